@@ -1,0 +1,1 @@
+"""The few loops over rows. They count, and never hold a formula."""

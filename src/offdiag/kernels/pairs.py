@@ -1,0 +1,184 @@
+"""Count how often each pair of whole numbers occurs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offdiag.kernels.runtime import compiled, in_parts, worth_compiling
+from offdiag.types import Array
+
+DENSE_CELLS = 1 << 22
+BLOCK = 32  # Short, so that counting one block overlaps fetching the next.
+LANES = 4  # Tables used in turn, so that an add does not wait for the one before it.
+FEW_CELLS = 1 << 12
+
+
+class Pairs(NamedTuple):
+    """The pairs that occur, as ascending keys `first * width + second`."""
+
+    keys: Array
+    totals: Array
+    width: int
+    squares: Array | None = None
+
+
+def count_pairs(
+    first: Array,
+    second: Array,
+    shape: tuple[int, int],
+    weights: Array | None = None,
+    squares: Array | None = None,
+) -> Pairs:
+    """Count codes that are known to lie within `shape`, or sum their weights."""
+    height, width = shape
+    bits = (max(height, width, 2) - 1).bit_length()
+    if weights is None and 4**bits <= DENSE_CELLS and worth_compiling(len(first)):
+        pairs = _count_compiled(first, second, bits)
+        assert pairs is not None
+        return Pairs((pairs.keys >> bits) * width + pairs.keys % pairs.width, pairs.totals, width)
+    summed = [values for values in (weights, squares) if values is not None]
+    if height * width <= min(DENSE_CELLS, 16 * len(first) + FEW_CELLS):
+        tables = _sum_dense(first, second, shape, summed)
+        keys = tables[0].nonzero()[0]
+        sums = [table[keys] for table in tables]
+    else:
+        keys, sums = _sum_sparse(first.astype(np.int64) * width + second, summed)
+    totals = sums[0] if weights is None else sums[0].astype(weights.dtype, copy=False)
+    return Pairs(keys, totals, width, None if squares is None else sums[1])
+
+
+def count_small_numbers(first: Array, second: Array) -> Pairs | None:
+    """Count raw integers or booleans in one pass; None unless all are small and not negative."""
+    first, second = as_unsigned(first), as_unsigned(second)
+    rows = len(first)
+    if worth_compiling(rows):
+        step = rows // 1024 | 1
+        bits = (int(first[::step].max()) | int(second[::step].max()) | 1).bit_length()
+        return _count_compiled(first, second, bits) if 4**bits <= DENSE_CELLS else None
+    width = max(first.item(first.argmax()), second.item(second.argmax())) + 1
+    if width * width > min(DENSE_CELLS, 16 * rows + FEW_CELLS):
+        return None
+    keys = first.astype(np.int64)
+    keys *= width
+    keys += second.view(np.int64) if second.itemsize == 8 else second
+    table = np.bincount(keys)
+    keys = table.nonzero()[0]
+    return Pairs(keys, table[keys], width)
+
+
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+def as_unsigned(values: Array) -> Array:
+    """The same bits, so that one comparison finds both the negative and the large."""
+    if values.dtype.char == "b":  # A negative int8 would pass for a small number.
+        values = values.astype(np.int16)
+    return values.view(_UNSIGNED[values.itemsize])
+
+
+def _count_compiled(first: Array, second: Array, bits: int) -> Pairs | None:
+    cells = 4**bits
+    lanes = LANES if cells <= FEW_CELLS else 1
+    loop = compiled(_count_bits if bits == 1 else _count_blocks)
+
+    def count(part: slice) -> Array | None:
+        table = np.zeros((lanes, cells), np.uint32)
+        return table if loop(first[part], second[part], bits, table) else None
+
+    parts = in_parts(count, len(first))
+    tables = [lane for table in parts if table is not None for lane in table]
+    if len(tables) < lanes * len(parts):
+        return None
+    total = tables[0] if len(first) < 2**32 else tables[0].astype(np.int64)
+    for table in tables[1:]:
+        total += table
+    keys = (total != 0).nonzero()[0]
+    return Pairs(keys, total[keys].astype(np.int64), 1 << bits)
+
+
+def _count_bits(first: Array, second: Array, bits: int, table: Array) -> bool:
+    """Two classes need only three sums, which the processor takes many rows at a time."""
+    seen = firsts = seconds = both = np.uint64(0)
+    for i in range(len(first)):
+        a, b = np.uint64(first[i]), np.uint64(second[i])
+        seen |= a | b
+        firsts += a
+        seconds += b
+        both += a & b
+    table[0, 0] = np.uint64(len(first)) - firsts - seconds + both
+    table[0, 1] = seconds - both
+    table[0, 2] = firsts - both
+    table[0, 3] = both
+    return bool(seen >> np.uint64(bits) == 0)
+
+
+def _count_blocks(first: Array, second: Array, bits: int, table: Array) -> bool:
+    """Make and check a block's keys with vector instructions, then count them."""
+    flat = table.reshape(-1)
+    keys = np.empty(BLOCK, np.uint32)
+    lane = (np.arange(BLOCK) % table.shape[0] * table.shape[1]).astype(np.uint32)
+    shift = np.uint64(bits)
+    whole = len(first) // BLOCK * BLOCK
+    for start in range(0, whole, BLOCK):
+        seen = np.uint64(0)
+        for i in range(BLOCK):
+            row = np.uint64(start) + np.uint64(i)
+            a, b = np.uint64(first[row]), np.uint64(second[row])
+            seen |= a | b
+            keys[i] = (a << shift | b) + lane[i]
+        if seen >> shift:
+            return False
+        for i in range(BLOCK):
+            flat[keys[i]] += 1
+    for i in range(whole, len(first)):
+        a, b = np.uint64(first[i]), np.uint64(second[i])
+        if (a | b) >> shift:
+            return False
+        flat[a << shift | b] += 1
+    return True
+
+
+def _sum_dense(
+    first: Array, second: Array, shape: tuple[int, int], summed: list[Array]
+) -> list[Array]:
+    cells, width = shape[0] * shape[1], shape[1]
+    if summed and worth_compiling(len(first)):
+
+        def add(part: slice) -> Array:
+            table = np.zeros((cells, 2))
+            weights, squares = summed[0][part], summed[-1][part]
+            compiled(_add_weights)(first[part], second[part], width, weights, squares, table)
+            return table
+
+        return list(np.sum(in_parts(add, len(first)), axis=0).T)
+    keys = first.astype(np.int64) * width + second
+    return [np.bincount(keys, values, cells) for values in summed or [None]]  # type: ignore[list-item]
+
+
+def _add_weights(
+    first: Array, second: Array, width: int, weights: Array, squares: Array, table: Array
+) -> None:
+    for i in range(len(first)):
+        key = np.uint64(first[i]) * np.uint64(width) + np.uint64(second[i])
+        table[key, 0] += weights[i]
+        table[key, 1] += squares[i]
+
+
+def _sum_sparse(keys: Array, summed: list[Array]) -> tuple[Array, list[Array]]:
+    if not summed:
+        keys.sort()
+        starts = run_starts(keys)
+        return keys[starts], [np.diff(starts, append=len(keys))]
+    order = keys.argsort()
+    starts = run_starts(keys[order])
+    sums = [np.add.reduceat(values[order], starts) for values in summed]
+    occurs = sums[0] != 0
+    return keys[order[starts]][occurs], [values[occurs] for values in sums]
+
+
+def run_starts(values: Array) -> Array:
+    """Where each run of equal values begins."""
+    new = np.empty(len(values), bool)
+    new[:1] = True
+    np.not_equal(values[1:], values[:-1], out=new[1:])
+    return new.nonzero()[0]

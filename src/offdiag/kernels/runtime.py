@@ -1,0 +1,70 @@
+"""When a loop is compiled, and how it is spread over the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SMALL = 1 << 14  # Below this many rows NumPy is as quick as a compiled loop.
+ROWS_PER_THREAD = 1 << 18
+ROWS_PER_PART = 1 << 30  # A part's counts fit in 32 bits.
+
+_rows_until_compiling = 1_000_000
+
+
+def postpone_compiling(rows: int) -> None:
+    """Let NumPy do this many rows first, as suits a process that does one job and ends."""
+    global _rows_until_compiling
+    _rows_until_compiling = rows
+
+
+def worth_compiling(rows: int) -> bool:
+    """Whether the work so far, with these rows, justifies Numba's start-up."""
+    global _rows_until_compiling
+    if rows < SMALL:
+        return False
+    _rows_until_compiling -= rows
+    return _rows_until_compiling <= 0
+
+
+@cache
+def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+    """The loop as machine code that releases the GIL."""
+    import numba
+
+    kernel: Any = numba.njit(nogil=True)(loop)
+    with suppress(RuntimeError):  # Raised when no folder for the cache is writable.
+        kernel.enable_caching()
+    return kernel  # type: ignore[no-any-return]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+    """Map over the items, on several threads if `rows` says that it pays."""
+    jobs = list(items)
+    threads = min(len(jobs), rows // ROWS_PER_THREAD)
+    if threads < 2 or cores() < 2:
+        return [work(job) for job in jobs]
+    from concurrent.futures import ThreadPoolExecutor
+
+    # A pool for each call: one that outlives the call hangs a forked child.
+    with ThreadPoolExecutor(min(threads, cores())) as pool:
+        return list(pool.map(work, jobs))
+
+
+def in_parts(work: Callable[[slice], Result], rows: int, width: int = 1) -> list[Result]:
+    """Cut the rows, each `width` values wide, into a stretch for each core, and work on each."""
+    wanted = min(rows * width // ROWS_PER_THREAD, rows)
+    if wanted < 2:
+        return [work(slice(0, rows))]
+    parts = max(min(wanted, cores()), rows // ROWS_PER_PART + 1)
+    edges = [rows * part // parts for part in range(parts + 1)]
+    return in_threads(work, (slice(*ends) for ends in pairwise(edges)), rows * width)

@@ -1,0 +1,144 @@
+"""Areas under the ROC and precision-recall curves, with their variances."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from offdiag.metrics.registry import by_alias, metric, register
+from offdiag.tally.ranking import Corners, Ranking, Sorted
+from offdiag.types import Array
+
+
+class Area(NamedTuple):
+    value: float
+    variance: float
+
+
+UNDEFINED = Area(np.nan, np.nan)
+
+
+def _between(side: Sorted, start: Array, stop: Array) -> tuple[Array, Array]:
+    """The weight of a stretch of scores, and its squared weight."""
+    weight = side.weight_of_first(stop) - side.weight_of_first(start)
+    if side.squares is None:
+        return weight, weight
+    return weight, side.squares_of_first(stop) - side.squares_of_first(start)
+
+
+def _powers(weights: Array, values: Array) -> list[float]:
+    """Weighted sums of the values to the powers 0, 1 and 2."""
+    weighted = weights * values
+    return [weights.sum(), weighted.sum(), np.einsum("i,i", weighted, values)]
+
+
+def _variance_of_mean(powers: Array, mean: float, side: Sorted) -> float:
+    spread = max(powers[2] - 2 * mean * powers[1] + mean**2 * powers[0], 0)
+    return float(spread / side.total**2 * _bessel(side))
+
+
+def _bessel(side: Sorted) -> float:
+    rows = side.effective_rows
+    return rows / (rows - 1) if rows >= 2 else 1
+
+
+@metric(
+    "ranking",
+    "auc",
+    "auroc",
+    title="ROC AUC",
+    undefined="it needs both rows of the class and rows of another",
+)
+def roc_auc(ranking: Ranking) -> Area:
+    """The chance that a row of the class scores above another row. 0.5 is chance."""
+    positives, negatives = ranking.positives, ranking.negatives
+    if not (positives.total and negatives.total):
+        return UNDEFINED
+
+    def sums(at: Corners) -> Array:
+        # DeLong's components: the weight of the other side that each score beats, ties half.
+        weight, squares = _between(positives, at.start, at.stop)
+        tied, tied_squares = _between(negatives, at.negatives_below, at.negatives_through)
+        beats = negatives.weight_of_first(at.negatives_below) + tied / 2
+        previous = np.append(at.negatives_before, at.negatives_through[:-1])
+        beaten_by = positives.weight_from(at.start)
+        gaps = _powers(_between(negatives, previous, at.negatives_below)[1], beaten_by)
+        if tied.any():
+            gaps = np.add(gaps, _powers(tied_squares, beaten_by - weight / 2)).tolist()
+        return np.array([np.einsum("i,i", weight, beats), *_powers(squares, beats), *gaps])
+
+    total = np.sum(ranking.map_corners(sums), axis=0)
+    total[4] = negatives.squares_of_first(np.asarray(len(negatives.values)))  # With the topmost.
+    area = min(total[0] / (positives.total * negatives.total), 1.0)
+    variance = sum(
+        _variance_of_mean(powers, area * other.total, side) / other.total**2
+        for powers, side, other in ((total[1:4], positives, negatives), (total[4:], negatives, positives))
+    )
+    return Area(float(area), variance)
+
+
+register(
+    replace(
+        by_alias()["roc_auc"],
+        name="roc_auc_ovo",
+        title="one-vs-one ROC AUC",
+        about="Hand and Till's AUC: the mean over all pairs of classes, whatever their sizes.",
+        aliases=("hand_till",),
+        # The mean over pairs is the one-vs-rest mean once every class weighs the same.
+        average=("balanced", by_alias()["roc_auc"]),
+    )
+)
+
+
+@metric("ranking", "ap", "pr_auc", "auprc", undefined="no row is actually of the class")
+def average_precision(ranking: Ranking) -> Area:
+    """The mean precision at each row of the class, going down the ranking. Chance is prevalence."""
+    if not ranking.positives.total:
+        return UNDEFINED
+    area, at, of_positives, of_negatives = _precision_influence(ranking)
+    squares = _between(ranking.positives, at.start, at.stop)[1]
+    edges = np.concatenate([[0], at.negatives_below, [len(ranking.negatives.values)]])
+    negative_squares = _between(ranking.negatives, edges[:-1], edges[1:])[1]
+    variance = _powers(squares, of_positives)[2] + _powers(negative_squares, of_negatives)[2]
+    return Area(area, float(variance))
+
+
+def precision_steps(ranking: Ranking) -> tuple[Corners, Array, Array, Array]:
+    """At each corner: the positives' weight, all weight flagged, and the precision."""
+    parts = np.concatenate(ranking.map_corners(lambda at: np.array(at[:4])), axis=1)
+    at = Corners(parts[0], parts[1], parts[2], parts[3], 0)
+    found = ranking.positives.weight_from(at.start)
+    flagged = found + ranking.negatives.weight_from(at.negatives_below)
+    return at, found - ranking.positives.weight_from(at.stop), flagged, found / flagged
+
+
+def _precision_influence(ranking: Ranking) -> tuple[float, Corners, Array, Array]:
+    """Average precision, and its slope in the weight of a row at or above each corner."""
+    at, weight, flagged, precision = precision_steps(ranking)
+    total = ranking.positives.total
+    area = min(float(np.einsum("i,i", weight, precision)) / total, 1.0)
+    pull = weight / flagged
+    of_positives = (precision - area + np.cumsum(pull * (1 - precision))) / total
+    return area, at, of_positives, np.append(0, -np.cumsum(pull * precision)) / total
+
+
+def influence(name: str, ranking: Ranking, scores: Array, is_positive: Array) -> Array:
+    """How far a unit of each row's weight moves an area. Pairing and clusters need it."""
+    positives, negatives = ranking.positives, ranking.negatives
+    out = np.empty(len(scores))
+    if name == "average_precision":
+        _, at, of_positives, of_negatives = _precision_influence(ranking)
+        passed = positives.values[at.start].searchsorted(scores, "right")
+        return np.where(is_positive, of_positives[passed - 1], of_negatives[passed])
+    for chosen, side, other, sign in (
+        (is_positive, positives, negatives, 1),
+        (~is_positive, negatives, positives, -1),
+    ):
+        order = scores[chosen].argsort()  # Sorted keys search many times faster.
+        keys, beats = scores[chosen][order], np.empty(len(order))
+        ends = other.values.searchsorted(keys), other.values.searchsorted(keys, "right")
+        beats[order] = (other.weight_of_first(ends[0]) + other.weight_of_first(ends[1])) / 2
+        out[chosen] = beats / other.total if sign > 0 else 1 - beats / other.total
+        out[chosen] -= ranking.remembered(roc_auc).value
+        out[chosen] *= _bessel(side) ** 0.5 / side.total
+    return out

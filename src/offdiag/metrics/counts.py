@@ -1,0 +1,120 @@
+"""What formulas work on: the four outcomes of each class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from offdiag.tally.labels import classes_among
+from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.types import Array
+
+
+class Cells(NamedTuple):
+    """Cells of a confusion matrix: their positions, and their counts along the first axis."""
+
+    actual: Array
+    predicted: Array
+    counts: Array
+
+    def weighted_sum(self, factors: Array) -> Array:
+        """The sum of each cell's count times its factor."""
+        return np.asarray(np.einsum("c,c...->...", factors, self.counts))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """True and false positives and negatives, as float arrays of one shape.
+
+    Classes lie along the first axis. Any further axes are thresholds, segments or resamples, so a
+    formula that is element-wise, or sums over axis 0, serves them all.
+    """
+
+    tp: Array
+    fp: Array
+    fn: Array
+    tn: Array
+    make_cells: Callable[[], Cells] | None = None
+    unanswered: bool = False
+    """Whether the last entry is the column of missing predictions, which is not a class."""
+
+    @classmethod
+    def of(cls, matrix: ConfusionMatrix, counts: Array | None = None) -> Self:
+        """The outcomes of a matrix, or of other counts in the same cells."""
+        actual, predicted, own = matrix.cells
+        cells = Cells(actual, predicted, own if counts is None else counts)
+        unanswered = classes_among(matrix.labels) != matrix.labels
+        return cls.from_cells(cells, len(matrix.labels), unanswered)
+
+    @classmethod
+    def from_cells(cls, cells: Cells, classes: int, unanswered: bool = False) -> Self:
+        right = cells.actual == cells.predicted
+        spare = classes  # A row for the cells that a sum leaves out.
+        tp, fp, fn = (
+            sum_by(np.where(kept, index, spare), cells.counts, classes + 1)[:classes]
+            for kept, index in ((right, cells.actual), (~right, cells.predicted), (~right, cells.actual))
+        )
+        return replace(cls.from_errors(tp, fp, fn), make_cells=lambda: cells, unanswered=unanswered)
+
+    @classmethod
+    def from_errors(cls, tp: Array, fp: Array, fn: Array, total: Array | None = None) -> Self:
+        """Fill in the true negatives. Without a total, each row has one actual class."""
+        total = (tp + fn).sum(axis=0) if total is None else total
+        tn = total - tp - fn - fp
+        # Sums of fractional weights leave rounding dust where the answer is exactly none.
+        return cls(tp, fp, fn, np.where(np.abs(tn) > 1e-15 * total, tn, 0.0))
+
+    def both_classes(self) -> "Counts":
+        """From the positive class's outcomes, those of the negative class and of it."""
+        tp, fp, fn, tn = self.tp, self.fp, self.fn, self.tn
+
+        def cells() -> Cells:
+            return Cells(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), np.stack([tn, fp, fn, tp]))
+
+        return Counts(np.stack([tn, tp]), np.stack([fn, fp]), np.stack([fp, fn]), np.stack([tp, tn]), cells)
+
+    def map(self, change: Callable[[Array], Array]) -> "Counts":
+        return Counts(change(self.tp), change(self.fp), change(self.fn), change(self.tn))
+
+    def __getitem__(self, classes: int | slice | Array) -> "Counts":
+        return self.map(lambda outcome: outcome[classes])
+
+    @cached_property
+    def classes(self) -> "Counts":
+        """The entries that are classes."""
+        return self[:-1] if self.unanswered else self
+
+    @cached_property
+    def cells(self) -> Cells:
+        """The whole matrix, for the few formulas that need more than its diagonal and margins."""
+        assert self.make_cells is not None
+        return self.make_cells()
+
+    @cached_property
+    def actual(self) -> Array:
+        return self.tp + self.fn  # type: ignore[no-any-return]
+
+    @cached_property
+    def predicted(self) -> Array:
+        return self.tp + self.fp  # type: ignore[no-any-return]
+
+    @cached_property
+    def total(self) -> Array:
+        """All rows, for each class."""
+        return self.actual + self.fp + self.tn  # type: ignore[no-any-return]
+
+    @cached_property
+    def rows(self) -> Array:
+        """All rows, with the class axis summed away."""
+        return np.asarray(self.actual.sum(axis=0))
+
+
+def sum_by(groups: Array, values: Array, size: int) -> Array:
+    """Sum `values` along its first axis into `size` groups."""
+    if values.ndim == 1:
+        return np.bincount(groups, values, size).astype(float, copy=False)
+    if size <= 32 and size * len(groups) <= 1 << 16:
+        return (groups == np.arange(size)[:, None]).astype(float) @ values
+    return np.array([np.bincount(groups, column, size) for column in values.T], float).T

@@ -1,0 +1,81 @@
+"""Metrics that are the mean of a number for each row, computed from its scores."""
+
+from math import inf
+
+import numpy as np
+
+from offdiag.metrics.registry import metric
+from offdiag.tally.labels import positions
+from offdiag.tally.rows import Rows, ScoreKind, Scores
+from offdiag.types import Array
+
+
+def as_probability(values: Array, kind: ScoreKind) -> Array:
+    """Probabilities from a `Scores` table's values, or from thresholds on them."""
+    if kind != "logits":
+        return values.astype(float).clip(0, 1)
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-values.astype(float)))  # type: ignore[no-any-return]
+
+
+def actual_columns(rows: Rows) -> Array:
+    """For each row, which column of the scores is its actual class's."""
+    assert rows.scores is not None
+    column = np.zeros(len(rows.labels), np.int64)
+    column[positions(rows.scores.classes, rows.labels)] = np.arange(len(rows.scores.classes))
+    return column[rows.actual]
+
+
+def _of_actual(rows: Rows, scores: Scores) -> Array:
+    return np.take_along_axis(scores.columns, actual_columns(rows)[None], axis=0)[0]  # type: ignore[no-any-return]
+
+
+def _yes_or_no(rows: Rows, scores: Scores) -> Array | None:
+    """The truth behind each column, if each is a yes-or-no question of its own."""
+    if rows.multilabel:
+        return rows.actual
+    if len(scores.classes) == 1:
+        return rows.is_actually(rows.labels.index(scores.classes[0]))[None]
+    return None
+
+
+@metric("row", "cross_entropy", "nll", range=(0, inf), better="lower")
+def log_loss(rows: Rows) -> Array:
+    """The mean of -log(the probability given to the actual class). Sure mistakes cost most."""
+    scores = rows.scores
+    assert scores is not None
+    truth = _yes_or_no(rows, scores)
+    values = (_of_actual(rows, scores)[None] if truth is None else scores.columns).astype(float)
+    if truth is not None:  # Turn each into the value for what happened, without a branch.
+        values *= 2.0 * truth - 1
+        values += 0 if scores.kind == "logits" else ~truth
+    if scores.kind == "logits":
+        return np.logaddexp(0, -values.clip(-1e4)).mean(axis=0)  # type: ignore[no-any-return]
+    tiny = float(np.finfo(scores.columns.dtype).eps)  # A probability of 0 would cost infinity.
+    return -np.log(values.clip(tiny, 1 - tiny)).mean(axis=0)  # type: ignore[no-any-return]
+
+
+@metric("row", "brier_score", title="Brier score", range=(0, 2), better="lower")
+def brier(rows: Rows) -> Array:
+    """The mean squared error of the probabilities: of one class if there are two, else summed."""
+    scores = rows.scores
+    assert scores is not None
+    errors, truth = as_probability(scores.columns, scores.kind), _yes_or_no(rows, scores)
+    if truth is None:
+        errors[actual_columns(rows), np.arange(len(rows))] -= 1
+    else:
+        errors -= truth
+    summed = truth is None and len(errors) > 2
+    return np.einsum("kn,kn->n", errors, errors) / (1 if summed else len(errors))  # type: ignore[no-any-return]
+
+
+@metric("row", "top_k", title="top-k accuracy")
+def top_k_accuracy(rows: Rows, *, k: int = 5) -> Array:
+    """The share of rows whose class is among the k highest scores; ties share the credit.
+
+    Ask for it as top_5_accuracy.
+    """
+    assert rows.scores is not None
+    own = _of_actual(rows, rows.scores)
+    above, tied = (np.count_nonzero(test(rows.scores.columns, own), axis=0) for test in (np.greater, np.equal))
+    return ((k - above) / tied).clip(0, 1)  # type: ignore[no-any-return]

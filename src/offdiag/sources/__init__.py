@@ -1,0 +1,1 @@
+"""From arrays, frames and files to checked rows. All checking of data happens here, once."""

@@ -1,0 +1,88 @@
+"""What each outcome costs, as a table by label."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from offdiag.errors import InputError, option
+from offdiag.sources.counted import labelled_table
+from offdiag.tally.labels import as_number, classes_among, find_label
+from offdiag.types import Array, Label
+from offdiag.wording import listing, quoted
+
+MOST_CLASSES = 5000
+OUTCOMES = {"tn": (0, 0), "fp": (0, 1), "fn": (1, 0), "tp": (1, 1)}
+
+
+def cost_table(costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], positive: Label | None) -> Array:
+    """Costs as [actual, predicted]. An error that is not listed costs 1, and a right answer 0."""
+    if len(labels) > MOST_CLASSES:
+        raise InputError(f"Costs take at most {MOST_CLASSES:,} classes, and there are {len(labels):,}.")
+    if isinstance(costs, str) and "=" in costs and not os.path.exists(costs):
+        costs = _typed(costs)
+    table = 1 - np.eye(len(labels))
+    if isinstance(costs, Mapping) and all(np.ndim(value) == 0 and not isinstance(value, Mapping) for value in costs.values()):
+        by_outcome = not any(isinstance(key, tuple) for key in costs)
+        entries = _by_outcome(costs, labels, positive) if by_outcome else list(costs.items())
+    elif isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values()):
+        entries = [((actual, predicted), cost) for actual, row in costs.items() for predicted, cost in row.items()]
+    else:
+        _fill_from_table(costs, labels, names, table)
+        entries = []
+    for cell, cost in entries:
+        if not isinstance(cell, tuple) or len(cell) != 2 or not isinstance(cost, int | float | np.number):
+            raise InputError(f"A cost is a number for a pair (actual, predicted), not {cell!r}: {cost!r}.")
+        table[tuple(find_label(key, labels, names) for key in cell)] = cost
+    if not (np.abs(table) < 1e100).all():
+        raise InputError("Every cost must be a finite number.")
+    return table
+
+
+def _typed(text: str) -> dict[str, float]:
+    costs = {}
+    for part in re.split(r"[,;]\s*|(?<=\d)\s+(?=[a-zA-Z])", text.strip()):
+        key, _, value = (piece.strip() for piece in part.partition("="))
+        number = as_number(value)
+        if number is None or key.lower() in costs:
+            raise InputError(f"Cannot read the costs {text[:80]!r}. Write them as fp=1,fn=10, or name a CSV file.")
+        costs[key.lower()] = float(number)
+    return costs
+
+
+def _by_outcome(costs: Mapping[Any, Any], labels: tuple[Label, ...], positive: Label | None) -> list[Any]:
+    classes = classes_among(labels)
+    if unknown := [key for key in costs if str(key).lower() not in OUTCOMES]:
+        raise InputError(f"There is no outcome {quoted(unknown)}. Costs are for fp and fn, and may be for tp and tn.")
+    if len(classes) != 2:
+        raise InputError(
+            f"Costs for fp and fn need two classes, and there are {len(classes)}. Give a table of costs, "
+            "with a row for each actual class and a column for each predicted one."
+        )
+    if positive is None:
+        choices = listing((option("positive", label) for label in classes), last="or")
+        raise InputError(f"Which errors are false positives depends on the positive class. Pass {choices}.")
+    pair = [classes[classes[0] == positive], positive]
+    cells = {str(key).lower(): cost for key, cost in costs.items()}
+    entries = [((pair[OUTCOMES[key][0]], pair[OUTCOMES[key][1]]), cost) for key, cost in cells.items()]
+    if len(labels) > 2:  # No answer costs what the wrong answer would.
+        entries += [((label, labels[-1]), cells.get(key, 1)) for label, key in zip(pair, ("fp", "fn"), strict=True)]
+    return entries
+
+
+def _fill_from_table(costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], table: Array) -> None:
+    values, side, top = labelled_table(costs)
+    side, top = side or top, top or side
+    if side is None or top is None:
+        side = top = list(classes_among(labels))
+        if side != list(range(len(side))):
+            raise InputError(
+                f"Label the rows (actual) and columns (predicted) of the costs with the classes {quoted(side)}, "
+                "as a dict of dicts, a data frame or a CSV file does."
+            )
+    if values.shape != (len(side), len(top)):
+        raise InputError(f"The costs have shape {values.shape}, but there are {len(side)} classes.")
+    rows, columns = ([find_label(key, labels, names) for key in keys] for keys in (side, top))
+    table[np.ix_(rows, columns)] = values

@@ -1,0 +1,1 @@
+"""Files as tables. Polars is imported only from here, so arrays never meet its threads."""

@@ -1,0 +1,62 @@
+"""The other columns of a file, for showing mistakes and for segments."""
+
+from typing import Any
+
+import polars as pl
+
+from offdiag.errors import InputError
+from offdiag.sources.coding import code
+from offdiag.sources.extras import grouping
+from offdiag.sources.files.table import Table, named_columns
+from offdiag.tally.rows import Coded
+from offdiag.types import Array
+
+KEPT_BYTES = 1 << 24
+
+
+def columns_to_keep(table: Table, needed: list[str]) -> list[str]:
+    """Every column of a small file, so that the result does not depend on the file afterwards."""
+    small = sum(origin.stamp[0] for origin in table.origins) <= KEPT_BYTES
+    return table.columns if small else needed
+
+
+class FileDetails:
+    """Columns that were kept are given from memory; the rest are read again when asked for."""
+
+    def __init__(self, table: Table, kept: pl.DataFrame | None = None, order: Array | None = None) -> None:
+        self.table, self._kept, self._order = table, kept, order
+        self._stamps = [origin.stamp for origin in table.origins]
+        self.columns = [] if table.bare else named_columns(table)
+
+    def check_unchanged(self) -> None:
+        if self._stamps != [origin.stamp for origin in self.table.origins]:
+            raise InputError(f"{self.table.name} has changed since it was evaluated. Evaluate it again.")
+
+    def frame(self, names: list[str]) -> pl.DataFrame:
+        if self._kept is not None and set(names) <= set(self._kept.columns):
+            frame = self._kept[names]
+        else:
+            self.check_unchanged()
+            frame = self.table.read(names)
+        return frame if self._order is None else frame[self._order]
+
+    def column(self, name: str) -> Coded:
+        return grouping(code(self.frame([name]).to_series()), from_file=True)
+
+    def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
+        return self.frame(names)[rows].to_dicts() if names else [{} for _ in rows]
+
+
+class JoinedDetails:
+    """The columns of the predictions' file, then those that only the truth's file has."""
+
+    def __init__(self, *parts: FileDetails) -> None:
+        self._owner = {name: part for part in reversed(parts) for name in part.columns}
+        self.columns = list(dict.fromkeys(name for part in parts for name in part.columns))
+
+    def column(self, name: str) -> Coded:
+        return self._owner[name].column(name)
+
+    def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
+        columns = [self._owner[name].records(rows, [name]) for name in names]
+        return [{key: cell for column in columns for key, cell in column[i].items()} for i in range(len(rows))]

@@ -1,0 +1,59 @@
+"""Which reader each kind of file gets. A new format is one function and one entry here."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from offdiag.errors import InputError
+from offdiag.sources.files.delimited import read_text
+from offdiag.sources.files.json_files import read_json, read_json_lines
+from offdiag.sources.files.origin import FileOptions, Origin, origins
+from offdiag.sources.files.packed import read_numpy, read_workbook
+from offdiag.sources.files.table import FrameTable, Stacked, Table, readable
+
+
+def read_parquet(origin: Origin) -> Table:
+    return FrameTable(origin, pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=True))
+
+
+def read_arrow(origin: Origin) -> Table:
+    if origin.head(6) == b"ARROW1":
+        return FrameTable(origin, pl.scan_ipc(origin.for_library(), glob=False))
+    with readable(origin.name):
+        return FrameTable(origin, pl.read_ipc_stream(origin.whole()).lazy())
+
+
+def refuse_pickle(origin: Origin) -> Table:
+    raise InputError(
+        f"{origin.name} is a pickle, which can run code when it is opened. "
+        "Save the predictions as CSV, Parquet or .npy."
+    )
+
+
+Reader = Callable[[Origin], Table]
+READERS: dict[Reader, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
+    read_text: ((".csv", ".tsv", ".txt"), ()),
+    read_parquet: ((".parquet", ".pq"), (b"PAR1",)),
+    read_arrow: ((".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1",)),
+    read_json: ((".json",), (b"{", b"[{", b"[\n")),
+    read_json_lines: ((".jsonl", ".ndjson"), ()),
+    read_numpy: ((".npy", ".npz"), (b"\x93NUMPY",)),
+    read_workbook: ((".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\x03\x04",)),
+    refuse_pickle: ((".pkl", ".pickle", ".pt", ".pth", ".joblib"), ()),
+}
+"""Each reader's file name endings, and the first bytes that tell its files without one."""
+
+
+def reader_for(origin: Origin) -> Reader:
+    for reader, (suffixes, _) in READERS.items():
+        if origin.suffix in suffixes:
+            return reader
+    start = origin.head(8)
+    return next((reader for reader, (_, marks) in READERS.items() if start.startswith(marks)), read_text)
+
+
+def open_table(paths: Any, options: FileOptions) -> Table:
+    """One table from a path, a glob, a folder of parts, or a list of them."""
+    parts = [reader_for(origin)(origin) for origin in origins(paths, options)]
+    return parts[0] if len(parts) == 1 else Stacked(parts)

@@ -1,0 +1,1 @@
+"""Rows, and the mergeable tallies that they are reduced to."""

@@ -1,0 +1,117 @@
+"""What a class label is: its order, how it is looked up, and which one is positive."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from offdiag.errors import InputError
+from offdiag.types import Array, Label
+from offdiag.wording import quoted, suggestion
+
+NO_ANSWER = "(no answer)"
+"""The last column of the matrix when missing predictions count as wrong. It is not a class."""
+
+_NEGATIVE_POSITIVE = [
+    ("0", "1"),
+    ("-1", "1"),
+    ("-1", "+1"),
+    ("false", "true"),
+    ("no", "yes"),
+    ("negative", "positive"),
+]
+_DIGITS = re.compile(r"(\d{1,100})", re.ASCII)
+
+
+def natural_order(labels: Iterable[Label]) -> list[Label]:
+    """Numbers by value, and text with its numbers by value: class2 before class10."""
+    return sorted(labels, key=_natural_key)
+
+
+def _natural_key(label: Label) -> tuple[object, ...]:
+    if not isinstance(label, str):
+        return (0, label)
+    pieces = _DIGITS.split(label.casefold())
+    words = [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
+    return (1 + (label == NO_ANSWER), words, label)
+
+
+def classes_among(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+    return labels[:-1] if labels[-1:] == (NO_ANSWER,) else labels
+
+
+def union(first: tuple[Label, ...], second: tuple[Label, ...]) -> tuple[Label, ...]:
+    """All labels of two tallies. An order that someone chose is kept."""
+    if first == second:
+        return first
+    merged = list(dict.fromkeys(first + second))
+    if len({isinstance(label, str) for label in merged if label != NO_ANSWER}) > 1:
+        raise InputError(
+            f"Cannot merge numbers with text: the labels are {quoted(first)} in one part and "
+            f"{quoted(second)} in the other. Convert one to the other's type."
+        )
+    if all(list(labels) == natural_order(labels) for labels in (first, second)):
+        return tuple(natural_order(merged))
+    return tuple(sorted(merged, key=lambda label: label == NO_ANSWER))
+
+
+def positions(labels: Iterable[Label], among: Sequence[Label]) -> Array:
+    index = {label: position for position, label in enumerate(among)}
+    return np.array([index[label] for label in labels], np.int64)
+
+
+def evident_positive(classes: Sequence[Label]) -> Label | None:
+    """The positive class, where convention settles it."""
+    if len(classes) > 2:
+        return None
+    spelled = {str(label).casefold(): label for label in classes}
+    for pair in _NEGATIVE_POSITIVE:
+        if len(spelled) == len(classes) and set(spelled) <= set(pair) and pair[1] in spelled:
+            return spelled[pair[1]]
+    return None
+
+
+def match_label(
+    key: object, labels: Sequence[Label], names: Mapping[Label, str] | None = None
+) -> int | None:
+    """The position of the class that someone means by a label, a name, or either typed as text."""
+    if isinstance(key, np.generic):
+        key = key.item()
+    if key in labels:
+        return labels.index(key)
+    text = str(key).strip()
+    spellings = [{str(label), (names or {}).get(label, str(label))} for label in labels]
+    number = as_number(text)
+    for matches in (
+        (text in known for known in spellings),
+        (text.casefold() in map(str.casefold, known) for known in spellings),
+        (number is not None and number == label for label in labels),
+    ):
+        found = [position for position, matched in enumerate(matches) if matched]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def find_label(
+    key: object, labels: Sequence[Label], names: Mapping[Label, str] | None = None
+) -> int:
+    """As `match_label`, but an unknown class is refused."""
+    position = match_label(key, labels, names)
+    if position is None:
+        near = suggestion(str(key), [*map(str, labels), *(names or {}).values()])
+        raise InputError(f"There is no class {key!r}. The classes are {quoted(labels)}.{near}")
+    return position
+
+
+_NUMBER = re.compile(r"[+-]?(\d{1,100}\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
+
+
+def as_number(text: str) -> int | float | None:
+    """The value of a label that is typed as a number or as true or false."""
+    if not _NUMBER.fullmatch(text):
+        return {"true": True, "false": False}.get(text.casefold())
+    if text.lstrip("+-").isdigit():
+        return int(text)
+    value = float(text)
+    return int(value) if value.is_integer() else value

@@ -1,0 +1,166 @@
+"""The tally of scores: those of the positives and those of the negatives, each sorted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from offdiag.kernels.pairs import run_starts
+from offdiag.kernels.ranks import count_below, split
+from offdiag.kernels.runtime import in_threads
+from offdiag.types import Array
+
+Result = TypeVar("Result")
+
+BLOCK = 1 << 15  # Scores handled at a time, so that a formula's temporaries stay in the cache.
+
+
+@dataclass(frozen=True)
+class Sorted:
+    """Ascending scores. Without `weights` each is one row; without `squares` weights are counts."""
+
+    values: Array
+    weights: Array | None = None
+    squares: Array | None = None
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None = None, squares: Array | None = None) -> Self:
+        """Sort the values, which become this object's own."""
+        if weights is None:
+            values.sort()
+            return cls(values)
+        order = values.argsort()
+        order = order if weights.all() else order[weights[order] > 0]
+        return cls(values[order], weights[order], None if squares is None else squares[order])
+
+    @property
+    def total(self) -> float:
+        return float(self.weight_of_first(np.asarray(len(self.values))))
+
+    @property
+    def effective_rows(self) -> float:
+        """How many equal rows would be as informative (Kish)."""
+        squares = float(self.squares_of_first(np.asarray(len(self.values))))
+        return self.total**2 / squares if squares else 0.0
+
+    def weight_of_first(self, count: Array) -> Array:
+        return count.astype(float) if self.weights is None else self._running[0][count]
+
+    def squares_of_first(self, count: Array) -> Array:
+        return self.weight_of_first(count) if self.squares is None else self._running[1][count]
+
+    def weight_from(self, position: Array) -> Array:
+        """The weight from a position to the top, summed from the top so that none cancels."""
+        if self.weights is None:
+            return (len(self.values) - position).astype(float)
+        return self._remaining[position]
+
+    @cached_property
+    def _running(self) -> list[Array]:
+        summed = [part for part in (self.weights, self.squares) if part is not None]
+        return [np.concatenate([[0.0], np.cumsum(part, dtype=float)]) for part in summed]
+
+    @cached_property
+    def _remaining(self) -> Array:
+        assert self.weights is not None
+        return np.append(np.cumsum(self.weights[::-1], dtype=float)[::-1], 0.0)
+
+    def __add__(self, other: "Sorted") -> "Sorted":
+        values = np.concatenate([self.values, other.values])
+        if self.weights is None and other.weights is None:
+            return Sorted.of(values)
+        weights = [np.ones(len(s.values)) if s.weights is None else s.weights for s in (self, other)]
+        squares = None
+        if self.squares is not None or other.squares is not None:
+            parts = zip(weights, (self.squares, other.squares), strict=True)
+            squares = np.concatenate([plain if own is None else own for plain, own in parts])
+        return Sorted.of(values, np.concatenate(weights), squares)
+
+
+class Corners(NamedTuple):
+    """Distinct scores of positives, ascending, as positions among the positives and negatives.
+
+    These are the only places where a ROC or precision-recall curve turns.
+    """
+
+    start: Array
+    stop: Array
+    negatives_below: Array
+    negatives_through: Array
+    negatives_before: int  # `negatives_through` of the corner before the first
+
+
+class Steps(NamedTuple):
+    """Every distinct score, descending, with what `score >= threshold` flags there."""
+
+    thresholds: Array
+    tp: Array
+    fp: Array
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One class's scores against the rest. One sort serves every curve and area."""
+
+    positives: Sorted
+    negatives: Sorted
+    _results: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        scores: Array,
+        is_positive: Array,
+        weights: Array | None = None,
+        squares: Array | None = None,
+    ) -> Self:
+        columns = [split(part, is_positive) for part in (scores, weights, squares) if part is not None]
+        sides = zip(*columns, strict=True)
+        return cls(*in_threads(lambda side: Sorted.of(*side), sides, len(scores)))
+
+    def __add__(self, other: "Ranking") -> "Ranking":
+        return Ranking(self.positives + other.positives, self.negatives + other.negatives)
+
+    def remembered(self, formula: Callable[["Ranking"], Result]) -> Result:
+        """The formula's result, worked out once: a class and its averages all ask for it."""
+        key = formula.__name__
+        if key not in self._results:
+            self._results[key] = formula(self)
+        return self._results[key]  # type: ignore[no-any-return]
+
+    @cached_property
+    def steps(self) -> Steps:
+        scores = np.concatenate([self.positives.values, self.negatives.values])
+        scores.sort()
+        starts = run_starts(scores)
+        distinct = scores if len(starts) == len(scores) else scores[starts]
+        below = count_below(distinct, self.positives.values)[0]
+        tp, fp = self.positives.weight_from(below), self.negatives.weight_from(starts - below)
+        return Steps(distinct[::-1], tp[::-1], fp[::-1])
+
+    def flagged(self, thresholds: Array) -> tuple[Array, Array]:
+        """The weight of the positives and of the negatives with `score >= threshold`."""
+        tp, fp = (
+            side.weight_from(side.values.searchsorted(thresholds.astype(side.values.dtype)))
+            for side in (self.positives, self.negatives)
+        )
+        return tp, fp
+
+    def map_corners(self, work: Callable[[Corners], Array]) -> list[Array]:
+        """Apply `work` to the corners, a block at a time, in ascending order."""
+        positives, negatives = self.positives.values, self.negatives.values
+        edges = [*dict.fromkeys(positives.searchsorted(positives[::BLOCK]).tolist()), len(positives)]
+
+        def block(ends: tuple[int, int]) -> Array:
+            first, last = ends
+            start = run_starts(positives[first:last]) + first
+            before = int(negatives.searchsorted(positives[first - 1], "right")) if first else 0
+            near = negatives[before : negatives.searchsorted(positives[last - 1], "right")]
+            below, through = count_below(positives[start], near)
+            stop = np.append(start[1:], last)
+            return work(Corners(start, stop, below + before, through + before, before))
+
+        return in_threads(block, pairwise(edges), len(positives))

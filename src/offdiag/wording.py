@@ -1,0 +1,54 @@
+"""Numbers and lists as a sentence needs them."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+def amount(value: float) -> str:
+    """A count or a sum of weights, never in exponent form."""
+    if value == round(value) or abs(value) >= 1000:
+        return f"{round(value):,}"
+    return f"{value:.1f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def counted(number: float, noun: str) -> str:
+    """A number with its noun: 1 row, 2 rows, 3 classes."""
+    ending = "" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s"
+    return f"{amount(number)} {noun}{ending}"
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """A percentage that shows 0% or 100% only when it is exactly that."""
+    while digits < 6 and share not in (0, 1) and round(abs(share) * 100, digits) in (0, 100):
+        digits += 1
+    return f"{share * 100:.{digits}f}%"
+
+
+def listing(items: Iterable[object], most: int = 8, *, last: str = "and") -> str:
+    """The first few items, and how many more there are."""
+    rest = iter(items)
+    shown = [shortened(str(item), 60) for item in islice(rest, most)]
+    if more := sum(1 for _ in rest):
+        return f"{', '.join(shown)} and {more:,} more"
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def quoted(items: Iterable[object], most: int = 8) -> str:
+    """A listing in which 1 and '1' can be told apart."""
+    return listing(map(repr, items), most)
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut from the middle, since long names tend to share their start or their end."""
+    if len(text) <= most:
+        return text
+    tail = (most - 1) // 3
+    return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or nothing."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(word[:100], list(islice(known, 5000)), n=1)
+    return f" Did you mean {near[0]!r}?" if near else ""
