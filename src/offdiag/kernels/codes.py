@@ -11,7 +11,9 @@ BLOCK = 2048
 
 
 def code_type(classes: int) -> np.dtype[np.integer]:
-    return np.dtype(np.uint8 if classes <= 1 << 8 else np.uint16 if classes <= 1 << 16 else np.int32)
+    return np.dtype(
+        np.uint8 if classes <= 1 << 8 else np.uint16 if classes <= 1 << 16 else np.int32
+    )
 
 
 def look_up(table: Array, codes: Array) -> Array:
@@ -123,7 +125,9 @@ def _code_strings(words: Array, offsets: Array, codes: Array, firsts: Array) -> 
         at, end = min(start, last), min(start + length - kept, last)
         head = words[at] >> (start - at) * eight % np.uint64(64) & mask
         tail = words[end] & (mask if length > eight else np.uint64(0))
-        mixed = head * np.uint64(0x9E3779B97F4A7C15) + (tail + length) * np.uint64(0xC2B2AE3D27D4EB4F)
+        mixed = head * np.uint64(0x9E3779B97F4A7C15) + (tail + length) * np.uint64(
+            0xC2B2AE3D27D4EB4F
+        )
         for middle in range(8, np.int64(length) - 8, 8):
             mixed = (mixed + words[start + np.uint64(middle)]) * np.uint64(0x9E3779B97F4A7C15)
         slot = mixed >> np.uint64(50)

@@ -72,7 +72,10 @@ def roc_auc(ranking: Ranking) -> Area:
     area = min(total[0] / (positives.total * negatives.total), 1.0)
     variance = sum(
         _variance_of_mean(powers, area * other.total, side) / other.total**2
-        for powers, side, other in ((total[1:4], positives, negatives), (total[4:], negatives, positives))
+        for powers, side, other in (
+            (total[1:4], positives, negatives),
+            (total[4:], negatives, positives),
+        )
     )
     return Area(float(area), variance)
 

@@ -20,7 +20,9 @@ AVERAGES = {
 
 
 def mean_over_classes(values: Array, weights: Array) -> Array:
-    return np.asarray((np.where(weights > 0, values, 0) * weights).sum(axis=0) / weights.sum(axis=0))
+    return np.asarray(
+        (np.where(weights > 0, values, 0) * weights).sum(axis=0) / weights.sum(axis=0)
+    )
 
 
 def pooled(counts: Counts) -> Counts:

@@ -54,7 +54,11 @@ class Counts:
         spare = classes  # A row for the cells that a sum leaves out.
         tp, fp, fn = (
             sum_by(np.where(kept, index, spare), cells.counts, classes + 1)[:classes]
-            for kept, index in ((right, cells.actual), (~right, cells.predicted), (~right, cells.actual))
+            for kept, index in (
+                (right, cells.actual),
+                (~right, cells.predicted),
+                (~right, cells.actual),
+            )
         )
         return replace(cls.from_errors(tp, fp, fn), make_cells=lambda: cells, unanswered=unanswered)
 
@@ -73,7 +77,9 @@ class Counts:
         def cells() -> Cells:
             return Cells(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), np.stack([tn, fp, fn, tp]))
 
-        return Counts(np.stack([tn, tp]), np.stack([fn, fp]), np.stack([fp, fn]), np.stack([tp, tn]), cells)
+        return Counts(
+            np.stack([tn, tp]), np.stack([fn, fp]), np.stack([fp, fn]), np.stack([tp, tn]), cells
+        )
 
     def map(self, change: Callable[[Array], Array]) -> "Counts":
         return Counts(change(self.tp), change(self.fp), change(self.fn), change(self.tn))

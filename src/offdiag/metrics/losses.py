@@ -77,5 +77,7 @@ def top_k_accuracy(rows: Rows, *, k: int = 5) -> Array:
     """
     assert rows.scores is not None
     own = _of_actual(rows, rows.scores)
-    above, tied = (np.count_nonzero(test(rows.scores.columns, own), axis=0) for test in (np.greater, np.equal))
+    above, tied = (
+        np.count_nonzero(test(rows.scores.columns, own), axis=0) for test in (np.greater, np.equal)
+    )
     return ((k - above) / tied).clip(0, 1)  # type: ignore[no-any-return]

@@ -62,7 +62,12 @@ def precision(c: Counts) -> Parts:
 
 
 @proportion(
-    "class", "sensitivity", "tpr", "true_positive_rate", "per_class_accuracy", undefined=NEVER_ACTUAL
+    "class",
+    "sensitivity",
+    "tpr",
+    "true_positive_rate",
+    "per_class_accuracy",
+    undefined=NEVER_ACTUAL,
 )
 def recall(c: Counts) -> Parts:
     """Per-class accuracy. Of the rows of the class, the share found: TP / (TP + FN)."""

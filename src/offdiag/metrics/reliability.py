@@ -31,7 +31,9 @@ def reliability(ranking: Ranking, kind: ScoreKind, bins: int = 10) -> Bins:
         ends = np.concatenate([[0], stated.searchsorted(inner, "right"), [len(stated)]])
         mass = stated if side.weights is None else stated * side.weights
         totals = [part.sum() for part in np.split(mass, ends[1:-1])]
-        return np.array([np.diff(side.weight_of_first(ends)), np.diff(side.squares_of_first(ends)), totals])
+        return np.array(
+            [np.diff(side.weight_of_first(ends)), np.diff(side.squares_of_first(ends)), totals]
+        )
 
     hits = sums(ranking.positives)
     totals = hits + sums(ranking.negatives)

@@ -21,12 +21,17 @@ def check(inputs: Inputs, options: Options) -> Checked:
     """Check everything once, and decide the rows that came with scores alone."""
     inputs = settled(inputs, options.multilabel)
     if inputs.kind == "confidence" and inputs.scores is not None:
-        if inputs.predicted is None or inputs.scores.shape != shape_of(inputs.actual)[: inputs.scores.ndim]:
+        if (
+            inputs.predicted is None
+            or inputs.scores.shape != shape_of(inputs.actual)[: inputs.scores.ndim]
+        ):
             raise InputError(
                 f"Confidence is one number a row, the probability of the predicted class, so it needs "
                 f"{option('predicted')}. For the probability of a fixed class, use {option('probabilities')}."
             )
-    if options.multilabel or (options.multilabel is None and holds_sets(inputs.actual) and _sets(inputs)):
+    if options.multilabel or (
+        options.multilabel is None and holds_sets(inputs.actual) and _sets(inputs)
+    ):
         from offdiag.sources.multi_label import check_multi_label
 
         check_lengths(inputs)
@@ -37,7 +42,9 @@ def check(inputs: Inputs, options: Options) -> Checked:
         checked = check_single_label(inputs, options)
         if maps and inputs.cluster is None:
             note = "label maps read element by element, each taken as independent"
-            checked = replace(checked, reading=replace(checked.reading, notes=(*checked.reading.notes, note)))
+            checked = replace(
+                checked, reading=replace(checked.reading, notes=(*checked.reading.notes, note))
+            )
     threshold, scores = options.threshold, checked.rows.scores
     if threshold is None and checked.rows.predicted is None and scores:
         threshold = DEFAULT_THRESHOLDS.get(scores.kind)
@@ -65,11 +72,15 @@ def thresholded(rows: Rows, positive: Label | None, threshold: float) -> tuple[R
     rows, positive = ready_for_threshold(rows, positive, each_label=rows.multilabel)
     assert rows.scores is not None
     if rows.scores.kind == "probabilities" and not 0 <= threshold <= 1.01:
-        raise InputError(f"A threshold on probabilities lies between 0 and 1, not at {threshold:g}.")
+        raise InputError(
+            f"A threshold on probabilities lies between 0 and 1, not at {threshold:g}."
+        )
     return at_threshold(rows, threshold), positive
 
 
-def ready_for_threshold(rows: Rows, positive: Label | None, each_label: bool = False) -> tuple[Rows, Label | None]:
+def ready_for_threshold(
+    rows: Rows, positive: Label | None, each_label: bool = False
+) -> tuple[Rows, Label | None]:
     """The rows as the positive class against the rest, with that class's scores."""
     if rows.scores is None or rows.scores.kind == "confidence":
         raise InputError(
@@ -79,6 +90,8 @@ def ready_for_threshold(rows: Rows, positive: Label | None, each_label: bool = F
     if each_label:
         return rows, positive
     if positive is None:
-        choices = listing((option("positive", label) for label in rows.scores.classes), 4, last="or")
+        choices = listing(
+            (option("positive", label) for label in rows.scores.classes), 4, last="or"
+        )
         raise InputError(f"A threshold is on one class's score. Say which with {choices}.")
     return one_vs_rest(rows, positive)

@@ -21,11 +21,16 @@ def as_list(value: Any) -> list[Any]:
     return [plain(item) for item in (value.to_pylist() if hasattr(value, "to_pylist") else value)]
 
 
-def as_labels(keys: Iterable[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None) -> list[Label]:
+def as_labels(
+    keys: Iterable[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None
+) -> list[Label]:
     """What someone typed, as labels of the same type as those in the data."""
     exact = {label: label for label in known}
     numeric = bool(known) and not any(isinstance(label, str) for label in known)
-    spelled = {**{name: label for label, name in (names or {}).items()}, **{str(k): k for k in known}}
+    spelled = {
+        **{name: label for label, name in (names or {}).items()},
+        **{str(k): k for k in known},
+    }
     typed = list(keys)
     unclaimed = list(set(known) - set(typed) - {spelled.get(str(key)) for key in typed})
     labels = []
@@ -46,13 +51,17 @@ def check_types(actual: Sequence[Label], predicted: Sequence[Label], from_file: 
     if from_file:
         kinds = [{as_number(str(label)) is None for label in side} for side in (actual, predicted)]
         mixed = kinds in ([{True}, {False}], [{False}, {True}])
-        way_out = f"If the numbers stand for those words, say which is which with {option('names')}."
+        way_out = (
+            f"If the numbers stand for those words, say which is which with {option('names')}."
+        )
     else:
         mixed = len({isinstance(label, str) for label in (*actual, *predicted)}) > 1
         way_out = "Convert them all to one type, so that 1 is not counted apart from '1'."
     if mixed:
         sides = [("actual", actual), ("predicted", predicted)]
-        held = " and ".join(f"{role} has {quoted(natural_order(side))}" for role, side in sides if side)
+        held = " and ".join(
+            f"{role} has {quoted(natural_order(side))}" for role, side in sides if side
+        )
         raise InputError(f"The labels mix numbers and text: {held}. {way_out}")
 
 
@@ -82,7 +91,9 @@ def _is_fraction(label: Label) -> bool:
 
 def check_not_ids(actual: Sequence[Label], predicted: Sequence[Label], rows: int) -> None:
     for role, own, other in (("actual", actual, predicted), ("predicted", predicted, actual)):
-        if len(own) > MOST_CLASSES or (len(own) == rows > _MANY_CLASSES and 0 < len(other) * 10 < rows):
+        if len(own) > MOST_CLASSES or (
+            len(own) == rows > _MANY_CLASSES and 0 < len(other) * 10 < rows
+        ):
             raise InputError(
                 f"{role} has {len(own):,} different values in {rows:,} rows, such as "
                 f"{quoted(own[:2])}. That looks like an id column, not labels: choose another with "
@@ -90,7 +101,9 @@ def check_not_ids(actual: Sequence[Label], predicted: Sequence[Label], rows: int
             )
 
 
-def ordered(found: Iterable[Label], classes: Sequence[Label] | None, own_order: Sequence[Label]) -> tuple[Label, ...]:
+def ordered(
+    found: Iterable[Label], classes: Sequence[Label] | None, own_order: Sequence[Label]
+) -> tuple[Label, ...]:
     """`classes` if given, else a categorical's own order, else natural order."""
     found = dict.fromkeys(found)
     if classes is not None:
@@ -116,7 +129,9 @@ def load_names(names: Any) -> Mapping[Any, Any] | list[Any] | None:
     return names if names is None or isinstance(names, Mapping) else as_list(names)
 
 
-def attach_names(names: Mapping[Any, Any] | list[Any] | None, labels: Sequence[Label], classes_given: bool) -> dict[Label, str]:
+def attach_names(
+    names: Mapping[Any, Any] | list[Any] | None, labels: Sequence[Label], classes_given: bool
+) -> dict[Label, str]:
     """Names by label. In a list, name i is label i's, or goes with the i-th of `classes`."""
     if names is None:
         return {}
@@ -125,7 +140,9 @@ def attach_names(names: Mapping[Any, Any] | list[Any] | None, labels: Sequence[L
         if not set(keys) & set(labels):  # A mapping from name to label, as class_to_idx is.
             keys, values = as_labels(values, labels), as_list(names)
         if not set(keys) & set(labels):
-            raise InputError(f"{option('names')} has {quoted(names)}, but the labels are {quoted(labels)}.")
+            raise InputError(
+                f"{option('names')} has {quoted(names)}, but the labels are {quoted(labels)}."
+            )
         known = set(labels)
         return {key: str(name) for key, name in zip(keys, values, strict=True) if key in known}
     if classes_given and len(names) == len(labels):

@@ -13,7 +13,9 @@ from offdiag.types import Label
 from offdiag.wording import quoted, suggestion
 
 _THING = r"(y|label|class|category|target|value|tag)?(id|idx|index|name)?"
-_TRUE = r"(true|truth|actual|gold|goldstandard|groundtruth|gt|obs|observed|reference|ref|expected|real)"
+_TRUE = (
+    r"(true|truth|actual|gold|goldstandard|groundtruth|gt|obs|observed|reference|ref|expected|real)"
+)
 _PREDICTED = r"(pred|predict|predicted|prediction|estimate|guess|hyp|hypothesis)"
 NAMES = {
     "actual": [
@@ -24,9 +26,15 @@ NAMES = {
     "predicted": [rf"(model)?({_THING}{_PREDICTED}|{_PREDICTED}{_THING})s?|yhat"],
     "probabilities": [KIND_WORDS["probabilities"].removesuffix("|p|pr")],
     "logits": [r"logits?"],
-    "confidence": [r"(pred|prediction|predicted|max|top1?)?(conf|confidence)(score)?|(max|top1?)(prob|proba|probability)"],
+    "confidence": [
+        r"(pred|prediction|predicted|max|top1?)?(conf|confidence)(score)?|(max|top1?)(prob|proba|probability)"
+    ],
     "scores": [r"(y|pred|prediction|decision)?scores?|decisionfunction"],
-    "ids": [r"id", r"(row|sample|example|image|img|item|record|doc|document|instance|u|uu|gu)id", r"filename|idx|index"],
+    "ids": [
+        r"id",
+        r"(row|sample|example|image|img|item|record|doc|document|instance|u|uu|gu)id",
+        r"filename|idx|index",
+    ],
 }
 """For each role, patterns from the surest down, matched against `squeezed` names."""
 
@@ -95,11 +103,15 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
             found.append(columns[int(name) - 1])
         else:
             near = suggestion(str(name), map(str, columns))
-            raise InputError(f"{source} has no column {name!r}. Its columns are {quoted(columns, 30)}.{near}")
+            raise InputError(
+                f"{source} has no column {name!r}. Its columns are {quoted(columns, 30)}.{near}"
+            )
     return found
 
 
-def find_role(role: str, columns: Sequence[Any], source: str, named_like: str | None = None) -> list[Any]:
+def find_role(
+    role: str, columns: Sequence[Any], source: str, named_like: str | None = None
+) -> list[Any]:
     """The one column whose name says that it has the role, or none."""
     for pattern in NAMES[named_like or role]:
         found = [column for column in columns if re.fullmatch(pattern, squeezed(column))]
@@ -115,10 +127,14 @@ def find_role(role: str, columns: Sequence[Any], source: str, named_like: str | 
     return []
 
 
-def choose(given: Choice, columns: Sequence[Any], source: str, labels_in: Callable[[Any], list[Label]]) -> Choice:
+def choose(
+    given: Choice, columns: Sequence[Any], source: str, labels_in: Callable[[Any], list[Label]]
+) -> Choice:
     """Complete the user's choice. `labels_in` gives the labels in a column's first rows."""
     roles = ("actual", "predicted", "scores", "weights", "ids", "cluster", "by")
-    choice = replace(given, **{role: resolve(getattr(given, role), columns, source) for role in roles})  # type: ignore[arg-type]
+    choice = replace(
+        given, **{role: resolve(getattr(given, role), columns, source) for role in roles}
+    )  # type: ignore[arg-type]
     if not choice.actual:
         choice = replace(choice, actual=find_role("actual", _free(choice, columns), source))
     if not choice.actual:
@@ -126,7 +142,9 @@ def choose(given: Choice, columns: Sequence[Any], source: str, labels_in: Callab
     return choose_outputs(choice, columns, source, lambda: labels_in(choice.actual[0]))
 
 
-def choose_outputs(choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[], list[Label]]) -> Choice:
+def choose_outputs(
+    choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[], list[Label]]
+) -> Choice:
     """Complete the choice of predictions and scores."""
     free = _free(choice, columns)
     # Scores that stand beside several models' predictions could be any model's.
@@ -151,7 +169,9 @@ def label_families(given: Choice, columns: Sequence[Any]) -> Choice:
     if given.actual or not (actual := family(_TRUE)):
         return given
     scores = given.scores or family(KIND_WORDS["probabilities"])
-    return replace(given, actual=actual, predicted=given.predicted or family(_PREDICTED), scores=scores)
+    return replace(
+        given, actual=actual, predicted=given.predicted or family(_PREDICTED), scores=scores
+    )
 
 
 def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
@@ -159,7 +179,9 @@ def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
     return [column for column in columns if column not in taken and not is_index(column)]
 
 
-def _with_scores(choice: Choice, free: list[Any], source: str, sample: Callable[[], list[Label]]) -> Choice:
+def _with_scores(
+    choice: Choice, free: list[Any], source: str, sample: Callable[[], list[Label]]
+) -> Choice:
     if not free:
         return choice
     labels = natural_order(sample())
@@ -167,14 +189,19 @@ def _with_scores(choice: Choice, free: list[Any], source: str, sample: Callable[
     for column in free:
         word = (split_name(str(column)) or ("", ""))[0].casefold()
         for kind, pattern in KIND_WORDS.items():
-            if re.fullmatch(pattern, word) or (kind == "probabilities" and word in (".pred", "pred")):
+            if re.fullmatch(pattern, word) or (
+                kind == "probabilities" and word in (".pred", "pred")
+            ):
                 families.setdefault((kind, word), []).append(column)
     for (kind, _), family in sorted(families.items(), key=lambda item: KINDS.index(item[0][0])):
         named = named_classes(family, labels) or []
         numbered = len(family) > 1 and all(str(split_name(str(c))[1]).isdigit() for c in family)  # type: ignore[index]
         if (set(named) >= set(labels) and len(family) > 1) or (numbered and not choice.predicted):
             return replace(choice, kind=kind, scores=_of_classes(family, named, labels))
-        if len(own := [c for c, label in zip(family, named, strict=False) if label in labels]) == 1 and len(labels) <= 2:
+        if (
+            len(own := [c for c, label in zip(family, named, strict=False) if label in labels]) == 1
+            and len(labels) <= 2
+        ):
             return replace(choice, kind=kind, scores=own)
     spelled = {str(label).casefold() for label in labels}
     plain = [column for column in free if str(column).strip().casefold() in spelled]
@@ -190,7 +217,9 @@ def _of_classes(family: list[Any], named: list[Label], labels: list[Label]) -> l
     """Among numbered classes, a column such as p_value is not one of them."""
     if not named or isinstance(labels[0], str):
         return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
-    return [column for column, label in zip(family, named, strict=True) if not isinstance(label, str)]
+    return [
+        column for column, label in zip(family, named, strict=True) if not isinstance(label, str)
+    ]
 
 
 def _unclear(what: str, columns: Sequence[Any], source: str) -> InputError:

@@ -73,7 +73,11 @@ def settle(value: Any, role: str, rows: int | None = None) -> Any:
     if is_a(value, "pandas", "Series") or is_a(value, "pyarrow", "Array", "ChunkedArray"):
         value = np.asarray(value)
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
-        array = _from_items(value.tolist(), rows=len(value)) if len(value) and _is_nested(value[0]) else value
+        array = (
+            _from_items(value.tolist(), rows=len(value))
+            if len(value) and _is_nested(value[0])
+            else value
+        )
     else:
         array = _from_items(value, rows) if isinstance(value, list) else to_array(value)
     if array.ndim == 0:
@@ -162,7 +166,8 @@ def check_alignment(columns: Mapping[str, Any]) -> None:
     indexes = [
         (role, value.index)
         for role, value in columns.items()
-        if is_a(value, "pandas", "Series", "DataFrame") and not value.index.equals(fresh(len(value)))
+        if is_a(value, "pandas", "Series", "DataFrame")
+        and not value.index.equals(fresh(len(value)))
     ]
     for role, index in indexes[1:]:
         first, reference = indexes[0]

@@ -17,24 +17,40 @@ MOST_CLASSES = 5000
 OUTCOMES = {"tn": (0, 0), "fp": (0, 1), "fn": (1, 0), "tp": (1, 1)}
 
 
-def cost_table(costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], positive: Label | None) -> Array:
+def cost_table(
+    costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], positive: Label | None
+) -> Array:
     """Costs as [actual, predicted]. An error that is not listed costs 1, and a right answer 0."""
     if len(labels) > MOST_CLASSES:
-        raise InputError(f"Costs take at most {MOST_CLASSES:,} classes, and there are {len(labels):,}.")
+        raise InputError(
+            f"Costs take at most {MOST_CLASSES:,} classes, and there are {len(labels):,}."
+        )
     if isinstance(costs, str) and "=" in costs and not os.path.exists(costs):
         costs = _typed(costs)
     table = 1 - np.eye(len(labels))
-    if isinstance(costs, Mapping) and all(np.ndim(value) == 0 and not isinstance(value, Mapping) for value in costs.values()):
+    if isinstance(costs, Mapping) and all(
+        np.ndim(value) == 0 and not isinstance(value, Mapping) for value in costs.values()
+    ):
         by_outcome = not any(isinstance(key, tuple) for key in costs)
         entries = _by_outcome(costs, labels, positive) if by_outcome else list(costs.items())
     elif isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values()):
-        entries = [((actual, predicted), cost) for actual, row in costs.items() for predicted, cost in row.items()]
+        entries = [
+            ((actual, predicted), cost)
+            for actual, row in costs.items()
+            for predicted, cost in row.items()
+        ]
     else:
         _fill_from_table(costs, labels, names, table)
         entries = []
     for cell, cost in entries:
-        if not isinstance(cell, tuple) or len(cell) != 2 or not isinstance(cost, int | float | np.number):
-            raise InputError(f"A cost is a number for a pair (actual, predicted), not {cell!r}: {cost!r}.")
+        if (
+            not isinstance(cell, tuple)
+            or len(cell) != 2
+            or not isinstance(cost, int | float | np.number)
+        ):
+            raise InputError(
+                f"A cost is a number for a pair (actual, predicted), not {cell!r}: {cost!r}."
+            )
         table[tuple(find_label(key, labels, names) for key in cell)] = cost
     if not (np.abs(table) < 1e100).all():
         raise InputError("Every cost must be a finite number.")
@@ -47,15 +63,21 @@ def _typed(text: str) -> dict[str, float]:
         key, _, value = (piece.strip() for piece in part.partition("="))
         number = as_number(value)
         if number is None or key.lower() in costs:
-            raise InputError(f"Cannot read the costs {text[:80]!r}. Write them as fp=1,fn=10, or name a CSV file.")
+            raise InputError(
+                f"Cannot read the costs {text[:80]!r}. Write them as fp=1,fn=10, or name a CSV file."
+            )
         costs[key.lower()] = float(number)
     return costs
 
 
-def _by_outcome(costs: Mapping[Any, Any], labels: tuple[Label, ...], positive: Label | None) -> list[Any]:
+def _by_outcome(
+    costs: Mapping[Any, Any], labels: tuple[Label, ...], positive: Label | None
+) -> list[Any]:
     classes = classes_among(labels)
     if unknown := [key for key in costs if str(key).lower() not in OUTCOMES]:
-        raise InputError(f"There is no outcome {quoted(unknown)}. Costs are for fp and fn, and may be for tp and tn.")
+        raise InputError(
+            f"There is no outcome {quoted(unknown)}. Costs are for fp and fn, and may be for tp and tn."
+        )
     if len(classes) != 2:
         raise InputError(
             f"Costs for fp and fn need two classes, and there are {len(classes)}. Give a table of costs, "
@@ -63,16 +85,25 @@ def _by_outcome(costs: Mapping[Any, Any], labels: tuple[Label, ...], positive: L
         )
     if positive is None:
         choices = listing((option("positive", label) for label in classes), last="or")
-        raise InputError(f"Which errors are false positives depends on the positive class. Pass {choices}.")
+        raise InputError(
+            f"Which errors are false positives depends on the positive class. Pass {choices}."
+        )
     pair = [classes[classes[0] == positive], positive]
     cells = {str(key).lower(): cost for key, cost in costs.items()}
-    entries = [((pair[OUTCOMES[key][0]], pair[OUTCOMES[key][1]]), cost) for key, cost in cells.items()]
+    entries = [
+        ((pair[OUTCOMES[key][0]], pair[OUTCOMES[key][1]]), cost) for key, cost in cells.items()
+    ]
     if len(labels) > 2:  # No answer costs what the wrong answer would.
-        entries += [((label, labels[-1]), cells.get(key, 1)) for label, key in zip(pair, ("fp", "fn"), strict=True)]
+        entries += [
+            ((label, labels[-1]), cells.get(key, 1))
+            for label, key in zip(pair, ("fp", "fn"), strict=True)
+        ]
     return entries
 
 
-def _fill_from_table(costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], table: Array) -> None:
+def _fill_from_table(
+    costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], table: Array
+) -> None:
     values, side, top = labelled_table(costs)
     side, top = side or top, top or side
     if side is None or top is None:

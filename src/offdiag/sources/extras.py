@@ -22,7 +22,9 @@ def extra_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[
         **_weights(inputs, options, kept),
         "ids": None if inputs.ids is None else _ids(inputs),
         "cluster": None if inputs.cluster is None else _cluster(inputs, kept),
-        "segments": {name: grouping(column, inputs.from_file) for name, column in inputs.by.items()},
+        "segments": {
+            name: grouping(column, inputs.from_file) for name, column in inputs.by.items()
+        },
         "details": inputs.details,
     }
 
@@ -43,16 +45,24 @@ def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, 
         weights[~kept] = 0
     if not 0 <= weights.min() <= weights.max() < np.inf:
         bad = ~(np.isfinite(weights) & (weights >= 0))
-        raise inputs.fault(bad, "weights are negative, infinite or missing", "Each must be 0 or more.")
+        raise inputs.fault(
+            bad, "weights are negative, infinite or missing", "Each must be 0 or more."
+        )
     total = weights.sum()
     if not 1e-100 < total < 1e100:
-        raise InputError(f"The weights add up to {total:g}. Give the rows weights of an ordinary size.")
+        raise InputError(
+            f"The weights add up to {total:g}. Give the rows weights of an ordinary size."
+        )
     if options.weights_are != "counts":
         squares = weights**2 if inputs.squares is None else inputs.squares
         return {"weights": weights, "squares": squares, "repeats": inputs.repeats}
     if (fractional := weights % 1 > 0).any() or total > MOST_ROWS:
-        way_out = f"Counts are whole, and below 2**53 in all; or use {option('weights_are', 'sampling')}."
-        raise inputs.fault(fractional if fractional.any() else weights > 0, "weights are not counts", way_out)
+        way_out = (
+            f"Counts are whole, and below 2**53 in all; or use {option('weights_are', 'sampling')}."
+        )
+        raise inputs.fault(
+            fractional if fractional.any() else weights > 0, "weights are not counts", way_out
+        )
     counts = weights.astype(np.int64)
     return {"weights": counts, "repeats": counts}
 
@@ -79,7 +89,9 @@ def _ids(inputs: Inputs) -> Array:
         repeated = np.ones(len(ids), bool)
         repeated[np.unique(coded.codes, return_index=True)[1]] = False
         examples = quoted(dict.fromkeys(coded.take(repeated).decoded()[:100]), 3)
-        way_out = f"Give each row its own id. For rows that share a subject, use {option('cluster')}."
+        way_out = (
+            f"Give each row its own id. For rows that share a subject, use {option('cluster')}."
+        )
         raise inputs.fault(repeated, f"An id ({examples}) is repeated", way_out)
     return ids
 

@@ -18,11 +18,18 @@ from offdiag.wording import quoted
 
 
 def check_found(
-    inputs: Inputs, options: Options, given: Choice, choice: Choice, source: str | None, notes: Sequence[str] = ()
+    inputs: Inputs,
+    options: Options,
+    given: Choice,
+    choice: Choice,
+    source: str | None,
+    notes: Sequence[str] = (),
 ) -> Checked:
     notes = list(notes)
     if choice.ids and not given.ids and has_repeats(inputs.ids):
-        notes.append(f"{choice.ids[0]!r} repeats, so it is not an id; if rows share a subject, pass {option('cluster', choice.ids[0])}")
+        notes.append(
+            f"{choice.ids[0]!r} repeats, so it is not an id; if rows share a subject, pass {option('cluster', choice.ids[0])}"
+        )
         inputs, choice = replace(inputs, ids=None), replace(choice, ids=())
     found_scores = bool(choice.scores and not given.scores and choice.predicted)
     if found_scores and len(choice.scores) == 1 and len(shape_of(inputs.scores)) == 1:
@@ -30,13 +37,22 @@ def check_found(
     try:
         checked = check(inputs, options)
     except InputError as error:
-        if not found_scores or not choice.scores or not _passes(replace(inputs, scores=None), options):
+        if (
+            not found_scores
+            or not choice.scores
+            or not _passes(replace(inputs, scores=None), options)
+        ):
             raise
         raise InputError(
             f"{quoted(choice.scores, 4)} was read as {choice.kind}. {error} "
             f"To report on the labels alone, pass {option('scores', False)}."
         ) from None
-    reading = replace(checked.reading, source=source, columns=choice.described(), notes=(*notes, *checked.reading.notes))
+    reading = replace(
+        checked.reading,
+        source=source,
+        columns=choice.described(),
+        notes=(*notes, *checked.reading.notes),
+    )
     return replace(checked, reading=reading)
 
 
@@ -48,17 +64,30 @@ def _passes(inputs: Inputs, options: Options) -> bool:
     return True
 
 
-def _lone_score(inputs: Inputs, options: Options, choice: Choice, notes: list[str]) -> tuple[Inputs, Choice]:
+def _lone_score(
+    inputs: Inputs, options: Options, choice: Choice, notes: list[str]
+) -> tuple[Inputs, Choice]:
     """Beside predictions, a lone "probability" or "score" may be that of the predicted class."""
     name = choice.scores[0]
     if choice.kind == "confidence" or split_name(str(name)) or not is_column(inputs.predicted):
         return inputs, choice
-    if len({str(value).strip().casefold() for value in code(inputs.actual).values if value is not None}) > 2:
+    if (
+        len(
+            {
+                str(value).strip().casefold()
+                for value in code(inputs.actual).values
+                if value is not None
+            }
+        )
+        > 2
+    ):
         if options.positive is not None:
             return inputs, choice
         if choice.kind == "probabilities":
             return replace(inputs, kind="confidence"), replace(choice, kind="confidence")
-        notes.append(f"{name!r} not read; if it is the predicted class's probability, pass {option('confidence', name)}")
+        notes.append(
+            f"{name!r} not read; if it is the predicted class's probability, pass {option('confidence', name)}"
+        )
         return replace(inputs, scores=None), replace(choice, scores=())
     if _overlap_above_half(to_numbers(inputs.scores, choice.kind), inputs.predicted):
         raise InputError(

@@ -42,8 +42,20 @@ def _snapshot(column: Any) -> Any:
 def _picked(column: Any, rows: Array) -> list[Any]:
     if isinstance(column, list):
         return [column[row] for row in rows]
-    taken = column.gather(rows) if is_a(column, "polars", "Series") else column[rows] if isinstance(column, np.ndarray) else column.take(rows)
-    return list(taken.to_pylist() if hasattr(taken, "to_pylist") else taken.to_list() if hasattr(taken, "to_list") else taken.tolist())
+    taken = (
+        column.gather(rows)
+        if is_a(column, "polars", "Series")
+        else column[rows]
+        if isinstance(column, np.ndarray)
+        else column.take(rows)
+    )
+    return list(
+        taken.to_pylist()
+        if hasattr(taken, "to_pylist")
+        else taken.to_list()
+        if hasattr(taken, "to_list")
+        else taken.tolist()
+    )
 
 
 def columns_of(data: Any) -> dict[Any, Any]:
@@ -51,13 +63,18 @@ def columns_of(data: Any) -> dict[Any, Any]:
     if isinstance(data, Mapping):
         return dict(data)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
-        return {key: [row.get(key) for row in data] for key in dict.fromkeys(k for row in data for k in row)}
+        return {
+            key: [row.get(key) for row in data]
+            for key in dict.fromkeys(k for row in data for k in row)
+        }
     if isinstance(data, np.ndarray):
         names = data.dtype.names
     else:
         names = getattr(data, "column_names", getattr(data, "columns", None))
     if names is None:
-        raise InputError(f"data must be a data frame, a dict of columns or a path, not {type(data).__name__}.")
+        raise InputError(
+            f"data must be a data frame, a dict of columns or a path, not {type(data).__name__}."
+        )
     if len(set(names)) < len(names):
         raise InputError("data has several columns of one name. Rename them.")
     return {name: data[name] for name in names}

@@ -29,7 +29,10 @@ class Options:
     ignore_case: bool | None = None
 
     def __post_init__(self) -> None:
-        for name, allowed in (("missing", ("drop", "wrong")), ("weights_are", ("sampling", "counts"))):
+        for name, allowed in (
+            ("missing", ("drop", "wrong")),
+            ("weights_are", ("sampling", "counts")),
+        ):
             if getattr(self, name) not in (*allowed, None):
                 raise InputError(f"Use {option(name, allowed[0])} or {option(name, allowed[1])}.")
 

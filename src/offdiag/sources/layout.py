@@ -38,7 +38,9 @@ def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
             f"There is nothing to compare with actual. Pass {option('predicted')}, "
             f"{option('probabilities')}, {option('logits')} or {option('scores')}."
         )
-    ready = {role: value if value is None else settle(value, role, rows) for role, value in given.items()}
+    ready = {
+        role: value if value is None else settle(value, role, rows) for role, value in given.items()
+    }
     scores, predicted = ready.pop(inputs.kind), ready.pop("predicted")
     names = inputs.label_names or column_names(inputs.actual)
     if (other := column_names(inputs.predicted)) and predicted.ndim == 2:
@@ -106,12 +108,16 @@ def _decoded(inputs: Inputs) -> Inputs:
     width = inputs.actual.shape[1]
     for role, value in (("predicted", inputs.predicted), (inputs.kind, inputs.scores)):
         if value is not None and shape_of(value)[1:] not in ((), (width,)):
-            raise InputError(f"actual has {width} one-hot columns, but {role} has shape {value.shape}.")
+            raise InputError(
+                f"actual has {width} one-hot columns, but {role} has shape {value.shape}."
+            )
     decoded = replace(inputs, actual=inputs.actual.argmax(axis=1))
     if inputs.label_names:
         classes = code(list(inputs.label_names))
         named = Coded(decoded.actual, classes.decoded().tolist(), classes.values)
-        decoded = replace(decoded, actual=named, score_names=inputs.score_names or inputs.label_names)
+        decoded = replace(
+            decoded, actual=named, score_names=inputs.score_names or inputs.label_names
+        )
     if inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2:
         return _with_table_decoded(decoded)
     return decoded
@@ -140,7 +146,9 @@ def _from_maps(inputs: Inputs, shape: tuple[int, ...]) -> Inputs:
         if value is None or shape_of(value) == shape:
             return value if value is None else to_array(value).reshape(-1)
         if shape_of(value) == shape[:1]:
-            return np.repeat(value.decoded() if isinstance(value, Coded) else to_array(value), prod(shape[1:]))
+            return np.repeat(
+                value.decoded() if isinstance(value, Coded) else to_array(value), prod(shape[1:])
+            )
         raise InputError(f"actual has shape {shape}, but {role} has shape {shape_of(value)}.")
 
     def per_class(value: Any, role: str) -> Any:
@@ -164,7 +172,9 @@ def _from_maps(inputs: Inputs, shape: tuple[int, ...]) -> Inputs:
         images = np.arange(shape[0], dtype=np.min_scalar_type(shape[0]))
         cluster = Coded(np.repeat(images, prod(shape[1:])), images.tolist())
     if inputs.ids is not None:
-        raise InputError(f"A label map has no id for each element. Use {option('cluster')} for images.")
+        raise InputError(
+            f"A label map has no id for each element. Use {option('cluster')} for images."
+        )
     return replace(
         inputs,
         actual=inputs.actual.reshape(-1),

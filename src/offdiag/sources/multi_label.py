@@ -25,7 +25,9 @@ MOST_DECISIONS = 2_000_000_000  # Rows times labels; each takes a byte for each 
 
 def check_multi_label(inputs: Inputs, options: Options) -> Checked:
     if inputs.kind == "confidence" or options.missing == "wrong":
-        raise InputError(f"Multi-label rows take neither {option('confidence')} nor {option('missing', 'wrong')}.")
+        raise InputError(
+            f"Multi-label rows take neither {option('confidence')} nor {option('missing', 'wrong')}."
+        )
     sides = {"actual": inputs.actual, "predicted": inputs.predicted}
     sides = {role: side for role, side in sides.items() if side is not None}
     listed = None if options.classes is None else settle.as_list(options.classes)
@@ -35,16 +37,26 @@ def check_multi_label(inputs: Inputs, options: Options) -> Checked:
     if inputs.scores is not None:
         columns = numbers.own_columns(inputs.scores)
         if read is _from_sets or inputs.score_names:
-            if read is _from_indicators and not numbers.named_classes(inputs.score_names or [], labels):
-                scored = list(labels) if inputs.label_names or listed else settle.as_list(inputs.score_names)
+            if read is _from_indicators and not numbers.named_classes(
+                inputs.score_names or [], labels
+            ):
+                scored = (
+                    list(labels)
+                    if inputs.label_names or listed
+                    else settle.as_list(inputs.score_names)
+                )
                 labels = tuple(scored)
             else:
-                scored = numbers.column_classes(len(columns), inputs.score_names, labels, listed and list(labels), [], {})[0]
+                scored = numbers.column_classes(
+                    len(columns), inputs.score_names, labels, listed and list(labels), [], {}
+                )[0]
             if len(scored) == len(columns):
                 tables = [_rearranged(table, labels, tuple(scored)) for table in tables]
                 labels = tuple(scored)
         if len(columns) != len(labels):
-            raise InputError(f"There are {len(labels)} labels, but {len(columns)} columns of {inputs.kind}.")
+            raise InputError(
+                f"There are {len(labels)} labels, but {len(columns)} columns of {inputs.kind}."
+            )
         ends = numbers.extremes(columns)
         gaps[inputs.kind] = np.isnan(columns).any(axis=0) if np.isnan(ends[0]) else None
     screening = screen(inputs, options, None, gaps)
@@ -67,7 +79,9 @@ def check_multi_label(inputs: Inputs, options: Options) -> Checked:
         **extra_columns(inputs, options, screening.kept),
     )
     rows = rows if screening.kept is None else rows.take(screening.kept.nonzero()[0])
-    positive = None if options.positive is None else labels[find_label(options.positive, labels, names)]
+    positive = (
+        None if options.positive is None else labels[find_label(options.positive, labels, names)]
+    )
     return Checked(rows, names, positive, None, Reading(dropped=screening.dropped))
 
 
@@ -80,10 +94,14 @@ def _is_table(side: Any) -> bool:
         return False
     if side.dtype == object:
         return not any(isinstance(value, str) for value in side[0])
-    return side.dtype.kind in "bf" or (side.dtype.kind in "iu" and 0 <= side.min() <= side.max() <= 1)
+    return side.dtype.kind in "bf" or (
+        side.dtype.kind in "iu" and 0 <= side.min() <= side.max() <= 1
+    )
 
 
-def _from_indicators(inputs: Inputs, options: Options, sides: dict[str, Any], listed: list[Any] | None) -> Tables:
+def _from_indicators(
+    inputs: Inputs, options: Options, sides: dict[str, Any], listed: list[Any] | None
+) -> Tables:
     width = inputs.actual.shape[1]
     tables, gaps = [], dict[str, Array | None]()
     for role, side in sides.items():
@@ -94,21 +112,34 @@ def _from_indicators(inputs: Inputs, options: Options, sides: dict[str, Any], li
             gaps[role] = np.isnan(side).any(axis=1)
             if (other := ((side != 0) & (side != 1) & ~np.isnan(side)).any(axis=1)).any():
                 way_out = f"Pass fractions as {option('probabilities')} or {option('logits')}."
-                raise inputs.fault(other, f"{role} must hold 0s and 1s, but holds something else", way_out)
+                raise inputs.fault(
+                    other, f"{role} must hold 0s and 1s, but holds something else", way_out
+                )
         tables.append(transposed(side == 1))
     own = tuple(settle.as_list(inputs.label_names or listed or range(width)))
     if len(own) != width or len(set(own)) != width:
-        raise InputError(f"There are {width} columns, and each needs its own label in {option('classes')}.")
+        raise InputError(
+            f"There are {width} columns, and each needs its own label in {option('classes')}."
+        )
     labels = settle.ordered(own, listed and settle.as_labels(listed, own), own)
     return labels, [_rearranged(table, own, labels) for table in tables], gaps
 
 
-def _from_sets(inputs: Inputs, options: Options, sides: dict[str, Any], listed: list[Any] | None) -> Tables:
+def _from_sets(
+    inputs: Inputs, options: Options, sides: dict[str, Any], listed: list[Any] | None
+) -> Tables:
     members, owners, gaps = [], [], dict[str, Array | None]()
     for role, side in sides.items():
-        cells = side.tolist() if holds_sets(side) or len(shape_of(side)) == 2 else [[one] for one in code(side).decoded()]
+        cells = (
+            side.tolist()
+            if holds_sets(side) or len(shape_of(side)) == 2
+            else [[one] for one in code(side).decoded()]
+        )
         gaps[role] = np.fromiter(map(is_missing, cells), bool, len(cells))
-        sets = [() if is_missing(cell) else to_array(cell).tolist() if hasattr(cell, "ndim") else cell for cell in cells]
+        sets = [
+            () if is_missing(cell) else to_array(cell).tolist() if hasattr(cell, "ndim") else cell
+            for cell in cells
+        ]
         if not all(isinstance(cell, list | tuple | set | frozenset) for cell in sets):
             raise InputError(f"Each row of {role} must be a set or a list of labels.")
         owners.append(np.repeat(np.arange(len(sets)), [len(cell) for cell in sets]))
@@ -127,7 +158,9 @@ def _from_sets(inputs: Inputs, options: Options, sides: dict[str, Any], listed: 
             "decisions. Add them in batches to an Accumulator."
         )
     tables = [np.zeros((len(labels) + 1, rows), bool) for _ in members]
-    for role, table, side, spelled, owner in zip(sides, tables, members, values, owners, strict=True):
+    for role, table, side, spelled, owner in zip(
+        sides, tables, members, values, owners, strict=True
+    ):
         table[positions(spelled, [*labels, None])[side.codes], owner] = True  # type: ignore[list-item]
         gaps[role] = gaps[role] | table[-1]  # type: ignore[operator]
     return labels, [table[:-1] for table in tables], gaps

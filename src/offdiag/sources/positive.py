@@ -22,7 +22,11 @@ def choose_positive(
 ) -> tuple[tuple[Label, ...], Label | None]:
     """The labels, with the other class added if only one of two occurs, and the positive one."""
     classes = classes_among(labels)
-    stated = None if options.positive is None else as_labels(as_list(options.positive), classes, names)[0]
+    stated = (
+        None
+        if options.positive is None
+        else as_labels(as_list(options.positive), classes, names)[0]
+    )
     named = None
     if one_score_column and inputs.score_names:
         named = (named_classes(inputs.score_names, classes, names) or [None])[0]
@@ -42,8 +46,12 @@ def choose_positive(
         choices = listing((option("positive", label) for label in classes), last="or")
         way_out = f"Say which with {choices}."
         if len(classes) > 2:
-            way_out += f" If it is the probability of the predicted class, use {option('confidence')}."
-        raise InputError(f"There is one column of {inputs.kind}, but it is not clear which class it is for. {way_out}")
+            way_out += (
+                f" If it is the probability of the predicted class, use {option('confidence')}."
+            )
+        raise InputError(
+            f"There is one column of {inputs.kind}, but it is not clear which class it is for. {way_out}"
+        )
     return labels, found
 
 

@@ -36,7 +36,9 @@ def split_name(column: str) -> tuple[str, str] | None:
     return found and (found["before"] or found["after"], found["rest"] or found["first"])
 
 
-def named_classes(columns: Sequence[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None) -> list[Label] | None:
+def named_classes(
+    columns: Sequence[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None
+) -> list[Label] | None:
     """The classes that columns are named for, or None if no name is a known class's."""
     keys = as_list(columns)
     bare = [(split_name(str(key)) or ("", key))[1] for key in keys]
@@ -67,10 +69,14 @@ def column_classes(
         return named, None
     if classes is not None:
         if len(classes) != width:
-            raise InputError(f"There are {width} columns of scores but {len(classes)} classes. {way_out}")
+            raise InputError(
+                f"There are {width} columns of scores but {len(classes)} classes. {way_out}"
+            )
         return list(classes), None
     if columns:
-        raise InputError(f"The columns {quoted(columns)} are not named for the classes {quoted(found)}. {way_out}")
+        raise InputError(
+            f"The columns {quoted(columns)} are not named for the classes {quoted(found)}. {way_out}"
+        )
     if all(isinstance(label, int) and 0 <= label < width for label in found):
         return as_labels(range(width), found), None
     labels = natural_order({*found, *own_order})
@@ -96,11 +102,15 @@ def _copied(values: Array) -> Array:
 
 def extremes(columns: Array) -> tuple[float, float]:
     """The least and the greatest value; NaN if any is."""
-    ends = in_parts(lambda part: (columns[:, part].min(), columns[:, part].max()), *columns.shape[::-1])
+    ends = in_parts(
+        lambda part: (columns[:, part].min(), columns[:, part].max()), *columns.shape[::-1]
+    )
     return float(np.min(ends)), float(np.max(ends))
 
 
-def check_range(inputs: Inputs, columns: Array, ends: tuple[float, float], kept: Array | None, exclusive: bool) -> None:
+def check_range(
+    inputs: Inputs, columns: Array, ends: tuple[float, float], kept: Array | None, exclusive: bool
+) -> None:
     """Refuse numbers that cannot be of the kind that they were passed as."""
 
     def refuse(bad: Array, problem: str, way_out: str) -> None:
@@ -118,13 +128,23 @@ def check_range(inputs: Inputs, columns: Array, ends: tuple[float, float], kept:
     if not -SLACK <= low <= high <= 1 + SLACK:
         outside = ((columns < -SLACK) | (columns > 1 + SLACK)).any(axis=0)
         span = f"{np.nanmin(columns):.4g} to {np.nanmax(columns):.4g}" if outside.any() else ""
-        refuse(outside, f"{inputs.kind} must lie between 0 and 1, but run from {span}, outside that", other_kinds)
+        refuse(
+            outside,
+            f"{inputs.kind} must lie between 0 and 1, but run from {span}, outside that",
+            other_kinds,
+        )
     if exclusive:
-        sums = np.concatenate(in_parts(lambda part: columns[:, part].sum(axis=0), *columns.shape[::-1]))
+        sums = np.concatenate(
+            in_parts(lambda part: columns[:, part].sum(axis=0), *columns.shape[::-1])
+        )
         if (off := np.abs(sums - 1) > SLACK).any():
             off = np.abs(sums - 1) > _slack(columns[:, off.nonzero()[0][:1000]])
             way_out = f"{other_kinds} For independent labels, pass {option('multilabel', True)}."
-            refuse(off, f"probabilities must add up to 1, but give sums such as {sums[off.argmax()]:.4g}", way_out)
+            refuse(
+                off,
+                f"probabilities must add up to 1, but give sums such as {sums[off.argmax()]:.4g}",
+                way_out,
+            )
 
 
 def _slack(columns: Array) -> float:

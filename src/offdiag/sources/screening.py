@@ -27,7 +27,9 @@ def rows_with(column: Coded, values: list[object]) -> Array | None:
     return look_up(chosen, column.codes) if chosen.any() else None
 
 
-def screen(inputs: Inputs, options: Options, ignored: Array | None, gaps: dict[str, Array | None]) -> Screening:
+def screen(
+    inputs: Inputs, options: Options, ignored: Array | None, gaps: dict[str, Array | None]
+) -> Screening:
     """Apply `ignore` and `missing`, given each role's mask of missing values."""
     dropped = []
     for role, mask in gaps.items():
@@ -41,7 +43,11 @@ def screen(inputs: Inputs, options: Options, ignored: Array | None, gaps: dict[s
                 way_out += f", or {option('missing', 'wrong')} to count them as errors"
             if inputs.from_file and role in ("actual", "predicted"):
                 way_out += f". If a word such as NA is a class, list it in {option('classes')}"
-            subject = f"The {role} label is missing" if role in ("actual", "predicted") else f"A value of {role} is missing or NaN"
+            subject = (
+                f"The {role} label is missing"
+                if role in ("actual", "predicted")
+                else f"A value of {role} is missing or NaN"
+            )
             raise inputs.fault(mask, subject, f"{way_out}.")
         dropped.append(mask)
     gone = [mask for mask in (ignored, *dropped) if mask is not None]

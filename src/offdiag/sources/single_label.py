@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.errors import InputError, option
 from offdiag.kernels.codes import recode
 from offdiag.sources import classes as settle
 from offdiag.sources import scores as numbers
@@ -26,16 +25,26 @@ from offdiag.types import Array, Label
 def check_single_label(inputs: Inputs, options: Options) -> Checked:
     """Checked rows. Those that come with scores alone are not yet decided by a threshold."""
     names = settle.load_names(options.names)
-    table = inputs.predicted if inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2 else None
+    table = (
+        inputs.predicted
+        if inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2
+        else None
+    )
     actual, predicted = _coded_labels(inputs, options, names, with_predicted=table is None)
     columns = None if inputs.scores is None else numbers.own_columns(inputs.scores)
     ends = (0.0, 0.0) if columns is None else numbers.extremes(columns)
-    ignore = [] if options.ignore is None else settle.as_labels(settle.as_list(options.ignore), _labels(actual))
+    ignore = (
+        []
+        if options.ignore is None
+        else settle.as_labels(settle.as_list(options.ignore), _labels(actual))
+    )
     gaps = {
         "actual": rows_with(actual, [None]),
         "predicted": predicted and rows_with(predicted, [None]),
         "the predicted table": None if table is None else np.isnan(table).any(axis=1),
-        inputs.kind: np.isnan(inputs.scores.reshape(len(actual.codes), -1)).any(axis=1) if np.isnan(ends[0]) else None,
+        inputs.kind: np.isnan(inputs.scores.reshape(len(actual.codes), -1)).any(axis=1)
+        if np.isnan(ends[0])
+        else None,
     }
     screening = screen(inputs, options, rows_with(actual, list(ignore)), gaps)
     kept = screening.kept
@@ -53,7 +62,11 @@ def check_single_label(inputs: Inputs, options: Options) -> Checked:
         answered = [label for label in found if label not in ignore]
         return numbers.column_classes(width, headers, answered, listed, own_order, known)
 
-    scored, note = attach(len(columns), inputs.score_names) if columns is not None and len(columns) > 1 else ([], None)
+    scored, note = (
+        attach(len(columns), inputs.score_names)
+        if columns is not None and len(columns) > 1
+        else ([], None)
+    )
     if table is not None:
         decided, note = attach(table.shape[1], inputs.label_names)
         predicted = Coded(table.argmax(axis=1), decided)
@@ -86,11 +99,15 @@ def check_single_label(inputs: Inputs, options: Options) -> Checked:
     rows = rows if kept is None else rows.take(kept.nonzero()[0])
     if one_column and positive is not None:
         rows, positive = one_vs_rest(rows, positive)
-    reading = Reading(notes=(note,) if note else (), ignored=screening.ignored, dropped=screening.dropped)
+    reading = Reading(
+        notes=(note,) if note else (), ignored=screening.ignored, dropped=screening.dropped
+    )
     return Checked(rows, named, positive, None, reading)
 
 
-def _coded_labels(inputs: Inputs, options: Options, names: Any, with_predicted: bool) -> tuple[Coded, Coded | None]:
+def _coded_labels(
+    inputs: Inputs, options: Options, names: Any, with_predicted: bool
+) -> tuple[Coded, Coded | None]:
     sides = [code(inputs.actual)]
     if with_predicted and inputs.predicted is not None:
         sides.append(code(inputs.predicted))
@@ -99,7 +116,12 @@ def _coded_labels(inputs: Inputs, options: Options, names: Any, with_predicted: 
         spelled = read_labels([side.values for side in sides], options.ignore_case, declared)
         spelled = _names_as_numbers(spelled, names)
         sides = [
-            merged(side.codes, values, side.declared_order and settle.as_labels(side.declared_order, [v for v in values if v is not None]))
+            merged(
+                side.codes,
+                values,
+                side.declared_order
+                and settle.as_labels(side.declared_order, [v for v in values if v is not None]),
+            )
             for side, values in zip(sides, spelled, strict=True)
         ]
     return sides[0], sides[1] if len(sides) > 1 else None
@@ -112,7 +134,9 @@ def _names_as_numbers(columns: list[list[Any]], names: Any) -> list[list[Any]]:
     pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
     number = {str(a): str(b) for pair in pairs for a, b in (pair, pair[::-1]) if str(b).isdigit()}
     number = {name: digits for name, digits in number.items() if not name.isdigit()}
-    return read_labels([[number.get(label, label) for label in column] for column in columns], False)
+    return read_labels(
+        [[number.get(label, label) for label in column] for column in columns], False
+    )
 
 
 def _labels(side: Coded | None, kept: Array | None = None) -> list[Label]:
@@ -125,10 +149,14 @@ def _has_gaps(missing: Array | None, kept: Array | None) -> bool:
     return missing is not None and bool((missing if kept is None else missing & kept).any())
 
 
-def _checked_labels(inputs: Inputs, options: Options, actual: list[Label], predicted: list[Label], rows: int) -> list[Label]:
+def _checked_labels(
+    inputs: Inputs, options: Options, actual: list[Label], predicted: list[Label], rows: int
+) -> list[Label]:
     if options.classes is None:
         settle.check_not_scores(actual, predicted)
-    settle.check_not_ids(actual, predicted, rows if inputs.repeats is None else int(inputs.repeats.sum()))
+    settle.check_not_ids(
+        actual, predicted, rows if inputs.repeats is None else int(inputs.repeats.sum())
+    )
     if options.classes is None or not inputs.from_file:
         settle.check_types(actual, predicted, inputs.from_file)
     found = dict.fromkeys([*actual, *predicted])

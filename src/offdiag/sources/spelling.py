@@ -53,7 +53,9 @@ def read_labels(
 def read_values(column: Sequence[Any]) -> list[Any]:
     """The distinct cells of a column that groups rows: numbers if all are, else tidy text."""
     labels = read_labels([column], ignore_case=False)[0]
-    numbers = [as_number(label.replace(",", ".")) if isinstance(label, str) else label for label in labels]
+    numbers = [
+        as_number(label.replace(",", ".")) if isinstance(label, str) else label for label in labels
+    ]
     measured = any(isinstance(number, float) for number in numbers)
     return numbers if measured and numbers.count(None) == labels.count(None) else labels
 
@@ -98,7 +100,9 @@ def _by_number(columns: list[list[str]]) -> dict[str, Label]:
     for text, number in numbers.items():
         if number is not None:
             distinct = any(len(seen) > 1 for seen in forms[number])
-            label[text] = form(text) if distinct else next(f for seen in forms[number] for f in seen)
+            label[text] = (
+                form(text) if distinct else next(f for seen in forms[number] for f in seen)
+            )
     return label
 
 

@@ -20,7 +20,9 @@ def one_vs_rest(rows: Rows, positive: Label) -> tuple[Rows, Label]:
     position, name = rows.labels.index(positive), str(positive)
     predicted = rows.predicted
     if predicted is not None:
-        predicted = (predicted[position] if rows.multilabel else predicted == position).view(np.uint8)
+        predicted = (predicted[position] if rows.multilabel else predicted == position).view(
+            np.uint8
+        )
     collapsed = replace(
         rows,
         labels=(f"not {name}", name),

@@ -137,7 +137,9 @@ class ConfusionMatrix:
         actual, predicted, counts = map(np.concatenate, zip(*(m.cells for m in parts), strict=True))
         squares = None
         if any(m.squares is not None for m in parts):
-            squares = np.concatenate([m.cells[2] if m.squares is None else m.squares for m in parts])
+            squares = np.concatenate(
+                [m.cells[2] if m.squares is None else m.squares for m in parts]
+            )
         pairs = self.from_cells(labels, actual, predicted, counts, squares)._pairs
         return self._changed(labels=labels, _pairs=pairs, names={**other.names, **self.names})
 

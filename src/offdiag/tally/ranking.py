@@ -72,7 +72,9 @@ class Sorted:
         values = np.concatenate([self.values, other.values])
         if self.weights is None and other.weights is None:
             return Sorted.of(values)
-        weights = [np.ones(len(s.values)) if s.weights is None else s.weights for s in (self, other)]
+        weights = [
+            np.ones(len(s.values)) if s.weights is None else s.weights for s in (self, other)
+        ]
         squares = None
         if self.squares is not None or other.squares is not None:
             parts = zip(weights, (self.squares, other.squares), strict=True)
@@ -117,7 +119,9 @@ class Ranking:
         weights: Array | None = None,
         squares: Array | None = None,
     ) -> Self:
-        columns = [split(part, is_positive) for part in (scores, weights, squares) if part is not None]
+        columns = [
+            split(part, is_positive) for part in (scores, weights, squares) if part is not None
+        ]
         sides = zip(*columns, strict=True)
         return cls(*in_threads(lambda side: Sorted.of(*side), sides, len(scores)))
 
@@ -152,7 +156,10 @@ class Ranking:
     def map_corners(self, work: Callable[[Corners], Array]) -> list[Array]:
         """Apply `work` to the corners, a block at a time, in ascending order."""
         positives, negatives = self.positives.values, self.negatives.values
-        edges = [*dict.fromkeys(positives.searchsorted(positives[::BLOCK]).tolist()), len(positives)]
+        edges = [
+            *dict.fromkeys(positives.searchsorted(positives[::BLOCK]).tolist()),
+            len(positives),
+        ]
 
         def block(ends: tuple[int, int]) -> Array:
             first, last = ends

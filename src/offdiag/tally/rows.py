@@ -117,7 +117,9 @@ class Rows:
         """The entries at these positions."""
         per_row = ("actual", "predicted", "weights", "squares", "repeats", "ids")
         taken: dict[str, Any] = {
-            name: values[..., rows] for name in per_row if (values := getattr(self, name)) is not None
+            name: values[..., rows]
+            for name in per_row
+            if (values := getattr(self, name)) is not None
         }
         return replace(
             self,

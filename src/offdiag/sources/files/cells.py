@@ -17,7 +17,9 @@ Place = Callable[[int], str]
 
 _MISSING = sorted(NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS)
 _WRAPPING = r"(tensor|array|np\.\w+)\(|,\s*(device|dtype|grad_fn|requires_grad)=[^,)]*|[()\[\]]"
-_LIST = re.compile(r"\s*(tensor\(|array\()?[\[(][^,\s]*\d\.?\)?[,\s]+[-\d.n]|\s*(tensor\(|array\()?\[+\s+[-\d]\S*\s+[-\d]")
+_LIST = re.compile(
+    r"\s*(tensor\(|array\()?[\[(][^,\s]*\d\.?\)?[,\s]+[-\d.n]|\s*(tensor\(|array\()?\[+\s+[-\d]\S*\s+[-\d]"
+)
 
 
 def first_cell(column: pl.Series) -> Any:
@@ -47,14 +49,21 @@ def numbers(column: pl.Series, place: Place) -> Array:
 
 
 def _tidied_numbers(text: pl.Series, place: Place) -> pl.Series:
-    bare = text.str.normalize("NFKC").str.replace_all(_WRAPPING, "").str.replace("\u2212", "-").str.strip_chars()
+    bare = (
+        text.str.normalize("NFKC")
+        .str.replace_all(_WRAPPING, "")
+        .str.replace("\u2212", "-")
+        .str.strip_chars()
+    )
     commas = bare.str.contains(",", literal=True)
     thousands = bare.filter(commas).str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$").all()
     if commas.any() and (thousands or bare.str.contains(".", literal=True).any()):
         raise _refusal(text, commas, place, "where the comma could mark decimals or thousands")
     percent = bare.str.ends_with("%")
     digits = bare.str.strip_suffix("%").str.strip_chars().str.replace(",", ".")
-    values = digits.zip_with(~percent.fill_null(False), digits + "e-2").cast(pl.Float64, strict=False)
+    values = digits.zip_with(~percent.fill_null(False), digits + "e-2").cast(
+        pl.Float64, strict=False
+    )
     unread = values.is_null() & ~bare.str.to_lowercase().is_in(_MISSING)
     if unread.any():
         raise _refusal(text, unread, place, "which is not a number")
@@ -101,7 +110,9 @@ def label_sets(column: pl.Series) -> Array:
     """Cells such as `a;b`, `a|b` or `['a', 'b']` as lists. An empty cell is the empty set."""
     if not column.dtype.is_nested():
         text = column.cast(pl.String).fill_null("").str.strip_chars().str.replace(r"^set\(\)$", "")
-        items = text.str.replace(r"(?s)^[\[{(](.*)[\]})]$", "$1").str.extract_all(r"""'[^']*'|"[^"]*"|[^,;|\s][^,;|]*""")
+        items = text.str.replace(r"(?s)^[\[{(](.*)[\]})]$", "$1").str.extract_all(
+            r"""'[^']*'|"[^"]*"|[^,;|\s][^,;|]*"""
+        )
         column = items.list.eval(pl.element().str.replace(r"""^['"](.*)['"]$""", "$1"))
     return np.fromiter(column.to_list(), object, len(column))
 

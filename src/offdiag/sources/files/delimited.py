@@ -47,7 +47,10 @@ def find_separator(origin: Origin, lines: list[str]) -> str:
         return declared[1]
     # A header has no decimal commas or free text, so it shows the separator best.
     top = lines[:MOST_TITLE_ROWS]
-    known = [known_names(re.split(f"[{SEPARATORS}]", line[:5000]), origin.options.expected) for line in top]
+    known = [
+        known_names(re.split(f"[{SEPARATORS}]", line[:5000]), origin.options.expected)
+        for line in top
+    ]
     sample = [top[known.index(max(known))]] if max(known) >= 2 else lines[-10:]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
@@ -176,7 +179,9 @@ def _one_a_line(origin: Origin) -> Table:
     has_header = _starts_with_header(origin, cells[skipped:])
     name = cells[skipped] if has_header else Path(origin.name).stem
     skipped += has_header
-    table = FrameTable(origin, cells[skipped:].to_frame(name).lazy(), lambda row: f"line {row + skipped + 1}")
+    table = FrameTable(
+        origin, cells[skipped:].to_frame(name).lazy(), lambda row: f"line {row + skipped + 1}"
+    )
     table.bare = not has_header
     return table
 
@@ -193,4 +198,8 @@ def _starts_with_header(origin: Origin, cells: pl.Series) -> bool:
     if as_number(first) is not None or (rest == first).any():
         return False
     numbers_follow = all(as_number(cell) is not None for cell in rest[:SAMPLED_LINES])
-    return origin.suffix in (".csv", ".tsv") or numbers_follow or any(has_role(first, role) for role in NAMES)
+    return (
+        origin.suffix in (".csv", ".tsv")
+        or numbers_follow
+        or any(has_role(first, role) for role in NAMES)
+    )

@@ -23,14 +23,18 @@ def columns_to_keep(table: Table, needed: list[str]) -> list[str]:
 class FileDetails:
     """Columns that were kept are given from memory; the rest are read again when asked for."""
 
-    def __init__(self, table: Table, kept: pl.DataFrame | None = None, order: Array | None = None) -> None:
+    def __init__(
+        self, table: Table, kept: pl.DataFrame | None = None, order: Array | None = None
+    ) -> None:
         self.table, self._kept, self._order = table, kept, order
         self._stamps = [origin.stamp for origin in table.origins]
         self.columns = [] if table.bare else named_columns(table)
 
     def check_unchanged(self) -> None:
         if self._stamps != [origin.stamp for origin in self.table.origins]:
-            raise InputError(f"{self.table.name} has changed since it was evaluated. Evaluate it again.")
+            raise InputError(
+                f"{self.table.name} has changed since it was evaluated. Evaluate it again."
+            )
 
     def frame(self, names: list[str]) -> pl.DataFrame:
         if self._kept is not None and set(names) <= set(self._kept.columns):
@@ -59,4 +63,7 @@ class JoinedDetails:
 
     def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
         columns = [self._owner[name].records(rows, [name]) for name in names]
-        return [{key: cell for column in columns for key, cell in column[i].items()} for i in range(len(rows))]
+        return [
+            {key: cell for column in columns for key, cell in column[i].items()}
+            for i in range(len(rows))
+        ]

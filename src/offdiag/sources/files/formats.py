@@ -14,7 +14,9 @@ from offdiag.sources.files.table import FrameTable, Stacked, Table, readable
 
 
 def read_parquet(origin: Origin) -> Table:
-    return FrameTable(origin, pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=True))
+    return FrameTable(
+        origin, pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=True)
+    )
 
 
 def read_arrow(origin: Origin) -> Table:
@@ -50,7 +52,9 @@ def reader_for(origin: Origin) -> Reader:
         if origin.suffix in suffixes:
             return reader
     start = origin.head(8)
-    return next((reader for reader, (_, marks) in READERS.items() if start.startswith(marks)), read_text)
+    return next(
+        (reader for reader, (_, marks) in READERS.items() if start.startswith(marks)), read_text
+    )
 
 
 def open_table(paths: Any, options: FileOptions) -> Table:

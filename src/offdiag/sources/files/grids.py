@@ -24,12 +24,18 @@ def read_grid(path: Any, options: FileOptions | None) -> tuple[str, Any]:
         return origin.name, arrays[0]
     if reader is read_json:
         content = parse(origin.whole_text(), origin.name)
-        return origin.name, content if isinstance(content, dict) else tuple(content if isinstance(content, list) else [])
+        return origin.name, content if isinstance(content, dict) else tuple(
+            content if isinstance(content, list) else []
+        )
     if reader is read_workbook:
         return origin.name, sheet_records(origin)
     lines = first_lines(origin)
     separator = find_separator(origin, lines)
-    cells = [record for _, record in records(origin, separator) if not record[0].startswith(("sep=", "```"))]
+    cells = [
+        record
+        for _, record in records(origin, separator)
+        if not record[0].startswith(("sep=", "```"))
+    ]
     if all(len(record) == 1 for record in cells):  # Spaces alone, as NumPy and R print.
         cells = [record[0].replace("[", " ").replace("]", " ").split() for record in cells]
     return origin.name, cells

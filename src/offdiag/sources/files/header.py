@@ -11,7 +11,9 @@ MOST_TITLE_ROWS = 30
 
 def known_names(cells: Sequence[str], expected: Sequence[Any]) -> int:
     """How many kinds of column these cells name."""
-    wanted = {squeezed(part) for name in expected for part in str(name).split(",") if not part.isdigit()}
+    wanted = {
+        squeezed(part) for name in expected for part in str(name).split(",") if not part.isdigit()
+    }
     names = {squeezed(cell) for cell in cells[:200] if len(cell) < 100} - {"", "true", "y", "real"}
     roles = sum(any(has_role(name, role) for name in names - wanted) for role in NAMES)
     return roles + len(names & wanted)

@@ -16,9 +16,13 @@ def parse(text: str, name: str, first_line: int = 1) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{name} is not valid JSON at line {error.lineno + first_line - 1}: {error.msg}.") from None
+        raise InputError(
+            f"{name} is not valid JSON at line {error.lineno + first_line - 1}: {error.msg}."
+        ) from None
     except (RecursionError, ValueError):
-        raise InputError(f"{name} holds JSON that is nested too deeply, or too long a number.") from None
+        raise InputError(
+            f"{name} holds JSON that is nested too deeply, or too long a number."
+        ) from None
 
 
 def read_json(origin: Origin) -> Table:
@@ -39,7 +43,9 @@ def read_json_lines(origin: Origin) -> Table:
 
     if origin.encoding == "utf-8" and origin.stamp[0] > 1 << 20:
         try:
-            return FrameTable(origin, pl.scan_ndjson(origin.for_library(), infer_schema_length=None), place)
+            return FrameTable(
+                origin, pl.scan_ndjson(origin.for_library(), infer_schema_length=None), place
+            )
         except InputError:
             pass  # Python's parser takes NaN, and names the line of anything worse.
     items = [parse(line, origin.name, number) for number, line in numbered_lines()]
@@ -88,7 +94,9 @@ def _columns(content: Any, name: str) -> dict[str, list[Any]] | None:
     inner = dict.fromkeys(key for value in content.values() for key in value)
     if all(key.isdigit() for key in inner) or len(inner) > 100:
         return {key: [value.get(row) for row in inner] for key, value in content.items()}
-    return {"id": list(content)} | {key: [row.get(key) for row in content.values()] for key in inner}
+    return {"id": list(content)} | {
+        key: [row.get(key) for row in content.values()] for key in inner
+    }
 
 
 def _series(values: list[Any]) -> pl.Series:
@@ -101,5 +109,9 @@ def _series(values: list[Any]) -> pl.Series:
             return pl.Series(values)
     except (OverflowError, TypeError, UnicodeError):
         pass
-    text = [v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values]
-    return pl.Series([v and v.encode(errors="backslashreplace").decode() for v in text], dtype=pl.String)
+    text = [
+        v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values
+    ]
+    return pl.Series(
+        [v and v.encode(errors="backslashreplace").decode() for v in text], dtype=pl.String
+    )

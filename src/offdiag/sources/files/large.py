@@ -43,7 +43,9 @@ def read_large(
         details.check_unchanged()
         return whole(table.batches(table.columns))
 
-    inputs = as_inputs(replace(choice, weights=()), lambda _, name: (counted[name], table.place), None)
+    inputs = as_inputs(
+        replace(choice, weights=()), lambda _, name: (counted[name], table.place), None
+    )
     inputs = replace(inputs, repeats=counted[ROWS].to_numpy(), first_place=first_place)
     if choice.weights:
         weights = np.where(counted[FAULTY], np.nan, counted[WEIGHT])
@@ -52,13 +54,17 @@ def read_large(
     return replace(checked, rows=replace(checked.rows, expand=lambda: expand().rows))
 
 
-def _keyed(table: Table, batches: Iterator[pl.DataFrame], keys: list[str], choice: Choice, options: Options) -> Iterator[pl.DataFrame]:
+def _keyed(
+    table: Table, batches: Iterator[pl.DataFrame], keys: list[str], choice: Choice, options: Options
+) -> Iterator[pl.DataFrame]:
     """The columns that tell rows apart, and the weights. A sum must not hide a faulty weight."""
     done = 0
     for batch in batches:
         keyed = batch[keys]
         if choice.weights:
-            weights = cells.numbers(batch[choice.weights[0]], lambda row, done=done: table.place(done + row)).astype(float)  # type: ignore[misc]
+            weights = cells.numbers(
+                batch[choice.weights[0]], lambda row, done=done: table.place(done + row)
+            ).astype(float)  # type: ignore[misc]
             sound = np.isfinite(weights) & (weights >= 0)
             sound &= options.weights_are != "counts" or weights == weights.round()
             extra = {FAULTY: ~sound, WEIGHT: weights, SQUARE: weights**2}

@@ -67,11 +67,16 @@ class Origin:
                 f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or pass {option('encoding')}."
             ) from None
         except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from None
+            raise InputError(
+                f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}."
+            ) from None
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        with self.reading(), io.BytesIO(self.content) if self.path is None else self.path.open("rb") as raw:
+        with (
+            self.reading(),
+            io.BytesIO(self.content) if self.path is None else self.path.open("rb") as raw,
+        ):
             yield gzip.GzipFile(fileobj=raw) if self.gzipped else raw  # type: ignore[misc]
 
     def head(self, size: int) -> bytes:
@@ -103,7 +108,9 @@ class Origin:
         sample = self.head(DETECTED_BYTES)
         if len(sample) == DETECTED_BYTES:  # End between characters, in UTF-16 too.
             sample = sample[: (sample.rfind(b"\n") + 1) // 2 * 2]
-        match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+        match = from_bytes(
+            sample, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False
+        ).best()
         if match is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. "
@@ -164,7 +171,9 @@ def _matching(given: str) -> list[str]:
             if path.is_file() and not any(part[0] in "._" for part in path.relative_to(given).parts)
         ]
         if not names:
-            raise InputError(f"{given} is a folder without Parquet parts. Name its files, as in {os.path.join(given, '*.csv')}.")
+            raise InputError(
+                f"{given} is a folder without Parquet parts. Name its files, as in {os.path.join(given, '*.csv')}."
+            )
     else:
         names = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
         if not names:

@@ -38,24 +38,38 @@ def _intact(origin: Origin, *faults: type[Exception]) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, MemoryError, *faults) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        EOFError,
+        ValueError,
+        MemoryError,
+        *faults,
+    ) as error:
         if "pickle" in str(error) or "Python objects" in str(error):
             raise InputError(
                 f"{origin.name} holds pickled objects, which can run code, or is not a NumPy file. "
                 "Save numbers or text instead, as with array.astype(str)."
             ) from None
-        raise InputError(f"Cannot read {origin.name}: {str(error).partition(chr(10))[0][:200]}") from None
+        raise InputError(
+            f"Cannot read {origin.name}: {str(error).partition(chr(10))[0][:200]}"
+        ) from None
 
 
 def load_arrays(origin: Origin) -> dict[str, Array]:
     """The arrays of an .npz or the fields of a record array; one plain array has the name ''."""
     source = _source(origin)
     with _intact(origin):
-        loaded = np.load(source, mmap_mode="r" if isinstance(source, Path) else None, allow_pickle=False)
+        loaded = np.load(
+            source, mmap_mode="r" if isinstance(source, Path) else None, allow_pickle=False
+        )
         if not isinstance(loaded, np.ndarray):
             with loaded:
                 return {name: np.asarray(loaded[name]) for name in loaded.files}
-        return {name: np.array(loaded[name] if name else loaded) for name in loaded.dtype.names or [""]}
+        return {
+            name: np.array(loaded[name] if name else loaded) for name in loaded.dtype.names or [""]
+        }
 
 
 def read_numpy(origin: Origin) -> Table:
@@ -68,7 +82,9 @@ def read_numpy(origin: Origin) -> Table:
         if array.shape[:1] == (rows,) and array.dtype.kind in "biufUS":
             array = to_array(array.astype(str) if array.dtype.kind == "S" else array)
             array = array.astype(np.float32) if array.dtype == np.float16 else array
-            columns[name or Path(origin.name).stem] = pl.Series(array.ravel() if array.size == rows else array)
+            columns[name or Path(origin.name).stem] = pl.Series(
+                array.ravel() if array.size == rows else array
+            )
     table = FrameTable(origin, pl.DataFrame(columns).lazy(), lambda row: f"index {row}")
     table.bare = "" in arrays
     if other := [name for name in arrays if name and name not in columns]:
@@ -107,19 +123,33 @@ def _open_sheet(origin: Origin, rows: int | None) -> tuple[Any, str, list[list[s
         book = fastexcel.read_excel(source if isinstance(source, Path) else source.read())
         names = book.sheet_names
         if wanted is not None:
-            keys = {str(i + 1): name for i, name in enumerate(names)} | {n.casefold(): n for n in names}
+            keys = {str(i + 1): name for i, name in enumerate(names)} | {
+                n.casefold(): n for n in names
+            }
             if str(wanted).casefold() not in keys:
-                raise InputError(f"{origin.name} has no sheet {wanted!r}. Its sheets are {quoted(names)}.")
+                raise InputError(
+                    f"{origin.name} has no sheet {wanted!r}. Its sheets are {quoted(names)}."
+                )
             names = [keys[str(wanted).casefold()]]
         tops = {}
         for name in names:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=rows, dtypes="string")
-            cells = [[cell or "" for cell in row] for row in sheet.to_polars().rows()] if sheet.height else []
+            sheet = book.load_sheet(
+                name, header_row=None, skip_rows=0, n_rows=rows, dtypes="string"
+            )
+            cells = (
+                [[cell or "" for cell in row] for row in sheet.to_polars().rows()]
+                if sheet.height
+                else []
+            )
             if filled := {number: row for number, row in enumerate(cells) if "".join(row).strip()}:
                 tops[name] = filled
     if not tops:
         raise InputError(f"{origin.name} has no rows of data.")
-    likely = [n for n, top in tops.items() if any(known_names(row, origin.options.expected) >= 2 for row in top.values())]
+    likely = [
+        n
+        for n, top in tops.items()
+        if any(known_names(row, origin.options.expected) >= 2 for row in top.values())
+    ]
     if len(likely := likely or list(tops)) > 1:
         raise InputError(
             f"{origin.name} has data in the sheets {quoted(likely)}. Choose one, as in {option('sheet', likely[0])}."

@@ -1,32 +1,30 @@
 """Read predictions from one table, or from one with the truth in another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from offdiag.errors import InputError, option
 from offdiag.sources import columns as naming
-from offdiag.sources.check import check
 from offdiag.sources.columns import Choice
-from offdiag.sources.files import cells, pairing
 from offdiag.sources.files.details import FileDetails, columns_to_keep
-from offdiag.sources.files.two_files import read_with_truth
 from offdiag.sources.files.formats import open_table
 from offdiag.sources.files.large import read_large
 from offdiag.sources.files.origin import FileOptions
 from offdiag.sources.files.roles import as_inputs, labels_in
-from offdiag.sources.files.table import Table, named_columns, stacked
+from offdiag.sources.files.table import Table, stacked
+from offdiag.sources.files.two_files import read_with_truth
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Options
-from offdiag.sources.scores import SLACK
 
 WHOLE_ROWS = 1 << 19
 
 
-def read_predictions(paths: Any, truth: Any, given: Choice, options: Options, file_options: FileOptions) -> Checked:
+def read_predictions(
+    paths: Any, truth: Any, given: Choice, options: Options, file_options: FileOptions
+) -> Checked:
     file_options = replace(file_options, expected=given.columns)
     table = open_table(paths, file_options)
     if truth is not None:

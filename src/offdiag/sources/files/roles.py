@@ -25,7 +25,11 @@ def labels_in(column: pl.Series) -> list[Label]:
     """The labels in a sample of a column, as far as finding other columns needs them."""
     if column.dtype.is_nested() or cells.holds_lists(column):
         return []
-    return list(dict.fromkeys(label for label in read_labels([code(column).values], False)[0] if label is not None))
+    return list(
+        dict.fromkeys(
+            label for label in read_labels([code(column).values], False)[0] if label is not None
+        )
+    )
 
 
 def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
@@ -34,7 +38,9 @@ def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
             raise InputError(f"{option(role)} takes one column, not {len(names)}.")
         return find(role, names[0])
 
-    def table(role: str, names: Sequence[str], parse: Callable[[pl.Series, cells.Place], Array]) -> tuple[Array, Any]:
+    def table(
+        role: str, names: Sequence[str], parse: Callable[[pl.Series, cells.Place], Array]
+    ) -> tuple[Array, Any]:
         if len(names) == 1 and cells.holds_lists(find(role, names[0])[0]):
             return cells.number_table(*find(role, names[0]))
         columns = [parse(*find(role, name)) for name in names]
@@ -49,13 +55,19 @@ def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
             return cells.label_sets(column), None
         if cells.holds_lists(column):
             return table(role, names, cells.numbers)
-        return column.explode() if column.dtype.is_nested() and len(column.explode()) == len(column) else column, None
+        return column.explode() if column.dtype.is_nested() and len(column.explode()) == len(
+            column
+        ) else column, None
 
     actual, label_names = labels("actual", choice.actual)
-    predicted, predicted_names = labels("predicted", choice.predicted) if choice.predicted else (None, None)
+    predicted, predicted_names = (
+        labels("predicted", choice.predicted) if choice.predicted else (None, None)
+    )
     if label_names and predicted_names and set(label_names) == set(predicted_names):
         predicted = predicted[:, [predicted_names.index(name) for name in label_names]]
-    scores, score_names = table(choice.kind, choice.scores, cells.numbers) if choice.scores else (None, None)
+    scores, score_names = (
+        table(choice.kind, choice.scores, cells.numbers) if choice.scores else (None, None)
+    )
     inputs = Inputs(actual, predicted, scores, choice.kind, score_names, from_file=True)
     return replace(
         inputs,
@@ -72,8 +84,14 @@ def _holds_indicators(column: pl.Series) -> bool:
     if not cells.holds_lists(column):
         return False
     sets = cells.label_sets(column.head(100).drop_nulls())
-    binary = all(str(item).strip() in ("0", "1", "0.0", "1.0", "0.", "1.") for cell in sets for item in cell)
-    return binary and len({len(cell) for cell in sets}) == 1 and any(len(set(cell)) < len(cell) for cell in sets)
+    binary = all(
+        str(item).strip() in ("0", "1", "0.0", "1.0", "0.", "1.") for cell in sets for item in cell
+    )
+    return (
+        binary
+        and len({len(cell) for cell in sets}) == 1
+        and any(len(set(cell)) < len(cell) for cell in sets)
+    )
 
 
 def _without_role(headers: list[str] | None) -> list[str] | None:

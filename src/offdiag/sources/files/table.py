@@ -49,7 +49,9 @@ class Table(ABC):
 class FrameTable(Table):
     """A table that Polars holds or can scan."""
 
-    def __init__(self, origin: Origin, frame: pl.LazyFrame, place: Callable[[int], str] | None = None) -> None:
+    def __init__(
+        self, origin: Origin, frame: pl.LazyFrame, place: Callable[[int], str] | None = None
+    ) -> None:
         self.name, self.origins, self._frame = origin.name, [origin], frame
         self._place = place or (lambda row: f"row {row + 1}")
         with readable(self.name):
@@ -69,7 +71,11 @@ class Stacked(Table):
 
     def __init__(self, parts: list[Table]) -> None:
         self._parts, first = parts, parts[0]
-        self.name = f"{first.name} and {len(parts) - 1:,} more" if len(parts) > 2 else f"{first.name} and {parts[1].name}"
+        self.name = (
+            f"{first.name} and {len(parts) - 1:,} more"
+            if len(parts) > 2
+            else f"{first.name} and {parts[1].name}"
+        )
         self.origins = [origin for part in parts for origin in part.origins]
         self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         self.bare = all(part.bare for part in parts)
@@ -77,9 +83,15 @@ class Stacked(Table):
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         for part in self._parts:
-            spelled = {name.casefold(): name for name in part.columns} | {name: name for name in part.columns}
+            spelled = {name.casefold(): name for name in part.columns} | {
+                name: name for name in part.columns
+            }
             own = [spelled.get(name, spelled.get(name.casefold())) for name in columns]
-            present = {mine: name for mine, name in zip(part.columns if self.bare else own, columns, strict=True) if mine is not None}
+            present = {
+                mine: name
+                for mine, name in zip(part.columns if self.bare else own, columns, strict=True)
+                if mine is not None
+            }
             if not present:
                 raise InputError(f"{part.name} has none of the columns of {self._parts[0].name}.")
             absent = [pl.lit(None).alias(name) for name in columns if name not in present.values()]
