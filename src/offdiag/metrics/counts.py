@@ -68,7 +68,7 @@ class Counts:
         total = (tp + fn).sum(axis=0) if total is None else total
         tn = total - tp - fn - fp
         # Sums of fractional weights leave rounding dust where the answer is exactly none.
-        return cls(tp, fp, fn, np.where(np.abs(tn) > 1e-15 * total, tn, 0.0))
+        return cls(tp, fp, fn, np.where(tn > 1e-15 * total, tn, 0.0))
 
     def both_classes(self) -> "Counts":
         """From the positive class's outcomes, those of the negative class and of it."""
@@ -100,11 +100,11 @@ class Counts:
 
     @cached_property
     def actual(self) -> Array:
-        return self.tp + self.fn  # type: ignore[no-any-return]
+        return self.tp + self.fn
 
     @cached_property
     def predicted(self) -> Array:
-        return self.tp + self.fp  # type: ignore[no-any-return]
+        return self.tp + self.fp
 
     @cached_property
     def total(self) -> Array:
@@ -122,5 +122,5 @@ def sum_by(groups: Array, values: Array, size: int) -> Array:
     if values.ndim == 1:
         return np.bincount(groups, values, size).astype(float, copy=False)
     if size <= 32 and size * len(groups) <= 1 << 16:
-        return (groups == np.arange(size)[:, None]).astype(float) @ values
+        return np.asarray((groups == np.arange(size)[:, None]).astype(float) @ values)
     return np.array([np.bincount(groups, column, size) for column in values.T], float).T

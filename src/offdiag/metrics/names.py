@@ -10,26 +10,37 @@ from offdiag.metrics.averages import AVERAGES, averaged
 from offdiag.metrics.registry import Metric, by_alias, normal_name, registered
 from offdiag.wording import suggestion
 
-_MODULES = ["per_class", "overall", "label_sets", "areas", "losses", "reliability"]
+_EVERYDAY = ("per_class", "overall", "label_sets", "areas", "losses", "reliability")
+_RARE = ("diagnostic", "blends", "agreement", "association", "entropies", "amounts")
 _RANKING_AVERAGES = ("macro", "weighted", "micro", "worst")
 _SHORTHAND = {"miou": "macro_iou", "mean_iou": "macro_iou", "map": "macro_average_precision"}
 
 
 @cache
-def _load() -> None:
-    for module in _MODULES:
+def _load(modules: tuple[str, ...]) -> None:
+    for module in modules:
         import_module(f"offdiag.metrics.{module}")
 
 
 def all_metrics() -> list[Metric]:
-    _load()
-    return list(registered())
+    """Every registered metric: the everyday ones first, and users' own last."""
+    _load(_EVERYDAY + _RARE)
+    place = {f"offdiag.metrics.{module}": at for at, module in enumerate(_EVERYDAY + _RARE)}
+    return sorted(registered(), key=lambda entry: place.get(entry.formula.__module__, len(place)))
+
+
+def match_metric(name: str) -> Metric | None:
+    """The metric with this name or alias, if there is one."""
+    for modules in (_EVERYDAY, _RARE):
+        _load(modules)
+        if found := _match(normal_name(str(name))):
+            return found
+    return None
 
 
 def find_metric(name: str) -> Metric:
-    """The metric with this name or alias. A misspelt name gets a suggestion."""
-    _load()
-    found = _match(normal_name(str(name)))
+    """As `match_metric`, but an unknown name is refused, with a suggestion."""
+    found = match_metric(name)
     if found is None:
         averages = [f"{how}_{base}" for how in AVERAGES for base in ("precision", "recall", "f1")]
         near = suggestion(normal_name(str(name)), [*by_alias(), *averages])

@@ -32,6 +32,20 @@ def baseline_accuracy(c: Counts) -> Parts:
     return commonest, c.rows - commonest
 
 
+@metric(
+    "overall", "p_value", "accuracy_p_value", title="baseline p-value", better="lower", exact=True
+)
+def baseline_p_value(c: Counts) -> Array:
+    """The chance of this many right rows or more, if the true accuracy were the baseline's.
+
+    It is a one-sided exact binomial test, in which weights count as repeated rows.
+    """
+    from scipy.special import betainc
+
+    right, wrong = c.tp.sum(axis=0), c.fn.sum(axis=0)
+    return np.where(right > 0, betainc(right, wrong + 1, baseline_accuracy(c)), 1.0)
+
+
 @metric("overall")
 def balanced_accuracy(c: Counts) -> Array:
     """The mean recall of the classes that occur as actual: each counts alike, however rare."""
@@ -75,4 +89,4 @@ def cost(c: Counts, *, costs: Array | None = None) -> Array:
     """The mean cost of a row, given what each outcome costs."""
     assert costs is not None
     cells = c.cells
-    return cells.weighted_sum(costs[cells.actual, cells.predicted]) / c.rows  # type: ignore[no-any-return]
+    return cells.weighted_sum(costs[cells.actual, cells.predicted]) / c.rows

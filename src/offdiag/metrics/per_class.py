@@ -116,17 +116,17 @@ def _dice(jaccard: Array) -> Array:
     return 2 * jaccard / (1 + jaccard)  # type: ignore[no-any-return]
 
 
-@proportion("class", "f1_score", "dice", title="F1", link=_dice, undefined=ABSENT)
-def f1(c: Counts) -> Parts:
+@metric("class", "f1_score", "dice", title="F1", proportion=_overlap, link=_dice, undefined=ABSENT)
+def f1(c: Counts) -> Array:
     """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN)."""
-    return _overlap(c)
+    return fbeta(c)  # Going through `_dice` would round twice, and put an F1 of 0.8 below 0.8.
 
 
 @metric("class", "f_beta", title="F-beta", undefined=ABSENT)
 def fbeta(c: Counts, *, beta: float = 1.0) -> Array:
     """F1 with recall counted beta times as much as precision. Ask for it as f2 or f0.5."""
     on_recall = 1 - 1 / (1 + beta**2)
-    return np.divide(c.tp, c.tp + on_recall * c.fn + (1 - on_recall) * c.fp)  # type: ignore[no-any-return]
+    return np.divide(c.tp, c.tp + on_recall * c.fn + (1 - on_recall) * c.fp)
 
 
 @proportion("class", "pre", better=None)
@@ -135,7 +135,7 @@ def prevalence(c: Counts) -> Parts:
     return c.actual, c.fp + c.tn
 
 
-@proportion("class", "detection_prevalence", "pr", better=None)
+@proportion("class", "detection_prevalence", "topr", better=None)
 def alert_rate(c: Counts) -> Parts:
     """The share of all rows that were predicted as the class."""
     return c.predicted, c.fn + c.tn

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from inspect import cleandoc
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -43,6 +42,10 @@ class Metric:
     """A plain fact about the rows, such as a count, which has no interval."""
     average: "tuple[str, Metric] | None" = None
     """For `macro_f1` and its kind: how it averages, and what."""
+    ordered: bool = False
+    """Whether the order of the classes matters to it."""
+    own: bool = False
+    """Whether a user registered it."""
 
     def __call__(self, tally: Any) -> Any:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -77,24 +80,32 @@ def register(entry: Metric) -> None:
     keys = [normal_name(name) for name in (entry.name, *entry.aliases)]
     for key in keys:
         taken = _by_alias.get(key)
-        if taken and (taken.name != entry.name or taken.formula.__module__.startswith("offdiag.")):
+        if taken and not (taken.own and taken.name == entry.name):
             raise InputError(f"The name {key!r} already stands for the metric {taken.name}.")
+    if replaced := _metrics.get(entry.name):  # As when a notebook's cell is run again.
+        for alias in replaced.aliases:
+            _by_alias.pop(normal_name(alias), None)
     _metrics[entry.name] = entry
     _by_alias.update(dict.fromkeys(keys, entry))
+
+
+def described(formula: Callable[..., Any], name: str) -> dict[str, Any]:
+    """The fields of a `Metric` that its function gives."""
+    return {
+        "name": name,
+        "formula": formula,
+        "title": name.replace("_", " "),
+        "about": " ".join((formula.__doc__ or "").split()),
+        "parameters": getattr(formula, "__kwdefaults__", None) or {},
+    }
 
 
 def metric(scope: Scope, *aliases: str, **facts: Any) -> Callable[[Formula], Formula]:
     """Declare a formula. Its name is the function's, and its docstring explains it to users."""
 
     def declare(formula: Formula) -> Formula:
-        name = formula.__name__
-        described = {
-            "name": name,
-            "title": name.replace("_", " "),
-            "about": " ".join(cleandoc(formula.__doc__ or "").split()),
-            "parameters": formula.__kwdefaults__ or {},
-        }
-        register(Metric(formula=formula, scope=scope, aliases=aliases, **(described | facts)))
+        known = described(formula, formula.__name__) | facts
+        register(Metric(scope=scope, aliases=aliases, **known))
         return formula
 
     return declare
@@ -108,7 +119,7 @@ def proportion(
     def declare(parts: Proportion) -> Callable[[Counts], Array]:
         formula: Any = partial(_share, parts, facts.get("link"))
         formula.__name__, formula.__doc__ = parts.__name__, parts.__doc__
-        formula.__module__, formula.__kwdefaults__ = parts.__module__, None
+        formula.__module__ = parts.__module__
         return metric(scope, *aliases, proportion=parts, **facts)(formula)  # type: ignore[no-any-return]
 
     return declare

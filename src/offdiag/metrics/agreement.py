@@ -1,0 +1,129 @@
+"""Agreement beyond chance. The coefficients differ in what they take chance to be."""
+
+from math import inf
+
+import numpy as np
+
+from offdiag.metrics.averages import mean_over_classes
+from offdiag.metrics.blends import braun_blanquet
+from offdiag.metrics.counts import Counts
+from offdiag.metrics.diagnostic import ratio
+from offdiag.metrics.overall import ONE_CLASS, accuracy, beyond_chance, error_rate, mismatch
+from offdiag.metrics.per_class import alert_rate, prevalence
+from offdiag.metrics.registry import metric
+from offdiag.types import Array
+
+NO_ORDER = f"{ONE_CLASS}, or a row has no prediction"
+
+
+@metric("class", "racc", better=None)
+def chance_hit_rate(c: Counts) -> Array:
+    """The share of rows that would be true positives if the predictions were shuffled."""
+    return prevalence(c) * alert_rate(c)
+
+
+@metric("class", "raccu", better=None)
+def pooled_chance_hit_rate(c: Counts) -> Array:
+    """The chance hit rate if actual and predicted classes came from one pooled mix."""
+    return np.asarray(((prevalence(c) + alert_rate(c)) / 2) ** 2)
+
+
+@metric("overall", "overall_racc", "expected_accuracy", better=None)
+def chance_accuracy(c: Counts) -> Array:
+    """The accuracy to expect if the predictions were shuffled. Cohen's kappa corrects for it."""
+    return 1 - mismatch(c.actual, c.predicted)
+
+
+def _pooled_mismatch(c: Counts) -> Array:
+    both = c.actual + c.predicted
+    return mismatch(both, both)
+
+
+@metric("overall", "overall_raccu", better=None)
+def pooled_chance_accuracy(c: Counts) -> Array:
+    """The chance accuracy if both sides came from one pooled mix. Scott's pi corrects for it."""
+    return 1 - _pooled_mismatch(c)
+
+
+@metric("overall", "kappa_unbiased", title="Scott's pi", range=(-1, 1), undefined=ONE_CLASS)
+def scott_pi(c: Counts) -> Array:
+    """Agreement beyond chance, where both sides draw from one pooled mix of classes."""
+    return beyond_chance(c, _pooled_mismatch(c))
+
+
+@metric("overall", title="Krippendorff's alpha", range=(-1, 1), undefined=ONE_CLASS)
+def krippendorff_alpha(c: Counts) -> Array:
+    """Scott's pi with chance drawn without replacement, which suits small samples."""
+    labels = 2 * c.rows
+    return beyond_chance(c, _pooled_mismatch(c) * ratio(labels, np.maximum(labels - 1, 0)))
+
+
+@metric("overall", "ac1", title="Gwet's AC1", range=(-1, 1), undefined="there is only one class")
+def gwet_ac1(c: Counts) -> Array:
+    """Agreement beyond chance that stays high when one class takes nearly all rows."""
+    return beyond_chance(c, 1 - _pooled_mismatch(c) / (len(c.tp) - 1))
+
+
+@metric("overall", title="Bennett's S", range=(-1, 1), undefined="there is only one class")
+def bennett_s(c: Counts) -> Array:
+    """Agreement beyond guessing every class equally often."""
+    return beyond_chance(c, np.asarray(1 - 1 / len(c.tp)))
+
+
+@metric("overall", "pabak", range=(-1, 1))
+def kappa_no_prevalence(c: Counts) -> Array:
+    """Kappa adjusted for prevalence and bias: 2 accuracy - 1. Past two classes, use bennett_s."""
+    return np.asarray(2 * accuracy(c) - 1)
+
+
+def _ordinal_kappa(c: Counts, power: int, by_chance: Array) -> Array:
+    """`by_chance` sums the distance, to this power, of every actual class from every prediction."""
+    cells = c.cells
+    observed = cells.weighted_sum(abs(cells.actual - cells.predicted).astype(float) ** power)
+    return np.where(c.unanswered, np.nan, 1 - ratio(observed * c.rows, by_chance))
+
+
+@metric("overall", "linear_weighted_kappa", range=(-1, 1), undefined=NO_ORDER, ordered=True)
+def linear_kappa(c: Counts) -> Array:
+    """Kappa for ordered classes. A mistake counts by how many places it is off."""
+    # A pair's distance is the number of gaps between neighbouring classes that it spans.
+    actual, predicted = c.actual.cumsum(axis=0), c.predicted.cumsum(axis=0)
+    spanning = actual * (predicted[-1] - predicted) + predicted * (actual[-1] - actual)
+    return _ordinal_kappa(c, 1, spanning.sum(axis=0))
+
+
+@metric(
+    "overall", "qwk", "quadratic_weighted_kappa", range=(-1, 1), undefined=NO_ORDER, ordered=True
+)
+def quadratic_kappa(c: Counts) -> Array:
+    """Kappa for ordered classes. A mistake counts by the square of how many places it is off."""
+    # Places are counted from the commonest class, so that the sums below do not cancel.
+    place = np.subtract.outer(np.arange(len(c.tp)), c.actual.argmax(axis=0))
+    squares = (place**2 * (c.actual + c.predicted)).sum(axis=0) * c.rows
+    products = (place * c.actual).sum(axis=0) * (place * c.predicted).sum(axis=0)
+    return _ordinal_kappa(c, 2, squares - 2 * products)
+
+
+@metric("overall", title="Bangdiwala's B", undefined="no class is both actual and predicted")
+def bangdiwala_b(c: Counts) -> Array:
+    """The share of the agreement chart that is filled: Σ TP² / Σ (actual × predicted)."""
+    return ratio((c.tp**2).sum(axis=0), (c.actual * c.predicted).sum(axis=0))
+
+
+@metric("overall", "cba")
+def class_balance_accuracy(c: Counts) -> Array:
+    """The mean over the classes of the smaller of precision and recall."""
+    classes = c.classes
+    return mean_over_classes(braun_blanquet(classes), classes.actual + classes.predicted > 0)
+
+
+@metric("overall", "standard_error", range=(0, inf), better=None, exact=True)
+def accuracy_standard_error(c: Counts) -> Array:
+    """√(accuracy × error rate / rows). Weights count as repeated rows."""
+    return np.asarray((accuracy(c) * error_rate(c) / c.rows) ** 0.5)
+
+
+@metric("overall", range=(0, inf), better=None, exact=True, undefined=ONE_CLASS)
+def kappa_standard_error(c: Counts) -> Array:
+    """Cohen's approximation, which takes the chance accuracy as known."""
+    return ratio(accuracy_standard_error(c), mismatch(c.actual, c.predicted))

@@ -1,0 +1,120 @@
+"""Names, lazy loading, users' own formulas, and the table in the docs."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from metrics.examples import assert_close, value
+
+from offdiag import InputError
+from offdiag.metrics import registry
+from offdiag.metrics.custom import register_metric
+from offdiag.metrics.names import all_metrics, find_metric
+
+ROOT = Path(__file__).parents[2]
+ROWS = [0, 0, 0, 1, 1, 2], [0, 1, 1, 1, 0, 2]
+
+
+@pytest.fixture(autouse=True)
+def forget_own_metrics(monkeypatch):
+    all_metrics()
+    monkeypatch.setattr(registry, "_metrics", dict(registry._metrics))
+    monkeypatch.setattr(registry, "_by_alias", dict(registry._by_alias))
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("Sensitivity", "recall"),
+        ("LR+", "positive_likelihood_ratio"),
+        ("LR-", "negative_likelihood_ratio"),
+        ("g-mean", "g_mean"),
+        ("f1_macro", "macro_f1"),
+        ("worst youden", "worst_informedness"),
+        ("top5", "top_5_accuracy"),
+        ("QWK", "quadratic_kappa"),
+    ],
+)
+def test_usual_spellings_are_understood(typed, name):
+    assert find_metric(typed).name == name
+
+
+def test_a_misspelt_name_gets_a_suggestion():
+    with pytest.raises(InputError, match="Did you mean 'krippendorff_alpha'"):
+        find_metric("kripendorf_alpha")
+
+
+def test_everyday_names_do_not_load_the_rare_formulas():
+    script = """
+import sys
+from offdiag.metrics.names import find_metric
+for name in ("macro_f1", "kappa", "roc_auc", "top_5_accuracy", "macro_g_mean"):
+    find_metric(name)
+    print("offdiag.metrics.entropies" in sys.modules, "scipy" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.splitlines() == ["False False"] * 4 + ["True False"]
+
+
+def test_the_table_in_the_docs_is_current():
+    page = runpy.run_path(str(ROOT / "scripts" / "metrics_table.py"))["page"]()
+    current = (ROOT / "docs" / "metrics.md").read_text(encoding="utf-8")
+    assert current == page, "Run: python scripts/metrics_table.py"
+
+
+def test_an_own_formula_gets_names_and_averages():
+    @register_metric(aliases=["gain"])
+    def profit(c, *, price=10):
+        """What the hits earn, less one for each false alarm."""
+        return price * c.tp - c.fp
+
+    assert_close(value("gain", *ROWS), [9, 8, 10])
+    assert_close(value("macro_profit", *ROWS), 9)
+    assert find_metric("profit").given(price=2).parameters == {"price": 2}
+    assert all_metrics()[-1].about == profit.__doc__
+
+
+def test_an_own_overall_formula():
+    register_metric(lambda c: c.fn.max(axis=0), name="most missed", scope="overall")
+    assert value("most_missed", *ROWS) == 2
+
+
+def test_registering_again_replaces_the_formula_and_its_aliases():
+    register_metric(lambda c: c.tp, name="mine", aliases="old_name")
+    register_metric(lambda c: c.fn, name="mine")
+    assert_close(value("mine", *ROWS), [2, 1, 0])
+    with pytest.raises(InputError, match="no metric"):
+        find_metric("old_name")
+
+
+@pytest.mark.parametrize("name", ["recall", "Sensitivity", "gwet_ac1", "macro_f1", "f2"])
+def test_a_name_in_use_is_refused(name):
+    with pytest.raises(InputError, match="already stands for"):
+        register_metric(lambda c: c.tp, name=name)
+
+
+@pytest.mark.parametrize(
+    ("scope", "formula"),
+    [
+        ("overall", lambda c: c.tp.sum() / c.actual.sum()),
+        ("overall", lambda c: c.tp.sum(axis=0) / c.actual.sum()),
+        ("overall", lambda c: c.tp),
+        ("class", lambda c: c.tp / c.tp.sum(axis=0)),
+        ("class", lambda c: c.tp if c.fp > 0 else 0),
+        ("class", lambda c: np.mean(c.tp)),
+    ],
+)
+def test_a_formula_that_mixes_the_axes_is_refused(scope, formula):
+    with pytest.raises(InputError, match="its formula must"):
+        register_metric(formula, name="mixed", scope=scope)
+
+
+@pytest.mark.parametrize(
+    "facts", [{}, {"name": "a", "scope": "row"}, {"name": "a", "better": "up"}]
+)
+def test_bad_facts_are_refused(facts):
+    with pytest.raises(InputError):
+        register_metric(lambda c: c.tp, **facts)
