@@ -52,3 +52,24 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
     near = get_close_matches(word[:100], list(islice(known, 5000)), n=1)
     return f" Did you mean {near[0]!r}?" if near else ""
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A metric's value. It reads 0 or 1 only if it is exactly that."""
+    if abs(value) >= 1000 or value != value:
+        return f"{value:,.0f}"
+    while digits < 6 and value not in (0, 1) and round(abs(value), digits) in (0, 1):
+        digits += 1
+    return f"{value + 0:.{digits}f}"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def times(count: float) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{amount(count)} times")  # type: ignore[call-overload,no-any-return]
+
+
+def signed(value: float) -> str:
+    return f"+{figure(value)}" if value > 0 else figure(value)

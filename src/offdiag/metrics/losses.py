@@ -1,5 +1,6 @@
 """Metrics that are the mean of a number for each row, computed from its scores."""
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -28,6 +29,16 @@ def actual_columns(rows: Rows) -> Array:
 
 def _of_actual(rows: Rows, scores: Scores) -> Array:
     return np.take_along_axis(scores.columns, actual_columns(rows)[None], axis=0)[0]  # type: ignore[no-any-return]
+
+
+def top_label_scores(rows: Rows) -> tuple[Array, Array]:
+    """Each row's score for the class that it predicts, and whether that class is right."""
+    scores = rows.scores
+    assert scores is not None and rows.predicted is not None
+    stated = scores.columns[0]
+    if scores.kind != "confidence":
+        stated = _of_actual(replace(rows, actual=rows.predicted), scores)
+    return stated, rows.predicted == rows.actual
 
 
 def _yes_or_no(rows: Rows, scores: Scores) -> Array | None:
@@ -77,7 +88,10 @@ def top_k_accuracy(rows: Rows, *, k: int = 5) -> Array:
     """
     assert rows.scores is not None
     own = _of_actual(rows, rows.scores)
+    columns = np.ascontiguousarray(rows.scores.columns)
+    narrow = np.min_scalar_type(len(columns))
     above, tied = (
-        np.count_nonzero(test(rows.scores.columns, own), axis=0) for test in (np.greater, np.equal)
+        test(columns, own).view(np.uint8).sum(axis=0, dtype=narrow)
+        for test in (np.greater, np.equal)
     )
-    return ((k - above) / tied).clip(0, 1)  # type: ignore[no-any-return]
+    return ((float(k) - above) / tied).clip(0, 1)  # type: ignore[no-any-return]

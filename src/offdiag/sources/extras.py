@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError, option
-from offdiag.sources.coding import code, merged, plain
+from offdiag.sources.coding import code, plain
 from offdiag.sources.containers import is_a, to_array, to_numbers
 from offdiag.sources.inputs import Inputs, Options
-from offdiag.sources.spelling import read_values
+from offdiag.sources.segments import grouping, segment_column
 from offdiag.tally.rows import Coded
 from offdiag.types import Array
 from offdiag.wording import quoted
@@ -23,18 +23,11 @@ def extra_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[
         "ids": None if inputs.ids is None else _ids(inputs),
         "cluster": None if inputs.cluster is None else _cluster(inputs, kept),
         "segments": {
-            name: grouping(column, inputs.from_file) for name, column in inputs.by.items()
+            name: segment_column(name, column, inputs.from_file, options.bins, inputs.repeats)
+            for name, column in inputs.by.items()
         },
         "details": inputs.details,
     }
-
-
-def grouping(column: Any, from_file: bool) -> Coded:
-    """A column whose values group rows. In a file they are spelled as labels are."""
-    coded = code(column)
-    if not from_file:
-        return coded
-    return merged(coded.codes, read_values(coded.values), coded.declared_order)
 
 
 def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Array | None]:

@@ -51,6 +51,7 @@ def check_found(
         checked.reading,
         source=source,
         columns=choice.described(),
+        used=tuple(map(str, replace(choice, by=(), cluster=()).columns)),
         notes=(*notes, *checked.reading.notes),
     )
     return replace(checked, reading=reading)

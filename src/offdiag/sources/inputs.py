@@ -27,6 +27,7 @@ class Options:
     multilabel: bool | None = None
     weights_are: Literal["sampling", "counts"] = "sampling"
     ignore_case: bool | None = None
+    bins: int | Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         for name, allowed in (
@@ -82,6 +83,8 @@ class Reading:
     notes: tuple[str, ...] = ()
     ignored: int = 0
     dropped: int = 0
+    used: tuple[str, ...] = ()
+    """The columns that a list of rows already shows under its own headings."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The tally of scores: those of the positives and those of the negatives, each sorted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from offdiag.kernels.pairs import run_starts
-from offdiag.kernels.ranks import count_below, split
+from offdiag.kernels.ranks import count_below, merge, split
 from offdiag.kernels.runtime import in_threads
 from offdiag.types import Array
 
@@ -38,7 +38,7 @@ class Sorted:
 
     @property
     def total(self) -> float:
-        return float(self.weight_of_first(np.asarray(len(self.values))))
+        return float(len(self.values) if self.weights is None else self._running[0][-1])
 
     @property
     def effective_rows(self) -> float:
@@ -55,7 +55,7 @@ class Sorted:
     def weight_from(self, position: Array) -> Array:
         """The weight from a position to the top, summed from the top so that none cancels."""
         if self.weights is None:
-            return (len(self.values) - position).astype(float)
+            return np.asarray(np.subtract(len(self.values), position, dtype=float))
         return self._remaining[position]
 
     @cached_property
@@ -68,18 +68,17 @@ class Sorted:
         assert self.weights is not None
         return np.append(np.cumsum(self.weights[::-1], dtype=float)[::-1], 0.0)
 
-    def __add__(self, other: "Sorted") -> "Sorted":
-        values = np.concatenate([self.values, other.values])
-        if self.weights is None and other.weights is None:
-            return Sorted.of(values)
-        weights = [
-            np.ones(len(s.values)) if s.weights is None else s.weights for s in (self, other)
-        ]
+    @classmethod
+    def joined(cls, parts: Sequence["Sorted"]) -> Self:
+        values = np.concatenate([part.values for part in parts])
+        if all(part.weights is None for part in parts):
+            return cls.of(values)
+        weights = [np.ones(len(s.values)) if s.weights is None else s.weights for s in parts]
         squares = None
-        if self.squares is not None or other.squares is not None:
-            parts = zip(weights, (self.squares, other.squares), strict=True)
-            squares = np.concatenate([plain if own is None else own for plain, own in parts])
-        return Sorted.of(values, np.concatenate(weights), squares)
+        if any(part.squares is not None for part in parts):
+            pairs = zip(weights, parts, strict=True)
+            squares = np.concatenate([own if s.squares is None else s.squares for own, s in pairs])
+        return cls.of(values, np.concatenate(weights), squares)
 
 
 class Corners(NamedTuple):
@@ -125,8 +124,13 @@ class Ranking:
         sides = zip(*columns, strict=True)
         return cls(*in_threads(lambda side: Sorted.of(*side), sides, len(scores)))
 
+    @classmethod
+    def pooled(cls, parts: Sequence["Ranking"]) -> Self:
+        positives = Sorted.joined([part.positives for part in parts])
+        return cls(positives, Sorted.joined([part.negatives for part in parts]))
+
     def __add__(self, other: "Ranking") -> "Ranking":
-        return Ranking(self.positives + other.positives, self.negatives + other.negatives)
+        return Ranking.pooled([self, other])
 
     def remembered(self, formula: Callable[["Ranking"], Result]) -> Result:
         """The formula's result, worked out once: a class and its averages all ask for it."""
@@ -137,12 +141,8 @@ class Ranking:
 
     @cached_property
     def steps(self) -> Steps:
-        scores = np.concatenate([self.positives.values, self.negatives.values])
-        scores.sort()
-        starts = run_starts(scores)
-        distinct = scores if len(starts) == len(scores) else scores[starts]
-        below = count_below(distinct, self.positives.values)[0]
-        tp, fp = self.positives.weight_from(below), self.negatives.weight_from(starts - below)
+        distinct, *below = merge(self.positives.values, self.negatives.values)
+        tp, fp = self.positives.weight_from(below[0]), self.negatives.weight_from(below[1])
         return Steps(distinct[::-1], tp[::-1], fp[::-1])
 
     def flagged(self, thresholds: Array) -> tuple[Array, Array]:

@@ -5,10 +5,7 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.sources.coding import code
-from offdiag.sources.extras import grouping
 from offdiag.sources.files.table import Table, named_columns
-from offdiag.tally.rows import Coded
 from offdiag.types import Array
 
 KEPT_BYTES = 1 << 24
@@ -44,8 +41,8 @@ class FileDetails:
             frame = self.table.read(names)
         return frame if self._order is None else frame[self._order]
 
-    def column(self, name: str) -> Coded:
-        return grouping(code(self.frame([name]).to_series()), from_file=True)
+    def column(self, name: str) -> pl.Series:
+        return self.frame([name]).to_series()
 
     def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
         return self.frame(names)[rows].to_dicts() if names else [{} for _ in rows]
@@ -58,7 +55,7 @@ class JoinedDetails:
         self._owner = {name: part for part in reversed(parts) for name in part.columns}
         self.columns = list(dict.fromkeys(name for part in parts for name in part.columns))
 
-    def column(self, name: str) -> Coded:
+    def column(self, name: str) -> pl.Series:
         return self._owner[name].column(name)
 
     def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:

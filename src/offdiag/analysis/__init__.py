@@ -1,0 +1,1 @@
+"""Intervals, thresholds, calibration, comparison, segments, class groups and findings."""

@@ -1,0 +1,120 @@
+"""Whether stated probabilities come true."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from offdiag.analysis.estimate import Estimate
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.influence import mean_influence, variance_of_sum
+from offdiag.analysis.intervals import quantile, wilson
+from offdiag.analysis.score_estimates import clustered
+from offdiag.errors import InputError, option
+from offdiag.metrics.losses import as_probability, top_label_scores
+from offdiag.metrics.registry import Metric
+from offdiag.metrics.reliability import Bins, reliability
+from offdiag.tally.ranking import Ranking
+from offdiag.types import Array, Label
+
+MOST_BINS = 1000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A reliability table with bands: how often rows of each stated probability came true.
+
+    `label` is the class that the probabilities are for, or None for each row's predicted class.
+    """
+
+    label: Label | None
+    bins: Bins
+    low: Array
+    high: Array
+    _ranking: Ranking
+    _evidence: Evidence
+
+    @property
+    def isotonic(self) -> tuple[Array, Array]:
+        """The stated and observed probabilities of the best fit that never falls, without bins."""
+        from scipy.optimize import isotonic_regression
+
+        assert self._evidence.kind is not None
+        thresholds, tp, fp = self._ranking.steps
+        hits, rows = (np.diff(part, prepend=0)[::-1] for part in (tp, tp + fp))
+        fit = isotonic_regression(hits / rows, weights=rows)
+        ends = np.unique([fit.blocks[:-1], fit.blocks[1:] - 1])
+        return as_probability(thresholds[::-1][ends], self._evidence.kind), fit.x[ends]
+
+    def to_dict(self) -> dict[str, object]:
+        names = "from", "to", "rows", "stated", "observed", "low", "high"
+        table = self.bins
+        columns = table.low, table.high, table.weight, table.stated, table.observed
+        lines = np.array([*columns, self.low, self.high]).T.tolist()
+        return {"label": self.label, "bins": [dict(zip(names, row, strict=True)) for row in lines]}
+
+    def __repr__(self) -> str:
+        lines = zip(
+            self.bins.stated, self.bins.observed, self.low, self.high, self.bins.weight, strict=True
+        )
+        return "\n".join(
+            f"stated {stated:6.1%}  observed {seen:6.1%} ({low:.1%} to {high:.1%})  rows {rows:,.0f}"
+            for stated, seen, low, high, rows in lines
+        )
+
+
+def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) -> Calibration:
+    """Of a class; by default the positive one of two, and otherwise each row's predicted class."""
+    if evidence.kind is None or not evidence.has_probabilities:
+        raise InputError(
+            f"Calibration needs {option('probabilities')}, {option('logits')} or "
+            f"{option('confidence')}."
+        )
+    if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
+        raise InputError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}.")
+    if label is None and len(evidence.classes) <= 2 and evidence.positive in evidence.scored:
+        label = evidence.positive
+    if label is not None and label not in evidence.scored:
+        raise InputError(f"There are no probabilities for class {label!r}.")
+    ranking = evidence.top_label if label is None else evidence.ranking(label)
+    ranking = ranking or Ranking.pooled([evidence.ranking(each) for each in evidence.scored])
+    table = reliability(ranking, evidence.kind, bins)
+    table = table._replace(effective_rows=table.effective_rows / _design_effect(evidence, label))
+    low, high = wilson(table.observed, table.effective_rows, quantile(evidence.level))
+    return Calibration(label, table, low, high, ranking, evidence)
+
+
+def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = None) -> Estimate:
+    """Noise alone makes gaps, so the lower end first takes off what noise may have added."""
+    table = calibration(evidence, label, **metric.parameters).bins
+    value, z = metric(table), quantile(evidence.level)
+    shares, gaps = table.weight / table.weight.sum(), np.abs(table.stated - table.observed)
+    errors = gap_errors(table)
+    se = sqrt(float(shares**2 @ errors**2))
+    noise = float(shares @ (errors * sqrt(2 / np.pi) * np.exp(-((gaps / errors) ** 2) / 8)))
+    one_more = 1 / float(table.effective_rows.sum())
+    low, high = max(value - noise - z * se, 0), min(value + z * se + one_more, 1)
+    return clustered(Estimate(value, low, high, "normal, less the bias from noise", se), evidence)
+
+
+def gap_errors(table: Bins) -> Array:
+    """The standard error of each bin's gap, whichever of stated and observed is right."""
+    shares = np.array([table.stated, table.observed])
+    return np.sqrt((shares * (1 - shares)).max(axis=0).clip(1e-12) / table.effective_rows)  # type: ignore[no-any-return]
+
+
+def _design_effect(evidence: Evidence, label: Label | None) -> float:
+    rows = evidence.clustered_rows
+    if rows is None or rows.scores is None:
+        return 1
+    if label is not None:
+        stated = rows.scores.columns[evidence.scored.index(label)]
+        happened = rows.is_actually(rows.labels.index(label))
+    elif rows.multilabel:
+        stated, happened = rows.scores.columns, rows.actual
+    else:
+        stated, happened = top_label_scores(rows)
+    gaps = np.atleast_2d(happened - as_probability(stated, rows.scores.kind)).mean(axis=0)
+    influences = mean_influence(gaps, rows)
+    apart = float(np.sum((influences * rows.mass) ** 2))
+    return max(variance_of_sum(influences, rows)[0] / apart, 1) if apart else 1

@@ -1,0 +1,116 @@
+"""The same rows judged otherwise: at another threshold, under costs, or by segment."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.errors import InputError, option
+from offdiag.sources.check import ready_for_threshold, thresholded
+from offdiag.sources.columns import resolve
+from offdiag.sources.containers import settle, shape_of
+from offdiag.sources.segments import Bins, segment_column
+from offdiag.tally.rows import Coded, Rows
+from offdiag.types import Label
+
+
+def at_threshold(evidence: Evidence, threshold: float, positive: object = None) -> Evidence:
+    rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
+    return replace(_with_rows(evidence, rows, label), threshold=float(threshold))
+
+
+def against_the_rest(evidence: Evidence, positive: object = None) -> Evidence:
+    """Two classes, ready for a threshold on the positive one's scores."""
+    return _with_rows(
+        evidence, *ready_for_threshold(_scored_rows(evidence), _positive(evidence, positive))
+    )
+
+
+def with_costs(evidence: Evidence, costs: Any) -> Evidence:
+    from offdiag.sources.costs import cost_table
+
+    if evidence.multilabel:
+        raise InputError(
+            "Costs are for rows with one label each. Choose a threshold for one label at a time."
+        )
+    table = cost_table(costs, evidence.labels, evidence.names, evidence.positive)
+    return replace(
+        evidence, costs=table, known={k: v for k, v in evidence.known.items() if k != "cost"}
+    )
+
+
+def by_columns(
+    evidence: Evidence, columns: tuple[Any, ...], named: Mapping[str, Any], bins: Bins
+) -> Evidence:
+    """Each column is the name of one in the data, or has a value for every row of the input."""
+    rows = evidence.each_row("Segmenting")
+    segments: dict[str, Coded] = {}
+    for name, column in [
+        *(pair for each in columns for pair in _named(each, rows)),
+        *named.items(),
+    ]:
+        from_file = isinstance(column, str) and evidence.reading.source is not None
+        if isinstance(column, str):
+            if rows.details is None:
+                raise InputError(
+                    f"There are no columns to find {column!r} among. Pass the column itself."
+                )
+            found = resolve([column], rows.details.columns, evidence.reading.source or "the data")[
+                0
+            ]
+            name, column = name or found.strip(), rows.details.column(found)
+        name = name or ("segment" if "segment" not in segments else f"segment {len(segments) + 1}")
+        column = settle(column, name, rows.input_length)
+        if shape_of(column) != (rows.input_length,):
+            raise InputError(
+                f"{name} has shape {shape_of(column)}, but there are {rows.input_length:,} rows."
+            )
+        coded = segment_column(name, column, from_file, bins)
+        segments[name] = coded if rows.origin is None else coded.take(rows.origin)
+    if not segments:
+        raise InputError("Give a column to break the rows down by.")
+    return evidence.of(replace(rows, segments=segments))
+
+
+def _named(column: Any, rows: Rows) -> list[tuple[str | None, Any]]:
+    if isinstance(column, Mapping):
+        return [(str(name), values) for name, values in column.items()]
+    if isinstance(column, list | tuple) and len(column) != rows.input_length and rows.details:
+        return [(None, name) for name in column]
+    if len(getattr(column, "shape", ())) == 2 and hasattr(column, "columns"):
+        return [(str(name), column[name]) for name in column.columns]
+    name = getattr(column, "name", None)
+    return [(str(name) if name else None, column)]
+
+
+def _scored_rows(evidence: Evidence) -> Rows:
+    rows = evidence.rows
+    if rows is None:
+        raise InputError(
+            "A threshold needs the rows with their scores, and this result holds only their tally. "
+            f"Evaluate the predictions again with {option('threshold')}."
+        )
+    return rows
+
+
+def _positive(evidence: Evidence, label: object) -> Label | None:
+    chosen = evidence.positive if label is None else evidence.classes[evidence.position(label)]
+    if evidence.scored and chosen is not None and chosen not in evidence.scored:
+        raise InputError(
+            f"The scores are those of {evidence.name(evidence.scored[0])}, not of {label}."
+        )
+    return chosen
+
+
+def _with_rows(evidence: Evidence, rows: Rows, positive: Label | None) -> Evidence:
+    """Costs carry over unless the classes were collapsed into one against the rest."""
+    size, kept = len(rows.labels), rows.labels == evidence.labels[: len(rows.labels)]
+    costs = evidence.costs[:size, :size] if kept and evidence.costs is not None else None
+    if kept:
+        return evidence.of(rows, positive=positive, costs=costs)
+    name = evidence.name(evidence.classes[evidence.position(positive)])
+    names = dict(zip(rows.labels, (f"not {name}", name), strict=True))
+    mix = evidence.prevalence and {
+        positive: evidence.prevalence[evidence.classes[evidence.position(positive)]]
+    }
+    return evidence.of(rows, positive=positive, costs=None, names=names, prevalence=mix)

@@ -1,0 +1,126 @@
+"""Which of several models is better, and how sure that is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from math import ceil, floor, log10
+
+import numpy as np
+
+from offdiag.analysis.differences import difference
+from offdiag.analysis.estimate import Estimate
+from offdiag.analysis.estimates import applicable, default_metrics, resolved
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.findings import Finding
+from offdiag.analysis.intervals import holm, quantile
+from offdiag.errors import InputError, option
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import Metric
+from offdiag.types import Label
+from offdiag.wording import listing, p_value, signed
+
+POWER = 0.8
+DECIDING = ("cost", "accuracy", "macro_f1", "roc_auc")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A later model against an earlier one. With more pairs, p-values have Holm's correction."""
+
+    names: tuple[str, str]
+    old: Evidence
+    new: Evidence
+    deciding: Metric
+    differences: dict[str, Estimate]
+
+    @property
+    def winner(self) -> str | None:
+        change = self.differences[self.deciding.name]
+        if change.p is None or change.p >= 1 - self.new.level or not self.deciding.better:
+            return None
+        return self.names[(change.value > 0) == (self.deciding.better == "higher")]
+
+    @property
+    def rows_to_settle(self) -> int | None:
+        """Roughly how many rows would show a difference of the size seen, four times in five."""
+        change = self.differences[self.deciding.name]
+        if self.winner or not change or not change.se:
+            return None
+        z = quantile(self.new.level) + quantile(2 * POWER - 1)
+        rows = self.new.source.size * max((z * change.se / change.value) ** 2, 1.5)
+        step = 10 ** max(floor(log10(rows)) - 1, 0)
+        return int(ceil(rows / step) * step)
+
+    @property
+    def verdict(self) -> str:
+        change, (old, new) = self.differences[self.deciding.name], self.names
+        if not change.defined:
+            return f"Cannot tell which is better: {self.deciding.title} is {change!r}."
+        span = f"{signed(change.low)} to {signed(change.high)}"
+        numbers = f"{self.deciding.title} {signed(change.value)} ({span}, {p_value(change.p or 0)})"
+        if self.winner:
+            return f"{new} is {'better' if self.winner == new else 'worse'} than {old}: {numbers}."
+        rows = self.rows_to_settle
+        outlook = (
+            f" If the difference is real, about {rows:,} rows would settle it." if rows else ""
+        )
+        return f"Cannot tell whether {new} is better than {old}: {numbers}.{outlook}"
+
+    def class_changes(self) -> dict[Label, dict[str, Estimate]]:
+        if self.new.sample is None or self.old.sample is None:
+            return {}
+        metrics = [find_metric(name) for name in ("precision", "recall")]
+        return self.new.remembered(
+            ("class changes", self.old),
+            lambda: {
+                label: {m.name: difference(self.old, self.new, m, label) for m in metrics}
+                for label in self.new.classes
+            },
+        )
+
+    def findings(self) -> list[Finding]:
+        code = {None: "cannot_tell", self.names[0]: "worse", self.names[1]: "better"}[self.winner]
+        found = [Finding(code, "warning" if code == "worse" else "note", self.verdict)]
+        changes = [
+            (label, name, change)
+            for label, metrics in self.class_changes().items()
+            for name, change in metrics.items()
+            if change.p is not None
+        ]
+        adjusted = holm(np.array([change.p for _, _, change in changes]))
+        fallen = [
+            f"{name} of {self.new.name(label)} ({signed(change.value)})"
+            for (label, name, change), p in zip(changes, adjusted, strict=True)
+            if change.value < 0 and p < 1 - self.new.level
+        ]
+        if fallen:
+            message = f"{self.names[1]} is clearly worse in {listing(fallen, 5)}."
+            found.append(Finding("class_regressed", "warning", message))
+        return found
+
+
+def compare_all(
+    models: Sequence[Evidence], names: Sequence[str], metrics: Sequence[str]
+) -> list[Pair]:
+    """Every pair of models that have been `paired`. The first metric asked for decides."""
+    asked = [resolved(models[0], name) for name in metrics]
+    usual = [metric for metric in default_metrics(models[0]) if metric.name != "baseline_accuracy"]
+    for model in models[1:]:
+        usual = applicable(model, usual)
+    by_name = {metric.name: metric for metric in (*usual, *asked)}
+    deciding = asked[:1] or [by_name[name] for name in DECIDING if name in by_name]
+    if not deciding:
+        raise InputError(
+            f"One model has only predictions and another only scores. Pass {option('threshold')}."
+        )
+    pairs = []
+    for first, second in combinations(range(len(models)), 2):
+        old, new = models[first], models[second]
+        changes = {name: difference(old, new, metric) for name, metric in by_name.items()}
+        pairs.append(Pair((names[first], names[second]), old, new, deciding[0], changes))
+    for name in by_name:
+        tested = [pair.differences for pair in pairs if pair.differences[name].p is not None]
+        adjusted = holm(np.array([changes[name].p for changes in tested]))
+        for changes, p in zip(tested, adjusted.tolist(), strict=True):
+            changes[name] = replace(changes[name], p=p)
+    return pairs

@@ -1,0 +1,67 @@
+"""What the errors cost, and what other decisions would."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.kernels.codes import code_type
+from offdiag.metrics.counts import Counts
+from offdiag.metrics.losses import as_probability
+from offdiag.metrics.overall import cost
+from offdiag.tally.labels import positions
+from offdiag.tally.rows import Rows
+from offdiag.types import Array
+
+LISTED = 10
+
+
+def constant_costs(evidence: Evidence) -> Array:
+    """The cost per row of always predicting each class."""
+    assert evidence.sample is not None and evidence.costs is not None
+    actual = evidence.sample.counts.actual
+    return np.asarray(actual @ evidence.costs[:, : len(evidence.classes)] / actual.sum())
+
+
+def cheapest_decisions(evidence: Evidence) -> Rows | None:
+    """The rows, each given the class of the lowest expected cost under its own probabilities."""
+    rows, costs = evidence.rows, evidence.costs
+    if rows is None or rows.scores is None or costs is None or evidence.prevalence is not None:
+        return None
+    if rows.scores.kind not in ("probabilities", "logits"):
+        return None
+    stated = as_probability(rows.scores.columns, rows.scores.kind)
+    scored, classes = positions(rows.scores.classes, rows.labels), len(evidence.classes)
+    if len(scored) == 1:
+        stated, scored = np.vstack([stated, 1 - stated]), np.append(scored, 1 - scored)
+    decided = (stated.T @ costs[scored, :classes]).argmin(axis=1)
+    return replace(rows, predicted=decided.astype(code_type(classes)))
+
+
+def cost_summary(evidence: Evidence) -> dict[str, Any]:
+    matrix, costs, labels = evidence.matrix, evidence.costs, evidence.labels
+    assert matrix is not None and costs is not None
+    actual, predicted, counts = matrix.cells
+    totals = counts * costs[actual, predicted]
+    wrong = ((actual != predicted) & (totals > 0)).nonzero()[0]
+    worst = wrong[(-totals[wrong]).argsort(kind="stable")[:LISTED]]
+    always = constant_costs(evidence)
+    summary = {
+        "confusions": [
+            {
+                "actual": labels[actual[i]],
+                "predicted": labels[predicted[i]],
+                "count": counts[i].item(),
+                "cost": float(totals[i]),
+                "share": float(totals[i] / totals[wrong].sum()),
+            }
+            for i in worst
+        ],
+        "always": [
+            {"predicted": c, "cost": float(v)} for c, v in zip(labels, always, strict=False)
+        ],
+    }
+    if (cheapest := cheapest_decisions(evidence)) is not None and cheapest.matrix is not None:
+        return {**summary, "minimum_expected": float(cost(Counts.of(cheapest.matrix), costs=costs))}
+    return summary

@@ -1,0 +1,161 @@
+"""The difference that a second model makes to a metric, on the same rows."""
+
+from dataclasses import replace
+from math import inf, isfinite, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from offdiag.analysis import resampling
+from offdiag.analysis.estimate import Estimate
+from offdiag.analysis.estimates import estimate, resolved, row_values
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.influence import (
+    area_influence,
+    effective_clusters,
+    mean_influence,
+    variance_of_sum,
+)
+from offdiag.analysis.intervals import mid_p_mcnemar, quantile, two_sided_p
+from offdiag.analysis.score_estimates import area_shares
+from offdiag.metrics.counts import Cells, Counts
+from offdiag.metrics.registry import Metric
+from offdiag.tally.rows import Rows
+from offdiag.types import Array, Label
+
+
+class Spread(NamedTuple):
+    variance: float
+    freedom: float
+    method: str
+
+
+def difference(
+    old: Evidence, new: Evidence, metric: Metric, label: Label | None = None
+) -> Estimate:
+    """New minus old, with its interval and p-value. The two must have been `paired`."""
+    metric = resolved(new, metric)
+    before, after = estimate(old, metric, label), estimate(new, metric, label)
+    if not (isfinite(before.value) and isfinite(after.value)):
+        return Estimate.undefined(after.reason or before.reason or "it is infinite")
+    change = after.value - before.value
+    if metric.exact:
+        return Estimate(change, change, change, "exact")
+    if metric.scope == "class":
+        label = new.positive if label is None else label
+    spread = _spread(old, new, metric, label)
+    if spread is None:  # Taking the two as unrelated errs on the wide side.
+        widths = [(side.high - side.low) / 2 / quantile(new.level) for side in (before, after)]
+        spread = Spread(widths[0] ** 2 + widths[1] ** 2, inf, "unpaired")
+    se = sqrt(spread.variance)
+    half, width = quantile(new.level, spread.freedom) * se, metric.range[1] - metric.range[0]
+    p = two_sided_p(change / se, spread.freedom) if se > 0 else float(change == 0)
+    found = Estimate(
+        change, max(change - half, -width), min(change + half, width), spread.method, se, p=p
+    )
+    rows = _rows(new)
+    right_or_wrong = metric.name in ("accuracy", "error_rate", "subset_accuracy")
+    if right_or_wrong and rows.squares is None and rows.cluster is None:
+        fixed, broken = (int(rows.mass[mask].sum()) for mask in fixed_and_broken(old, new))
+        return replace(found, p=mid_p_mcnemar(fixed, broken), method="paired, with mid-p McNemar")
+    return replace(found, note=after.note or before.note)
+
+
+def fixed_and_broken(old: Evidence, new: Evidence) -> tuple[Array, Array]:
+    """Masks of the rows that only the new model gets right, and that only the old one does."""
+    before, after = (
+        np.atleast_2d(rows.actual == rows.predicted).all(axis=0) for rows in map(_rows, (old, new))
+    )
+    return after & ~before, before & ~after
+
+
+def _rows(evidence: Evidence) -> Rows:
+    assert evidence.rows is not None
+    return evidence.rows
+
+
+def _spread(old: Evidence, new: Evidence, metric: Metric, label: Label | None) -> Spread | None:
+    rows = _rows(new)
+    if metric.scope in ("class", "overall"):
+        variances, freedom, method = _of_counts(old, new, metric)
+        return Spread(
+            float(variances[() if label is None else new.labels.index(label)]), freedom, method
+        )
+    if metric.scope in ("row", "label_sets"):
+        changes = row_values(metric, rows) - row_values(metric, _rows(old))
+        variance, freedom = variance_of_sum(mean_influence(changes, rows), rows)
+        units = rows.size if rows.cluster is None else freedom + 1
+        one_more = (metric.scope == "label_sets" or metric.range == (0, 1)) / units**2
+        return Spread(variance + one_more, min(freedom, max(units - 1, 1)), "paired t")
+    if metric.scope == "calibration" or (
+        metric.average and metric.average[0] not in ("macro", "weighted")
+    ):
+        return None
+    base = metric.average[1] if metric.average else metric
+    moves = [area_influence(base, side, area_shares(metric, side, label)) for side in (old, new)]
+    method = "paired DeLong" if base.name == "roc_auc" else "paired influence functions"
+    return Spread(*variance_of_sum(moves[1] - moves[0], rows), method)
+
+
+def _of_counts(old: Evidence, new: Evidence, metric: Metric) -> tuple[Array, float, str]:
+    def variances() -> tuple[Array, float, str]:
+        rows, freedom, method = _rows(new), inf, "paired bootstrap"
+        with np.errstate(all="ignore"):
+            variance = np.zeros(())
+            if not rows.multilabel:
+                before, after = new.remembered(
+                    ("joint", old), lambda: _joint_draws(_rows(old), rows)
+                )
+                variance = np.nan_to_num(np.var(metric(after) - metric(before), axis=-1))
+            if rows.multilabel or rows.cluster:
+                before, after = new.remembered(("groups", old), lambda: _left_out(old, new))
+                variance = np.fmax(
+                    variance, resampling.jackknife_variance(metric(after) - metric(before))
+                )
+                groups = after.tp.shape[-1]
+                freedom = max(
+                    min(groups, round(effective_clusters(rows)) if rows.cluster else inf) - 1, 1
+                )
+                method = "paired jackknife"
+            return variance + _one_more_row(old, new, metric), freedom, method
+
+    return new.remembered(("change", metric.name, repr(metric.parameters), old), variances)
+
+
+def _joint_draws(old: Rows, new: Rows) -> tuple[Counts, Counts]:
+    """Both models' counts under the same redrawing of the rows."""
+    assert new.predicted is not None and old.matrix is not None
+    size = len(new.labels)
+    actual, before, after, pairs = resampling.cells_by_group(old, new.predicted, size)
+    values = resampling.redrawn(
+        pairs.totals, pairs.squares, resampling.draws_for(len(actual) + size)
+    )
+    unanswered = Counts.of(old.matrix).unanswered
+    first, second = (
+        Counts.from_cells(Cells(actual, side, values), size, unanswered) for side in (before, after)
+    )
+    return first, second
+
+
+def _left_out(old: Evidence, new: Evidence) -> tuple[Counts, Counts]:
+    assert old.sample is not None and new.sample is not None
+    most = min(old.sample.most_groups, new.sample.most_groups)
+    return old.sample.in_groups(most).groups.left_out, new.sample.in_groups(most).groups.left_out
+
+
+def _one_more_row(old: Evidence, new: Evidence, metric: Metric) -> Array:
+    """The variance that one more row on which the models differ would add (Agresti and Min)."""
+    assert old.sample is not None and new.sample is not None
+    rows = new.sample.class_rows
+    if metric.scope == "class":
+        if metric.proportion:
+            sizes = [sum(metric.proportion(side.counts)) for side in (old.sample, new.sample)]
+            rows = np.minimum(*sizes) / new.sample.row_weights.tp
+        return np.asarray(1 / (rows + 2) ** 2)
+    if metric.proportion:
+        return np.asarray(1 / (rows.sum() + 2) ** 2)
+    scale = np.ptp(metric.parameters["costs"]) if "costs" in metric.parameters else None
+    if scale is not None:
+        return np.asarray((scale / (rows.sum() + 2)) ** 2)
+    rows = rows[rows > 0]
+    return np.asarray(np.mean(1 / (rows + 2) ** 2) / len(rows) if len(rows) else 0)

@@ -1,0 +1,155 @@
+"""A number with how sure it is."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from math import isfinite, isnan, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offdiag.tally.labels import find_label
+from offdiag.types import Array, Label
+from offdiag.wording import figure
+
+
+def _on_value(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
+    def method(self: "Estimate", other: Any) -> Any:
+        other = other.value if isinstance(other, Estimate) else other
+        return operation(other, self.value) if reflected else operation(self.value, other)
+
+    return method
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A value and its interval. It formats, compares and calculates as its value does.
+
+    An undefined value is NaN, and `reason` says why.
+    """
+
+    value: float
+    low: float = nan
+    high: float = nan
+    method: str = ""
+    se: float | None = None
+    reason: str | None = None
+    note: str | None = None
+    """A caveat on the interval, such as that there are too few rows."""
+    p: float | None = None
+    """For a difference: the p-value of there being none."""
+    bound: float | None = None
+    """How far from exact the value can be, if it comes from a summary of the scores."""
+
+    @classmethod
+    def undefined(cls, reason: str) -> "Estimate":
+        return cls(nan, reason=reason)
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Estimate":
+        known = {key: saved[key] for key in cls.__dataclass_fields__ if saved.get(key) is not None}
+        return cls(**{"value": nan, **known})
+
+    @property
+    def defined(self) -> bool:
+        return not isnan(self.value)
+
+    def to_dict(self) -> dict[str, Any]:
+        if not isfinite(self.value):
+            return {"value": None, "reason": self.reason or "it is infinite"}
+        ends = {end: at if isfinite(at := getattr(self, end)) else None for end in ("low", "high")}
+        given = {key: getattr(self, key) for key in ("se", "p", "bound", "method", "note")}
+        return {"value": self.value, **ends, **{k: v for k, v in given.items() if v or v == 0}}
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __bool__(self) -> bool:
+        return self.defined and self.value != 0
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else repr(self)
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __repr__(self) -> str:
+        if not self.defined:
+            return f"undefined: {self.reason}"
+        if isnan(self.low):
+            return figure(self.value)
+        return f"{figure(self.value)} ({figure(self.low)} to {figure(self.high)})"
+
+    def __neg__(self) -> float:
+        return -self.value
+
+    def __abs__(self) -> float:
+        return abs(self.value)
+
+    __eq__, __ne__ = _on_value(operator.eq), _on_value(operator.ne)
+    __lt__, __le__ = _on_value(operator.lt), _on_value(operator.le)
+    __gt__, __ge__ = _on_value(operator.gt), _on_value(operator.ge)
+    __add__, __radd__ = _on_value(operator.add), _on_value(operator.add, True)
+    __sub__, __rsub__ = _on_value(operator.sub), _on_value(operator.sub, True)
+    __mul__, __rmul__ = _on_value(operator.mul), _on_value(operator.mul, True)
+    __truediv__, __rtruediv__ = _on_value(operator.truediv), _on_value(operator.truediv, True)
+
+
+class Estimates(NamedTuple):
+    """Many estimates of one metric, as arrays of one shape."""
+
+    value: Array
+    low: Array
+    high: Array
+    method: str
+    reason: str
+
+    def at(self, position: int | tuple[int, ...] = ()) -> Estimate:
+        value, low, high = (float(part[position]) for part in self[:3])
+        if isnan(value):
+            return Estimate.undefined(self.reason)
+        return Estimate(value, low, high, self.method)
+
+    def taken(self, positions: Array) -> "Estimates":
+        return self._replace(
+            value=self.value[positions], low=self.low[positions], high=self.high[positions]
+        )
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """As `Estimate.to_dict` for each, without making the objects."""
+        ends = self.value, self.low, self.high
+        values, method = zip(*(part.tolist() for part in ends), strict=True), self.method
+        dicts = [
+            {"value": v, "low": low, "high": high, "method": method} for v, low, high in values
+        ]
+        for position in (~np.isfinite(sum(ends))).nonzero()[0].tolist():
+            dicts[position] = self.at(position).to_dict()
+        return dicts
+
+
+@dataclass(frozen=True, repr=False)
+class ByClass(Mapping[Label, Estimate]):
+    """One metric for each class, by label or by name."""
+
+    labels: tuple[Label, ...]
+    at: Callable[[int], Estimate]
+    names: Mapping[Label, str] = field(default_factory=dict)
+
+    def __getitem__(self, label: object) -> Estimate:
+        return self.at(find_label(label, self.labels, self.names))
+
+    def __contains__(self, label: object) -> bool:
+        return label in self.labels
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        shown = [f"{label!r}: {self.at(i)!r}" for i, label in enumerate(self.labels[:30])]
+        return "{" + ",\n ".join(shown + ["..."] * (len(self) > 30)) + "}"

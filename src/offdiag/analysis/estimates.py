@@ -1,0 +1,171 @@
+"""Any metric of an evaluation, with its interval. This picks the method that suits it."""
+
+import numpy as np
+
+from offdiag.analysis import count_estimates, score_estimates
+from offdiag.analysis.calibration import calibration_error
+from offdiag.analysis.estimate import Estimate, Estimates
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.influence import mean_influence, variance_of_sum
+from offdiag.analysis.sample import Sample
+from offdiag.errors import InputError, option
+from offdiag.metrics.counts import Counts
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import Metric
+from offdiag.tally.label_sets import row_outcomes
+from offdiag.tally.moments import Moments
+from offdiag.tally.rows import Rows
+from offdiag.types import Array, Label
+
+SINGLE_LABEL = (
+    *("accuracy", "error_rate", "baseline_accuracy", "balanced_accuracy"),
+    *("macro_precision", "macro_recall", "macro_f1", "weighted_f1", "kappa", "mcc"),
+)
+MULTI_LABEL = (
+    *("subset_accuracy", "hamming_loss", "micro_precision", "micro_recall", "micro_f1"),
+    *("macro_precision", "macro_recall", "macro_f1", "weighted_f1"),
+    *("samples_precision", "samples_recall", "samples_f1"),
+)
+FROM_SCORES = ("roc_auc", "average_precision", "log_loss", "brier", "ece")
+PER_CLASS = ("precision", "recall", "specificity", "npv", "f1")
+
+
+def default_metrics(evidence: Evidence) -> list[Metric]:
+    names = [*(MULTI_LABEL if evidence.multilabel else SINGLE_LABEL), *FROM_SCORES, "cost"]
+    return applicable(evidence, [find_metric(name) for name in names])
+
+
+def applicable(evidence: Evidence, metrics: list[Metric]) -> list[Metric]:
+    return [m for m in metrics if m.name in evidence.known or not lacking(evidence, m)]
+
+
+def lacking(evidence: Evidence, metric: Metric) -> str | None:
+    """What the metric needs and the evidence does not have."""
+    scope, kinds = metric.scope, f"{option('probabilities')}, {option('logits')}"
+    if scope in ("class", "overall", "label_sets"):
+        if evidence.sample is None:
+            return f"predictions. Plain scores make none until you pass {option('threshold')}"
+        if scope == "label_sets" and not evidence.multilabel:
+            return "multi-label rows"
+        if scope == "overall" and evidence.multilabel and not metric.average:
+            return "one label a row. For sets of labels, use subset_accuracy or an average"
+        without_costs = "costs" in metric.parameters and evidence.costs is None
+        return option("costs") if without_costs else None
+    if scope == "calibration":
+        return None if evidence.has_probabilities else f"{kinds} or {option('confidence')}"
+    if scope == "ranking" or "k" in metric.parameters:
+        one_each = scope == "ranking" and not (metric.average and metric.average[0] == "balanced")
+        if not evidence.scored:
+            return f"{kinds} or {option('scores')}"
+        if not one_each and (len(evidence.scored) < 2 or evidence.multilabel):
+            return "one label a row, and a column of scores for each class"
+    elif evidence.kind not in ("probabilities", "logits"):
+        return kinds.replace(", ", " or ")
+    balanced = metric.average and metric.average[0] == "balanced"
+    if evidence.rows is None and (balanced or (scope == "row" and not evidence.moments(metric))):
+        return "the rows, and this result holds only their tally"
+    return None
+
+
+def resolved(evidence: Evidence, metric: Metric | str) -> Metric:
+    """The metric that a name stands for here, ready to compute, or a refusal."""
+    metric = find_metric(metric) if isinstance(metric, str) else metric
+    if evidence.multilabel and metric.name == "accuracy":
+        metric = find_metric("subset_accuracy")
+    if metric.name not in evidence.known and (need := lacking(evidence, metric)):
+        raise InputError(f"{metric.name} needs {need}.")
+    return metric.given(costs=evidence.costs) if "costs" in metric.parameters else metric
+
+
+def estimate(evidence: Evidence, metric: Metric | str, label: Label | None = None) -> Estimate:
+    """The overall metric, or a class's. A metric of one class defaults to the positive one."""
+    metric = resolved(evidence, metric)
+    if label is None and metric.scope == "class":
+        label = _positive(evidence, metric)
+    if label is not None and not is_per_class(metric):
+        raise InputError(f"{metric.name} is one number for all classes, so it takes no class.")
+    key = metric.name if label is None else f"{metric.name}[{label}]"
+    if key in evidence.known and _is_plain(metric):
+        return evidence.known[key]  # type: ignore[no-any-return]
+    if metric.scope == "class":
+        return class_estimates(evidence, metric).at(evidence.labels.index(label))
+    return evidence.remembered((key, _settings(metric)), lambda: _computed(evidence, metric, label))
+
+
+def class_estimates(evidence: Evidence, metric: Metric | str) -> Estimates:
+    """A metric of counts for every label at once."""
+    metric = resolved(evidence, metric)
+
+    def compute() -> Estimates:
+        return count_estimates.per_class(metric, _sample(evidence), evidence.level)
+
+    return evidence.remembered((metric.name, _settings(metric), "each class"), compute)
+
+
+def is_per_class(metric: Metric) -> bool:
+    return metric.scope in ("class", "ranking", "calibration") and not metric.average
+
+
+def row_values(metric: Metric, rows: Rows) -> Array:
+    """Each row's own number, for a metric that is their mean."""
+    if metric.scope == "row":
+        return np.asarray(metric(rows), float)
+    return np.asarray(metric(_row_counts(row_outcomes(rows), len(rows.labels))), float)
+
+
+def _computed(evidence: Evidence, metric: Metric, label: Label | None) -> Estimate:
+    if metric.scope == "overall":
+        return count_estimates.overall(metric, _sample(evidence), evidence.level)
+    if metric.scope == "calibration":
+        return calibration_error(metric, evidence, label)
+    if metric.scope == "ranking" and label is not None:
+        return score_estimates.class_area(metric, evidence, label)
+    if metric.scope == "ranking":
+        return score_estimates.overall_area(metric, evidence)
+    by_cluster = None
+    if (rows := evidence.clustered_rows) is not None:
+        by_cluster = variance_of_sum(mean_influence(row_values(metric, rows), rows), rows)
+    mean = score_estimates.mean_estimate(
+        metric, _moments(evidence, metric), evidence.level, by_cluster
+    )
+    return score_estimates.clustered(mean, evidence)
+
+
+def _moments(evidence: Evidence, metric: Metric) -> Moments:
+    if metric.scope == "row":
+        moments = evidence.moments(metric)
+        assert moments is not None
+        return moments
+    tally = evidence.label_sets
+    assert tally is not None
+    values = metric(_row_counts(tally.patterns, len(tally.labels)))
+    return Moments.of(values, *tally.pattern_weights)
+
+
+def _row_counts(outcomes: Array, labels: int) -> Counts:
+    tp, fp, fn = outcomes.astype(float)
+    return Counts.from_errors(tp, fp, fn, np.asarray(labels))
+
+
+def _sample(evidence: Evidence) -> Sample:
+    assert evidence.sample is not None
+    return evidence.sample
+
+
+def _positive(evidence: Evidence, metric: Metric) -> Label:
+    if evidence.positive is None:
+        example = f"{metric.name}[{evidence.name(evidence.classes[-1])}]"
+        raise InputError(
+            f"{metric.name} is a metric of one class. Name the class, as in {example}, or ask for "
+            f"an average, as in macro_{metric.name}."
+        )
+    return evidence.positive
+
+
+def _settings(metric: Metric) -> str:
+    return repr({key: value for key, value in metric.parameters.items() if key != "costs"})
+
+
+def _is_plain(metric: Metric) -> bool:
+    """Whether the metric has the parameters that its name implies."""
+    return _settings(metric) == _settings(find_metric(metric.name))

@@ -1,0 +1,84 @@
+"""The arithmetic of intervals and tests. It knows nothing of classifiers.
+
+It avoids SciPy, whose import would double the time of a small report.
+"""
+
+from functools import lru_cache
+from math import erfc, inf, pi, sqrt, tan
+from statistics import NormalDist
+
+import numpy as np
+
+from offdiag.types import Array
+
+
+@lru_cache(256)
+def quantile(level: float, freedom: float = inf) -> float:
+    """The two-sided critical value of Student's t, or of the normal distribution."""
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    if freedom < 2:
+        return tan(pi * level / 2)
+    if freedom < 15:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(freedom, (1 + level) / 2))
+    # Fisher's expansion, good to four digits from 15 degrees of freedom.
+    terms = (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96
+    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+    return z + terms[0] / freedom + terms[1] / freedom**2 + third / freedom**3
+
+
+def two_sided_p(z: float, freedom: float = inf) -> float:
+    if freedom == inf:
+        return erfc(abs(z) / sqrt(2))
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(freedom, -abs(z)))
+
+
+def wilson(share: Array | float, rows: Array | float, z: Array | float) -> tuple[Array, Array]:
+    """Wilson's score interval for a proportion seen in so many independent rows."""
+    share = np.asarray(share)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pull = np.divide(z * z, rows)
+        half = np.sqrt(pull * (share * (1 - share) + pull / 4))
+        low, high = (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+    return np.where(share == 0, 0.0, low), np.where(share == 1, 1.0, high)
+
+
+def on_logit_scale(value: float, se: float, z: float) -> tuple[float, float]:
+    """A normal interval on the log-odds, which stays between 0 and 1."""
+    if not 0 < value < 1:
+        return value, value
+    factor = float(np.exp(min(z * se / (value * (1 - value)), 50)))
+    odds = value / (1 - value)
+    return odds / (odds + factor), odds / (odds + 1 / factor)
+
+
+def gamma_quantile(mean: float, variance: float, z: float) -> float:
+    """Where a gamma distribution with these moments is as far out as z is (Wilson and Hilferty)."""
+    if mean <= 0:
+        return 0.0
+    spread = variance / (9 * mean**2)
+    return mean * max(1 - spread + z * sqrt(spread), 0) ** 3
+
+
+def mid_p_mcnemar(first: int, second: int) -> float:
+    """Whether two counts of discordant pairs differ (Fagerland, Lydersen and Laake, 2013)."""
+    from scipy.special import betainc
+
+    fewer, pairs = min(first, second), first + second
+    if pairs == 0:
+        return 1.0
+    at_most, below = (betainc(pairs - k, k + 1, 0.5) if k >= 0 else 0 for k in (fewer, fewer - 1))
+    if first == second:
+        return float(1 - (at_most - below) / 2)
+    return float(at_most + below)
+
+
+def holm(p_values: Array) -> Array:
+    """P-values adjusted so that the chance of any false alarm among them stays at the level."""
+    order = p_values.argsort()
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return adjusted.clip(0, 1)

@@ -1,0 +1,130 @@
+"""Line up several models' rows, and make sure that they are the same rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.errors import InputError, option
+from offdiag.kernels.codes import recode
+from offdiag.tally.labels import positions, union
+from offdiag.tally.rows import Rows
+from offdiag.types import Array, Label
+from offdiag.wording import counted, quoted
+
+
+def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
+    """The models with one set of labels, their rows in the first one's order."""
+    own = [model.each_row("A comparison") for model in models]
+    if len({rows.multilabel for rows in own}) > 1:
+        raise InputError("Cannot compare multi-label rows with rows that have one label each.")
+    labels = reduce(union, (rows.labels for rows in own))
+    first = _relabelled(own[0], labels)
+    lined_up = [first]
+    for rows, name in zip(own[1:], names[1:], strict=True):
+        lined_up.append(_in_order_of(first, _relabelled(rows, labels), (names[0], name)))
+        _check_same_truth(first, lined_up[-1], (names[0], name))
+    if len({m.positive for m in models if m.positive is not None}) > 1:
+        raise InputError(
+            f"The models have different positive classes. Pass one {option('positive')}."
+        )
+    costs = [_moved_costs(model, labels) for model in models if model.costs is not None]
+    if not all(np.array_equal(table, costs[0]) for table in costs):
+        raise InputError(
+            f"The models have different costs. Pass the same {option('costs')} to each."
+        )
+    shared = {
+        "names": {label: name for model in models for label, name in model.names.items()},
+        "positive": next((m.positive for m in models if m.positive is not None), None),
+        "costs": costs[0] if costs else None,
+        "level": models[0].level,
+    }
+    cluster = next((rows.cluster for rows in lined_up if rows.cluster), None)
+    return [
+        model.of(replace(rows, cluster=cluster), **shared)
+        for model, rows in zip(models, lined_up, strict=True)
+    ]
+
+
+def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
+    if rows.labels == labels:
+        return rows
+    moved = positions(rows.labels, labels)
+
+    def move(codes: Array) -> Array:
+        if not rows.multilabel:
+            return recode(codes, moved, len(labels))
+        table = np.zeros((len(labels), len(rows)), bool)
+        table[moved] = codes
+        return table
+
+    scores = rows.scores
+    if scores and rows.multilabel:  # Its columns must stay those of the labels.
+        whole = len(moved) == len(labels)
+        scores = (
+            replace(scores, columns=scores.columns[moved.argsort()], classes=labels)
+            if whole
+            else None
+        )
+    predicted = None if rows.predicted is None else move(rows.predicted)
+    return replace(
+        rows, labels=labels, actual=move(rows.actual), predicted=predicted, scores=scores
+    )
+
+
+def _moved_costs(model: Evidence, labels: tuple[Label, ...]) -> Array:
+    table, moved = 1 - np.eye(len(labels)), positions(model.labels, labels)
+    table[np.ix_(moved, moved)] = model.costs
+    return table
+
+
+def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
+    if first.ids is None or rows.ids is None:
+        if len(first) != len(rows) or not np.array_equal(first.positions, rows.positions):
+            raise InputError(
+                f"{names[0]} has {counted(len(first), 'row')} and {names[1]} has {len(rows):,}"
+                f"{', but not the same ones' if len(first) == len(rows) else ''}. Compare models on "
+                f"the same rows; for missing predictions, pass {option('missing', 'wrong')}."
+            )
+        return rows
+    if np.array_equal(first.ids, rows.ids):
+        return rows
+    same_kind = first.ids.dtype.kind == rows.ids.dtype.kind == "i"
+    ids = [side if same_kind else side.astype(str) for side in (first.ids, rows.ids)]
+    orders = [side.argsort() for side in ids]
+    if not np.array_equal(ids[0][orders[0]], ids[1][orders[1]]):
+        lone = [np.setdiff1d(own, other).tolist() for own, other in (ids, ids[::-1])]
+        found = [
+            f"{counted(len(only), 'id')} only in {name} ({quoted(only, 3)})"
+            for only, name in zip(lone, names, strict=True)
+            if only
+        ]
+        raise InputError(f"The models were not run on the same rows: {'; '.join(found)}.")
+    order = np.empty(len(rows), np.int64)
+    order[orders[0]] = orders[1]
+    return rows.take(order)
+
+
+def _check_same_truth(first: Rows, rows: Rows, names: tuple[str, str]) -> None:
+    differs = np.atleast_2d(first.actual != rows.actual).any(axis=0)
+    if differs.any():
+        at = int(differs.argmax())
+        by_id = first.ids is not None and rows.ids is not None
+        where = (
+            f"id {first.ids[at]}"
+            if first.ids is not None and by_id
+            else f"row {first.positions[at]:,} (counting from 0)"
+        )
+        raise InputError(
+            f"The actual labels of {names[0]} and {names[1]} differ in {counted(differs.sum(), 'row')}, "
+            f"first at {where}. Models are compared on the same rows"
+            + ("." if by_id else f", in the same order or with {option('ids')}.")
+        )
+    if first.weights is not rows.weights and not np.allclose(
+        first.mass, rows.mass, rtol=1e-9, atol=0
+    ):
+        raise InputError(
+            f"{names[0]} and {names[1]} weight the rows differently. Use the same weights."
+        )

@@ -1,0 +1,135 @@
+"""How the counts might have come out on other rows. Seeded, so that a result never changes."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from offdiag.kernels.codes import code_type
+from offdiag.kernels.pairs import Pairs, count_pairs
+from offdiag.metrics.counts import Cells, Counts, sum_by
+from offdiag.tally.groups import dealt
+from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.tally.rows import Rows
+from offdiag.types import Array
+
+PRIOR_ROWS = 2
+MOST_GROUPS = 256
+
+
+class Draws(NamedTuple):
+    """Counts with a last axis of draws: as they are, and with a few imagined rows added."""
+
+    plain: Counts
+    smoothed: Counts
+
+
+def draws_for(cells: int) -> int:
+    """As many draws as stay quick."""
+    return 1000 if cells <= 16 else min(max((1 << 22) // cells, 16), 400)
+
+
+def redrawn(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> Array:
+    """Gamma draws with each count's mean and variance, which is the Bayesian bootstrap of rows."""
+    size = totals.size * draws
+    generator = np.random.default_rng(seed)
+    scale = None if squares is None else typical(totals, squares, 1.0)
+    shape = (totals if scale is None else totals / scale)[..., None]
+    kind = np.float32 if size > 1 << 22 else np.float64
+    values = generator.standard_gamma(shape.astype(kind), (*totals.shape, draws), kind)
+    if scale is not None:
+        values *= scale[..., None]
+    return values
+
+
+def typical(totals: Array, squares: Array, otherwise: Array | float) -> Array:
+    """The weight of the row that a unit of weight most likely belongs to."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((totals > 0) & (squares > 0), squares / totals, otherwise)
+
+
+def matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
+    """Redraw the cells. The imagined rows are half right and half wrong, spread over the classes."""
+    actual, predicted, totals = matrix.cells
+    size = len(matrix.labels)
+    values = redrawn(totals, matrix.squares, draws_for(len(totals) + size))
+    values *= matrix.total / values.sum(axis=0, dtype=float)
+    plain = Counts.from_cells(Cells(actual, predicted, values), size, counts.unanswered)
+
+    known = (counts.classes.actual > 0).nonzero()[0]
+    occurs = (counts.actual + counts.predicted > 0).nonzero()[0]
+    others = occurs if len(occurs) > 1 else np.arange(size)
+    mistaken = others[others.searchsorted(known, "right") % len(others)]
+    imagined = _imagined(len(known), values.shape[1]) * row_weights[known, None]
+    prior = Cells(np.tile(known, 2), np.append(known, mistaken), np.concatenate(imagined))
+    extra = Counts.from_cells(prior, size)
+
+    def cells() -> Cells:
+        both = [np.concatenate(parts) for parts in zip(plain.cells, prior, strict=True)]
+        keys, entry = np.unique(both[0] * size + both[1], return_inverse=True)
+        return Cells(keys // size, keys % size, sum_by(entry, both[2], len(keys)))
+
+    smoothed = Counts.from_errors(plain.tp + extra.tp, plain.fp + extra.fp, plain.fn + extra.fn)
+    return Draws(plain, replace(smoothed, make_cells=cells, unanswered=counts.unanswered))
+
+
+@lru_cache(4)
+def _imagined(classes: int, draws: int) -> Array:
+    return redrawn(np.full((2, classes), PRIOR_ROWS / 2 / classes), None, draws, seed=1)
+
+
+def outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -> Draws:
+    """Redraw each label's four outcomes, as if labels were independent."""
+    draws = draws_for(4 * len(counts.tp))
+    plain = Counts(
+        *redrawn(outcomes(counts), None if squares is None else outcomes(squares), draws)
+    )
+    occurs = (counts.actual + counts.predicted > 0)[:, None]
+    rows = PRIOR_ROWS / 4 / max(occurs.sum(), 1)
+    return Draws(
+        plain, with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
+    )
+
+
+def with_imagined_rows(draws: Counts, row_weights: Counts, rows: float) -> Counts:
+    """Add about so many rows to each outcome of each class."""
+    weights = outcomes(row_weights)
+    imagined = redrawn(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=2)
+    tp, fp, fn, tn = outcomes(draws) + imagined * weights[..., None]
+    return replace(draws, tp=tp, fp=fp, fn=fn, tn=tn)
+
+
+def outcomes(counts: Counts) -> Array:
+    return np.stack([counts.tp, counts.fp, counts.fn, counts.tn])
+
+
+def cells_by_group(rows: Rows, group: Array, groups: int) -> tuple[Array, Array, Array, Pairs]:
+    """In one pass, the actual class, predicted class and group of each combination that occurs."""
+    assert rows.predicted is not None
+    size = len(rows.labels)
+    cell = rows.actual.astype(code_type(size * size) if size < 1 << 15 else np.int64)
+    cell *= cell.dtype.type(size)
+    np.add(cell, rows.predicted, out=cell, casting="unsafe")
+    pairs = count_pairs(cell, group, (size * size, groups), rows.weights, rows.squares)
+    cell, group = np.divmod(pairs.keys, pairs.width)
+    return cell // size, cell % size, group, pairs
+
+
+def group_cells(rows: Rows, groups: int) -> Cells:
+    """The matrix of each of some groups of whole clusters, along the last axis."""
+    actual, predicted, group, pairs = cells_by_group(*dealt(rows, groups), groups)
+    size = len(rows.labels)
+    keys, entry = np.unique(actual * size + predicted, return_inverse=True)
+    table = np.zeros((len(keys), groups))
+    table[entry, group] = pairs.totals
+    return Cells(keys // size, keys % size, table[:, table.any(axis=0)])
+
+
+def jackknife_variance(left_out: Array) -> Array:
+    """From a value with each group left out in turn, along the last axis."""
+    known = np.isfinite(left_out)
+    groups = np.maximum(known.sum(axis=-1), 1)
+    mean = np.where(known, left_out, 0).sum(axis=-1) / groups
+    spread = (np.where(known, left_out - mean[..., None], 0) ** 2).sum(axis=-1)
+    return np.asarray(spread * (groups - 1) / groups)

@@ -1,0 +1,152 @@
+"""Intervals for the metrics that are computed from scores."""
+
+from dataclasses import replace
+from math import inf, isnan, log, sqrt
+
+import numpy as np
+
+from offdiag.analysis.count_estimates import FEW_ROWS, TOO_FEW
+from offdiag.analysis.estimate import Estimate
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.influence import area_influence, variance_of_sum
+from offdiag.analysis.intervals import gamma_quantile, on_logit_scale, quantile, wilson
+from offdiag.metrics.areas import Area
+from offdiag.metrics.registry import Metric
+from offdiag.tally.decisions import reweighted
+from offdiag.tally.moments import Moments
+from offdiag.tally.ranking import Ranking
+from offdiag.types import Array, Label
+
+MOST_INFLUENCES = 2_000_000
+SHARED_ROWS = 2  # A mistake lowers two classes' areas, so their mean varies up to twice as much.
+METHODS = {"roc_auc": "DeLong on the logit scale"}
+
+
+def class_area(metric: Metric, evidence: Evidence, label: Label) -> Estimate:
+    if label not in evidence.scored:
+        return Estimate.undefined("the class has no scores")
+    return _mean_area(metric, evidence, {label: 1.0})
+
+
+def overall_area(metric: Metric, evidence: Evidence) -> Estimate:
+    how, base = metric.average or (None, metric)
+    if how == "micro":
+        return _pooled_area(base, evidence)
+    if how == "balanced":
+        rows = evidence.each_row(metric.title)
+        totals = np.bincount(rows.actual, rows.weights, len(rows.labels))
+        evidence = evidence.of(reweighted(rows, 1 / np.where(totals > 0, totals, 1)))
+    shares = area_shares(metric, evidence)
+    if not shares:
+        return Estimate.undefined(base.undefined)
+    if how == "worst":
+        each = [class_area(base, evidence, label) for label in shares]
+        return replace(min(each), low=min(estimate.low for estimate in each))
+    return _mean_area(base, evidence, shares)
+
+
+def area_shares(
+    metric: Metric, evidence: Evidence, label: Label | None = None
+) -> dict[Label, float]:
+    """What each class counts for: the positive one of two alone, else all that have an area."""
+    how, base = metric.average or (None, metric)
+    if label is None and how is None and len(evidence.classes) <= 2 and not evidence.multilabel:
+        label = evidence.positive
+    if label is not None and label in evidence.scored:
+        return {label: 1.0}
+    areas = evidence.map_rankings(lambda ranking: ranking.remembered(base.formula))
+    sizes = {
+        each: evidence.ranking(each).positives.total if how == "weighted" else 1.0
+        for each, area in zip(evidence.scored, areas, strict=True)
+        if not isnan(area.value)
+    }
+    total = sum(sizes.values())
+    return {each: size / total for each, size in sizes.items()}
+
+
+def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -> Estimate:
+    rankings = [evidence.ranking(label) for label in shares]
+    areas = np.array([ranking.remembered(metric.formula) for ranking in rankings])
+    weights = np.array(list(shares.values()))
+    value, variance = float(weights @ areas[:, 0]), float(weights**2 @ areas[:, 1])
+    if isnan(value):
+        return Estimate.undefined(metric.undefined)
+    rows, freedom = evidence.rows, inf
+    several = len(shares) > 1
+    if rows is not None and (
+        rows.cluster or (several and len(rows) * len(shares) < MOST_INFLUENCES)
+    ):
+        by_rows, freedom = variance_of_sum(area_influence(metric, evidence, shares), rows)
+        variance = max(by_rows, variance) if rows.cluster else by_rows
+    elif several:
+        variance *= SHARED_ROWS
+    sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
+    fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
+    estimate = _area_estimate(
+        metric, Area(value, variance), weights, fewest, evidence.level, freedom
+    )
+    return clustered(estimate, evidence)
+
+
+def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
+    ranking = Ranking.pooled([evidence.ranking(label) for label in evidence.scored])
+    area = metric(ranking)
+    if isnan(area.value):
+        return Estimate.undefined(metric.undefined)
+    variance, freedom = area.variance * SHARED_ROWS, inf
+    if (rows := evidence.clustered_rows) is not None:
+        shares = dict.fromkeys(evidence.scored, 1.0)
+        variance, freedom = variance_of_sum(area_influence(metric, evidence, shares, ranking), rows)
+    fewest = np.array([ranking.positives.effective_rows])
+    area = Area(area.value, variance)
+    return clustered(
+        _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom), evidence
+    )
+
+
+def _area_estimate(
+    metric: Metric, area: Area, weights: Array, rows: Array, level: float, freedom: float
+) -> Estimate:
+    """`rows` is what each class's rarer side is worth, and `weights` its share in the area."""
+    value, se, z = min(area.value, 1.0), sqrt(area.variance), quantile(level, freedom)
+    low, high = on_logit_scale(value, se, z)
+    # The variance sees only the rows that came. These bounds allow for a kind that did not.
+    equal_rows = 1 / float(weights**2 @ (1 / rows))
+    unseen = 1 - float(wilson(1.0, equal_rows, z)[0])
+    if metric.name == "roc_auc":
+        low, high = min(low, value * (1 - unseen / 2)), max(high, value + (1 - value) * unseen / 2)
+    else:
+        optimism = float(weights @ (1 / (rows + 1))) * min(value, 1 - value)
+        low = min(low - optimism, value * (1 - unseen))
+        high = max(high, value + (1 - value) * unseen / 2)
+    few = float(weights @ (rows < FEW_ROWS)) > 0.05
+    method = METHODS.get(metric.name, "influence function on the logit scale")
+    return Estimate(value, max(low, 0), high, method, se, note=TOO_FEW if few else None)
+
+
+def mean_estimate(
+    metric: Metric, moments: Moments, level: float, by_cluster: tuple[float, float] | None
+) -> Estimate:
+    """For the mean of a number that each row has. `by_cluster` is a variance and its freedom."""
+    mean, variance, rows, freedom = moments.mean, moments.variance, moments.effective_rows, inf
+    if by_cluster:
+        rows = rows * variance / by_cluster[0] if by_cluster[0] > variance else rows
+        rows = rows if variance else by_cluster[1] + 1
+        variance, freedom = max(variance, by_cluster[0]), by_cluster[1]
+    z = quantile(level, freedom)
+    if metric.range == (0, 1):
+        if variance > 1e-12 * mean * (1 - mean) > 0:
+            rows = mean * (1 - mean) / variance
+        low, high = map(float, wilson(min(mean, 1), rows, z))
+        return Estimate(mean, min(low, mean), max(high, mean), "Wilson", sqrt(variance))
+    # Rare, large losses make up much of the mean, so the upper end allows for one more.
+    one_more = max(moments.largest, 1 if metric.range[1] < inf else log(rows + 1)) / rows
+    low = gamma_quantile(mean, variance, -z)
+    high = gamma_quantile(mean + one_more, variance + one_more**2, z)
+    return Estimate(mean, low, min(high, metric.range[1]), "gamma (Fay and Feuer)", sqrt(variance))
+
+
+def clustered(estimate: Estimate, evidence: Evidence) -> Estimate:
+    if evidence.clustered_rows is None:
+        return estimate
+    return replace(estimate, method=f"{estimate.method}, by cluster")

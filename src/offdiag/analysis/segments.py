@@ -1,0 +1,218 @@
+"""Whom the model fails: the same metrics for each value of a column."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import erfc, hypot, sqrt
+from typing import Any
+
+import numpy as np
+
+from offdiag.analysis.count_estimates import effective_rows
+from offdiag.analysis.estimate import Estimate, Estimates
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.intervals import quantile, wilson
+from offdiag.analysis.resampling import cells_by_group, jackknife_variance
+from offdiag.errors import InputError
+from offdiag.kernels.pairs import count_pairs
+from offdiag.metrics.counts import Counts
+from offdiag.metrics.names import find_metric
+from offdiag.sources.coding import occurring
+from offdiag.tally.groups import members
+from offdiag.tally.rows import Coded, Rows
+from offdiag.types import Array
+
+MOST_SEGMENTS = 100_000
+MOST_CELLS = 10_000_000  # Segments times classes.
+ENOUGH_FOR_A_GAP = 10
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """One column's segments. Their counts come from one pass, as (classes, segments)."""
+
+    name: str
+    column: Coded
+    evidence: Evidence
+
+    def __post_init__(self) -> None:
+        segments, classes = len(self.column.values), len(self.evidence.labels)
+        if segments > MOST_SEGMENTS or segments * classes > MOST_CELLS:
+            raise InputError(
+                f"{self.name!r} has {segments:,} different values, which is past the limit of "
+                f"{min(MOST_SEGMENTS, MOST_CELLS // classes):,} segments for {classes:,} classes. "
+                "Is it an id? Choose a coarser column."
+            )
+
+    @property
+    def rows(self) -> Rows:
+        assert self.evidence.rows is not None
+        return self.evidence.rows
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.column.codes, self.rows.repeats, len(self.column.values)).astype(
+            int
+        )
+
+    def parts(self) -> list[Evidence]:
+        """Each segment as an evaluation of its own."""
+        rows, codes = self.rows, self.column.codes
+        if rows.scores is None and rows.cluster is None and not rows.multilabel:
+            actual, predicted, codes, pairs = self._cells
+            repeats = (
+                cells_by_group(
+                    replace(rows, weights=rows.repeats, squares=None),
+                    self.column.codes,
+                    len(self.sizes),
+                )[3]
+                if rows.squares is not None
+                else pairs
+            )
+            counted = repeats.totals[repeats.keys.searchsorted(pairs.keys)]
+            rows = Rows(rows.labels, actual, predicted, None, pairs.totals, pairs.squares, counted)
+        return [self.evidence.of(rows.take(at)) for at in members(codes, len(self.sizes))]
+
+    def proportions(
+        self, name: str, position: int | None = None, level: float | None = None
+    ) -> Estimates:
+        """A metric such as accuracy, or one class's recall, for all segments at once."""
+        metric = find_metric(name)
+        share, rows = self._shares(name, position)
+        low, high = wilson(share, rows, quantile(level or self.evidence.level))
+        if metric.link:
+            share, low, high = map(metric.link, (share, low, high))
+        return Estimates(share, low, high, "Wilson", metric.undefined)
+
+    def watched(self) -> list[tuple[str, int | None]]:
+        """The metrics on which segments are ranked and tested, each with its class's position."""
+        evidence = self.evidence
+        if evidence.sample is None:
+            return []
+        overall: list[tuple[str, int | None]] = [
+            ("micro_f1" if evidence.multilabel else "accuracy", None)
+        ]
+        if evidence.positive is None:
+            return overall
+        return overall + [
+            (name, evidence.labels.index(evidence.positive)) for name in ("recall", "fpr")
+        ]
+
+    def p_values(self, name: str, position: int | None) -> Array:
+        """Two-sided, of each segment that is worse than the other rows; 1 for the others.
+
+        This is the likelihood-ratio test with Yates' correction, which stays close to Fisher's
+        exact test far into the tail, where many segments take it.
+        """
+        share, rows = self._shares(name, position)
+        rows = np.nan_to_num(rows)
+        bad = np.nan_to_num(share if find_metric(name).better == "lower" else 1 - share) * rows
+        table = np.array(
+            [[bad, rows - bad], [bad.sum() - bad, rows.sum() - rows - bad.sum() + bad]]
+        )
+        with np.errstate(all="ignore"):
+            expected = table.sum(axis=0) * table.sum(axis=1, keepdims=True) / rows.sum()
+            worse = bad - 0.5 > expected[0, 0]
+            table += np.array([[-0.5, 0.5], [0.5, -0.5]])[..., None]
+            deviance = 2 * (table * np.log(table / expected)).sum(axis=(0, 1))
+        return np.array([erfc(sqrt(g / 2)) if g > 0 else 1.0 for g in np.where(worse, deviance, 0)])
+
+    def gap(self, name: str, position: int | None) -> dict[str, Any] | None:
+        """From the lowest segment to the highest, with an interval that allows for the search."""
+        share, rows = self._shares(name, position)
+        enough = (rows >= ENOUGH_FOR_A_GAP).nonzero()[0]
+        if len(enough) < 2:
+            return None
+        ranked, pairs = (
+            enough[share[enough].argsort(kind="stable")],
+            len(enough) * (len(enough) - 1) / 2,
+        )
+        found = self.proportions(name, position, 1 - (1 - self.evidence.level) / pairs)
+        least, most = found.at(int(ranked[0])), found.at(int(ranked[-1]))
+        gap = most.value - least.value
+        low = gap - hypot(most.value - most.low, least.high - least.value)
+        high = gap + hypot(most.high - most.value, least.value - least.low)
+        ends = {"lowest": self.column.values[ranked[0]], "highest": self.column.values[ranked[-1]]}
+        estimate = Estimate(gap, max(low, 0), high, "Newcombe, with Bonferroni's correction")
+        return {"by": self.name, "metric": name, **ends, **estimate.to_dict()}
+
+    @cached_property
+    def counts(self) -> Counts:
+        return self._outcomes(squared=False)
+
+    @cached_property
+    def _cells(self) -> Any:
+        return cells_by_group(self.rows, self.column.codes, len(self.column.values))
+
+    def _outcomes(self, squared: bool) -> Counts:
+        rows, segments = self.rows, len(self.column.values)
+        assert rows.predicted is not None
+        if rows.multilabel:
+            weights, codes = rows.squares if squared else rows.mass, self.column.codes
+            masks = (
+                rows.actual & rows.predicted,
+                ~rows.actual & rows.predicted,
+                rows.actual & ~rows.predicted,
+            )
+            tp, fp, fn = (
+                np.array([np.bincount(codes, m * weights, segments) for m in table])
+                for table in masks
+            )
+            return Counts.from_errors(tp, fp, fn, np.bincount(codes, weights, segments))
+        actual, predicted, segment, pairs = self._cells
+        weights, right = pairs.squares if squared else pairs.totals, actual == predicted
+        tp, fp, fn = (
+            np.bincount(
+                label * segments + segment, weights * kept, len(rows.labels) * segments
+            ).reshape(-1, segments)
+            for label, kept in ((actual, right), (predicted, ~right), (actual, ~right))
+        )
+        return Counts.from_errors(tp, fp, fn)
+
+    @cached_property
+    def _squares(self) -> Counts | None:
+        return None if self.rows.squares is None else self._outcomes(squared=True)
+
+    def _shares(self, name: str, position: int | None) -> tuple[Array, Array]:
+        """Each segment's proportion, and how many independent rows it rests on."""
+        metric, sample = find_metric(name), self.evidence.sample
+        assert metric.proportion is not None and sample is not None
+        parts = self.counts, self._squares, sample.row_weights.map(lambda weight: weight[:, None])
+        counts, squares, weights = (
+            part if position is None or part is None else part[position] for part in parts
+        )
+        assert counts is not None and weights is not None
+        with np.errstate(all="ignore"):
+            hits, misses = metric.proportion(counts)
+            rows = effective_rows(metric, counts, squares, weights)
+            return hits / (hits + misses), rows / self._design_effects(name, position)
+
+    def _design_effects(self, name: str, position: int | None) -> Array | float:
+        """Rows are taken to go together within a segment's clusters as they do within all."""
+        sample, metric, cluster = self.evidence.sample, find_metric(name), self.rows.cluster
+        assert sample is not None and metric.proportion is not None
+        if not sample.dependent(position is not None):
+            return 1.0
+        at = () if position is None else position
+        hits, misses = (part[at] for part in metric.proportion(sample.counts))
+        rest = metric.proportion(sample.groups.left_out)
+        independent = effective_rows(metric, sample.counts, sample.squares, sample.row_weights)[at]
+        variance = jackknife_variance(rest[0][at] / (rest[0][at] + rest[1][at]))
+        effect = float(np.fmax(variance * independent * (hits + misses) ** 2 / (hits * misses), 1))
+        if cluster is None:
+            return effect
+        shape = len(self.column.values), len(cluster.values)
+        pairs = count_pairs(self.column.codes, cluster.codes, shape, self.rows.repeats)
+        within = np.bincount(pairs.keys // shape[1], pairs.totals**2.0, shape[0]) / self.sizes
+        whole = np.bincount(cluster.codes, self.rows.repeats) ** 2.0
+        usual = whole.sum() / self.sizes.sum()
+        return np.asarray(1 + (effect - 1) * (within - 1) / (usual - 1)) if usual > 1 else effect
+
+
+def segmentations(evidence: Evidence) -> list[Segmentation]:
+    columns = evidence.rows.segments if evidence.rows else {}
+    return evidence.remembered(
+        "segments",
+        lambda: [
+            Segmentation(name, occurring(column), evidence) for name, column in columns.items()
+        ],
+    )

@@ -1,0 +1,235 @@
+"""Choose a threshold, and tell what the choice will do on rows that had no part in it."""
+
+from dataclasses import dataclass, replace
+from math import ceil, log
+
+import numpy as np
+
+from offdiag.analysis.conditions import Condition
+from offdiag.analysis.estimates import estimate
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.influence import effective_clusters
+from offdiag.analysis.intervals import quantile
+from offdiag.analysis.sweeps import Sweep, for_sweep
+from offdiag.errors import InputError, option
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import Metric
+from offdiag.tally.decisions import at_threshold
+from offdiag.tally.groups import dealt
+from offdiag.tally.ranking import Ranking
+from offdiag.tally.rows import Rows
+from offdiag.types import Array
+from offdiag.wording import counted, figure, listing, percent
+
+FOLDS = 5
+# The limits that order statistics can guarantee: the error rate that each bounds, and if directly.
+GUARANTEED = {
+    ("fpr", False): "fpr",
+    ("specificity", True): "fpr",
+    ("fnr", False): "fnr",
+    ("recall", True): "fnr",
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The best value of `objective` within the limits. Without one, the fewest errors there."""
+
+    objective: Metric | None
+    limits: list[Condition]
+    confident: bool
+    level: float
+
+    def __str__(self) -> str:
+        limits = listing(limit.text for limit in self.limits)
+        if self.confident:
+            limits += f" with {percent(self.level, 0)} confidence"
+        if self.objective is None:
+            return f"the fewest errors that meet {limits}"
+        best = f"the {'lowest' if self.objective.better == 'lower' else 'highest'} {self.objective.title}"
+        return f"{best} that meets {limits}" if self.limits else best
+
+
+@dataclass(frozen=True)
+class ThresholdChoice:
+    goal: str
+    threshold: float
+    objective: str
+    """The name of the metric that the choice made as good as it could."""
+    near_best: tuple[float, float]
+    """The thresholds that meet the limits and come within a standard error of the best."""
+    held_out: Evidence | None
+    """Each fold decided by the threshold that the other folds chose."""
+    limits: tuple[str, ...] = ()
+
+
+def make_goal(
+    evidence: Evidence,
+    by_cost: bool,
+    maximize: str | None,
+    limits: list[Condition],
+    confident: bool,
+) -> Goal:
+    assert evidence.positive is not None
+    objective = find_metric(maximize) if maximize else find_metric("cost") if by_cost else None
+    if objective is None and not limits:
+        raise InputError(
+            f"Say what a good threshold is: {option('costs', 'fp=1,fn=10')}, "
+            f"{option('maximize', 'f1')} or {option('require', 'recall>=0.9')}."
+        )
+    if maximize and objective and objective.better != "higher":
+        raise InputError(
+            f"A higher {objective.name} is not better. Maximize another metric, such as f1."
+        )
+    for limit in limits:
+        if limit.label and evidence.classes[evidence.position(limit.label)] != evidence.positive:
+            raise InputError(
+                f"{limit.text!r} is not about the positive class, {evidence.name(evidence.positive)}. "
+                "The other class's recall is the specificity, and its precision the NPV."
+            )
+    if confident and not (
+        limits and all((c.metric.name, c.at_least) in GUARANTEED for c in limits)
+    ):
+        raise InputError(
+            f"{option('confident', True)} guarantees a limit on false positives or misses, as in "
+            f"{option('require', 'fpr<=0.01')} or {option('require', 'recall>=0.9')}."
+        )
+    swept = [replace(c, metric=for_sweep(c.metric, evidence, evidence.positive)) for c in limits]
+    return Goal(
+        objective and for_sweep(objective, evidence, evidence.positive),
+        swept,
+        confident,
+        evidence.level,
+    )
+
+
+def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
+    """The evidence is the positive class against the rest."""
+    rows, positive = evidence.rows, evidence.positive
+    assert rows is not None and positive is not None
+    ranking = evidence.ranking(positive)
+    if not (ranking.positives.total and ranking.negatives.total):
+        raise InputError("Choosing a threshold needs rows of both classes, and only one occurs.")
+    sweep = Sweep.of(ranking).from_nothing()
+    shortfall = _shortfall(sweep, _in_force(goal, rows, ranking, strict=True))
+    if shortfall.min() > 0:
+        raise _unmet(sweep, goal)
+    objective, merit, best = _best(sweep, goal, shortfall)
+    threshold = float(sweep.thresholds[best])
+    decided = at_threshold(rows, threshold)
+    found = estimate(
+        evidence.of(decided), objective.name, positive if objective.scope == "class" else None
+    )
+    se = np.nan_to_num((found.high - found.low) / 2 / quantile(evidence.level), posinf=0)
+    near = sweep.thresholds[merit >= merit[best] - se]
+    held_out = _cross_fitted(evidence, goal)
+    limits = tuple(limit.metric.name for limit in goal.limits)
+    span = float(near.min(initial=threshold)), float(near.max(initial=threshold))
+    return ThresholdChoice(str(goal), threshold, objective.name, span, held_out, limits)
+
+
+def _shortfall(sweep: Sweep, limits: list[Condition]) -> Array:
+    """How far each threshold is from meeting the limits: 0 where it does."""
+    total = np.zeros(len(sweep.thresholds))
+    for limit in limits:
+        values = sweep.values(limit.metric)
+        gap = np.nan_to_num(np.abs(values - limit.limit), nan=1e300, posinf=1e300) + 1e-300
+        total += np.where(limit.holds(values), 0, gap)
+    return total
+
+
+def _best(sweep: Sweep, goal: Goal, shortfall: Array) -> tuple[Metric, Array, int]:
+    """The objective, its merit at each threshold, and the best one's position."""
+    allowed = shortfall == shortfall.min()
+    objective = goal.objective or find_metric("specificity" if allowed[-1] else "recall")
+    merit = sweep.values(objective) * (-1 if objective.better == "lower" else 1)
+    merit[~allowed | np.isnan(merit)] = -np.inf
+    top = merit.max()
+    tied = (allowed & (merit >= top - (1e-13 * abs(top) if np.isfinite(top) else 0))).nonzero()[0]
+    # Of equally good thresholds take the highest, unless a lower one finds more for nothing.
+    return objective, merit, int(tied[sweep.fp[tied] == sweep.fp[tied[0]]][-1])
+
+
+def _in_force(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Condition]:
+    """The limits; if they are to hold with confidence, tightened by order statistics.
+
+    With k of n rows past the threshold, the true rate exceeds the limit no more often than a
+    binomial at that limit gives k or fewer (Tong, Feng and Li, 2018).
+    """
+    if not goal.confident:
+        return goal.limits
+    from scipy.special import betainc
+
+    risk, tightened = (1 - goal.level) / len(goal.limits), []
+    for limit in goal.limits:
+        name = GUARANTEED[limit.metric.name, limit.at_least]
+        rate = 1 - limit.limit if limit.at_least else limit.limit
+        size = int(_independent_rows(rows, ranking, of_positives=name == "fnr") + 1e-6)
+        past = np.arange(int(size * rate) + 1 if rate < 1 else size)
+        allowed = np.count_nonzero(betainc(size - past, past + 1, 1 - rate) <= risk) - 1
+        if allowed < 0 and strict:
+            kind = "positive" if name == "fnr" else "negative"
+            unit = f"{kind} row" if rows.cluster is None else f"cluster with a {kind} row"
+            needed = f"at least {ceil(log(risk) / log(1 - rate)):,}" if rate else "endless"
+            raise InputError(
+                f"To hold {limit.text} with {percent(goal.level, 0)} confidence takes {needed} "
+                f"{kind} {'rows' if rows.cluster is None else 'clusters'}, and the data is worth "
+                f"{counted(size, unit) if rows.cluster is None else size}. Loosen the limit, or add rows."
+            )
+        share = max(allowed, 0) / max(size, 1)
+        tightened.append(Condition(limit.text, find_metric(name), None, "<=", share))
+    return tightened
+
+
+def _independent_rows(rows: Rows, ranking: Ranking, of_positives: bool) -> float:
+    if rows.cluster is None:
+        return (ranking.positives if of_positives else ranking.negatives).effective_rows
+    return effective_clusters(rows, rows.mass * (_is_positive(rows) == of_positives))
+
+
+def _is_positive(rows: Rows) -> Array:
+    assert rows.scores is not None
+    return rows.is_actually(rows.labels.index(rows.scores.classes[0]))
+
+
+def _unmet(sweep: Sweep, goal: Goal) -> InputError:
+    for limit in goal.limits:
+        values = sweep.values(limit.metric)
+        if not limit.holds(values).any():
+            nearest = (np.fmax if limit.at_least else np.fmin).reduce(values)
+            return InputError(
+                f"No threshold meets {limit.text}: the nearest {limit.metric.title} is "
+                f"{figure(nearest)}. Loosen the limit."
+            )
+    together = listing(limit.text for limit in goal.limits)
+    return InputError(f"No threshold meets {together} together. Loosen one of them.")
+
+
+def _cross_fitted(evidence: Evidence, goal: Goal) -> Evidence | None:
+    assert evidence.rows is not None
+    rows, fold = _stratified_folds(evidence.rows)
+    assert rows.scores is not None
+    scores, is_positive = rows.scores.columns[0], _is_positive(rows)
+    thresholds = np.zeros(FOLDS, scores.dtype)
+    for held in np.bincount(fold).nonzero()[0]:
+        rest = rows.take((fold != held).nonzero()[0])
+        assert rest.scores is not None
+        ranking = Ranking.of(
+            rest.scores.columns[0], is_positive[fold != held], rest.weights, rest.squares
+        )
+        if not (ranking.positives.total and ranking.negatives.total):
+            return None
+        # A limit on a count, such as the number of alerts, is meant for all the rows.
+        sweep = Sweep.of(ranking).from_nothing().scaled(rows.mass.sum() / rest.mass.sum())
+        shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
+        thresholds[held] = sweep.thresholds[_best(sweep, goal, shortfall)[2]]
+    return evidence.of(replace(at_threshold(rows, thresholds[fold]), scores=None))
+
+
+def _stratified_folds(rows: Rows) -> tuple[Rows, Array]:
+    if rows.cluster is not None or rows.repeats is not None:
+        return dealt(rows, FOLDS)
+    fold, is_positive = np.empty(len(rows), np.uint8), _is_positive(rows)
+    for side in (is_positive, ~is_positive):
+        fold[side] = dealt(Rows(rows.labels, rows.actual[side]), FOLDS)[1]
+    return rows, fold

@@ -1,0 +1,23 @@
+"""The bare count."""
+
+from typing import Any
+
+from offdiag.sources.counting import count_directly
+from offdiag.tally.matrix import ConfusionMatrix
+
+
+def confusion_matrix(actual: Any = None, predicted: Any = None, **options: Any) -> ConfusionMatrix:
+    """How often each actual class was given each predicted class.
+
+    It takes whatever `evaluate` takes, checks it as that does, and gives its `matrix`.
+
+    >>> import offdiag as od
+    >>> od.confusion_matrix([0, 1, 1], [0, 1, 0]).tolist()
+    [[1, 0], [1, 1]]
+    """
+    matrix = None if options else count_directly(actual, predicted)
+    if matrix is not None:
+        return matrix
+    from offdiag.api.entry import evaluate
+
+    return evaluate(actual, predicted, **options).matrix

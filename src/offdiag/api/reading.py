@@ -1,0 +1,142 @@
+"""Send what was handed to `evaluate` to the source that can read it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.errors import InputError, option
+from offdiag.evaluation.evaluation import Evaluation
+from offdiag.sources.check import check
+from offdiag.sources.columns import Choice
+from offdiag.sources.inputs import Checked, Inputs, Options
+from offdiag.tally.rows import ScoreKind
+from offdiag.wording import listing
+
+_ROLES = ("actual", "predicted", "scores", "weights", "ids", "cluster")
+
+
+@dataclass(frozen=True)
+class Given:
+    """The columns, or their names, as the caller passed them."""
+
+    actual: Any
+    predicted: Any
+    numbers: Mapping[str, Any]
+    """By kind. False stands for none, and none to be looked for."""
+    weights: Any
+    ids: Any
+    cluster: Any
+    by: Any
+
+    @property
+    def kind(self) -> ScoreKind:
+        kinds = [
+            kind for kind, value in self.numbers.items() if value is not None and value is not False
+        ]
+        if len(kinds) > 1:
+            raise InputError(f"Pass one kind of number, not {listing(map(option, kinds))}.")
+        return kinds[0] if kinds else "probabilities"  # type: ignore[return-value]
+
+    @property
+    def scores(self) -> Any:
+        return None if (value := self.numbers[self.kind]) is False else value
+
+
+def read(
+    given: Given,
+    data: Any,
+    truth: Any,
+    options: Options,
+    level: float,
+    file_options: Mapping[str, Any],
+) -> Evaluation:
+    if (
+        data is None
+        and given.predicted is None
+        and given.scores is None
+        and _is_table(given.actual)
+    ):
+        data, given = given.actual, replace(given, actual=None)
+    if truth is not None and not _is_path(data):
+        raise InputError(
+            f"{option('truth')} is a file that goes with the file in {option('data')}."
+        )
+    # The threshold comes afterwards, so that the report can say what it changed.
+    undecided, later_by = replace(options, threshold=None), given.by
+    if data is None:
+        inputs = Inputs(**{role: getattr(given, role) for role in _ROLES}, kind=given.kind)
+        checked = check(inputs, undecided)
+    else:
+        choice, arrays = _choice(given)
+        later_by = None if choice.by else given.by
+        checked = _read_table(data, truth, choice, arrays, undecided, file_options)
+    evidence = Evidence(
+        checked.rows,
+        checked.names,
+        checked.positive,
+        checked.threshold,
+        level=level,
+        reading=checked.reading,
+    )
+    ev = Evaluation(evidence)
+    if later_by is not None:
+        ev = ev.by(later_by, bins=options.bins)
+    return ev if options.threshold is None else ev.at_threshold(options.threshold)
+
+
+def _read_table(
+    data: Any,
+    truth: Any,
+    choice: Choice,
+    arrays: Mapping[str, Any],
+    options: Options,
+    file_options: Mapping[str, Any],
+) -> Checked:
+    if not _is_path(data):
+        from offdiag.sources.frames import read_frame
+
+        return read_frame(data, choice, arrays, options)
+    if arrays:
+        raise InputError(f"With a file, {listing(arrays)} must name columns of it.")
+    from offdiag.sources.files.origin import FileOptions
+    from offdiag.sources.files.predictions import read_predictions
+
+    return read_predictions(data, truth, choice, options, FileOptions(**file_options))
+
+
+def _choice(given: Given) -> tuple[Choice, dict[str, Any]]:
+    """The roles that name columns, and those that are data of their own."""
+    names, arrays = {}, {}
+    for role in (*_ROLES, "by"):
+        value = getattr(given, role)
+        if value is None or value is False:
+            continue
+        if isinstance(value, str | int):
+            names[role] = [value]
+        elif (
+            isinstance(value, list | tuple)
+            and all(isinstance(name, str) for name in value)
+            and len(set(value)) == len(value)
+        ):
+            names[role] = list(value)
+        elif role != "by":
+            arrays[role] = value
+    find_scores = not any(value is False for value in given.numbers.values())
+    return Choice(
+        **names,
+        kind=given.kind,
+        find_scores=find_scores,
+        find_predicted=given.predicted is not False,
+    ), arrays
+
+
+def _is_path(value: Any) -> bool:
+    several = isinstance(value, list | tuple) and bool(value)
+    return all(isinstance(item, str | PathLike) for item in (value if several else [value]))
+
+
+def _is_table(value: Any) -> bool:
+    """Whether a lone argument is the data, not the actual labels."""
+    return isinstance(value, str | PathLike | Mapping) or hasattr(value, "columns")

@@ -1,0 +1,1 @@
+"""The offdiag command: arguments and wiring, no arithmetic."""

@@ -1,0 +1,60 @@
+"""Run a command, and turn whatever goes wrong into one message and an exit status."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from offdiag.cli.arguments import parse
+from offdiag.errors import InputError, on_command_line
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+ROWS_BEFORE_COMPILING = 100_000_000  # NumPy does about this much in the time Numba takes to start.
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    token = on_command_line.set(True)
+    try:
+        command, options = parse(sys.argv[1:] if arguments is None else arguments)
+        from offdiag.cli import commands
+
+        status: int = getattr(commands, command)(options)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse(
+            "There is not enough memory for this input. Leave out columns that you do not need."
+        )
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        return _refuse(f"Cannot write the output: {error.strerror or error}.")
+    finally:
+        on_command_line.reset(token)
+
+
+def run() -> NoReturn:
+    """The entry point, for a process that does one job and ends."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin while Polars reads.
+    try:
+        from offdiag.kernels.runtime import postpone_compiling
+
+        postpone_compiling(ROWS_BEFORE_COMPILING)
+        for stream in (sys.stdout, sys.stderr):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        status = main()
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    # Everything is written. Ending here spares the teardown, and any wait for a reader's threads.
+    os._exit(status)
+
+
+def _refuse(message: str) -> int:
+    from offdiag.views.document import visible
+
+    print(f"offdiag: {visible(message)}", file=sys.stderr, flush=True)
+    return BAD_INPUT

@@ -1,0 +1,58 @@
+"""Send a result to standard output and to files."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from offdiag.errors import InputError
+from offdiag.evaluation.result import PICTURES, Result, checked_suffix
+from offdiag.views.document import visible
+from offdiag.views.terminal import wants_colour
+
+_PLAINER = str.maketrans({"·": ".", "–": "-", "…": "~"})
+
+
+def check_outputs(options: Namespace, inputs: Sequence[str | None]) -> None:
+    """Before any work, refuse an output that cannot be written or would overwrite an input."""
+    others = [getattr(options, name, None) for name in ("truth", "names", "costs", "images")]
+    read = [path for path in (*inputs, *others) if isinstance(path, str) and os.path.exists(path)]
+    for path in options.output or []:
+        checked_suffix(path)
+        if not Path(path).expanduser().parent.is_dir():
+            raise InputError(f"Cannot write {path}: its folder does not exist.")
+        if os.path.exists(path) and any(os.path.samefile(path, other) for other in read):
+            raise InputError(f"{path} is an input, and would be overwritten. Choose another name.")
+
+
+def deliver(result: Result, options: Namespace, page: bool = True) -> int:
+    asked = {name: getattr(options, name, None) for name in ("show", "images", "plot") if page}
+    asked = {name: value for name, value in asked.items() if value is not None}
+    suffixes = [checked_suffix(path) for path in options.output or []]
+    takes = dict.fromkeys(PICTURES, ("images", "plot")) | {".html": ("show", "images")}
+    for name in asked:
+        if not any(name in takes.get(suffix, ()) for suffix in suffixes):
+            raise InputError(
+                f"--{name} needs an output to go into, as in -o report.{'png' if name == 'plot' else 'html'}."
+            )
+    for path, suffix in zip(options.output or [], suffixes, strict=True):
+        result.save(
+            path, **{name: value for name, value in asked.items() if name in takes.get(suffix, ())}
+        )
+    _print(result, options.format)
+    sys.stdout.flush()
+    for path in options.output or []:
+        print(f"Wrote {visible(path)}", file=sys.stderr, flush=True)
+    return 0
+
+
+def _print(result: Result, form: str | None) -> None:
+    if form in (None, "text"):
+        text = result.to_text(colour=wants_colour(sys.stdout))
+        print(text if "utf" in (sys.stdout.encoding or "").lower() else text.translate(_PLAINER))
+        return
+    text = {"json": result.to_json, "markdown": result.to_markdown, "csv": result.to_csv}[
+        str(form)
+    ]()
+    sys.stdout.buffer.write(f"{text.rstrip(chr(10))}\n".encode(errors="backslashreplace"))

@@ -1,0 +1,95 @@
+"""The side of an evaluation that is shown and saved."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.evaluation.result import Result, flat
+from offdiag.views import files
+from offdiag.views.document import Block
+from offdiag.views.report import report
+from offdiag.views.summary import Plain, outline, summarize
+from offdiag.wording import counted
+
+if TYPE_CHECKING:
+    from offdiag.analysis.thresholds import ThresholdChoice
+
+
+class Described(Result):
+    """`saved` is the summary of a result that was loaded, which stands as it was written."""
+
+    def __init__(
+        self, evidence: Evidence, asked: Sequence[str] = (), saved: Plain | None = None
+    ) -> None:
+        self._evidence, self._asked, self._saved = evidence, tuple(asked), saved
+        self._before: Evidence | None = None
+        self._choice: ThresholdChoice | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._summarize()
+
+    def to_json(self) -> str:
+        return files.as_json(self._summary, indent=True)
+
+    def __repr__(self) -> str:
+        evidence = self._evidence
+        kind = "label" if evidence.multilabel else "class"
+        return f"<Evaluation of {counted(evidence.source.size, 'row')}, {counted(len(evidence.classes), kind)}; print it for the report>"
+
+    @cached_property
+    def _summary(self) -> Plain:
+        return self._summarize()
+
+    @property
+    def _outline(self) -> Plain:
+        return self._saved or outline(self._evidence)
+
+    def _summarize(self) -> Plain:
+        """A fresh summary, which the caller may change."""
+        from offdiag.views.threshold_summary import change_summary, choice_summary
+
+        choice, asked = self._choice, list(self._asked)
+        if self._saved is not None:
+            return _with_saved(self._saved, summarize(self._evidence, asked) if asked else None)
+        summary = summarize(
+            self._evidence, asked + ([choice.objective, *choice.limits] if choice else [])
+        )
+        if self._before is not None:
+            summary |= change_summary(self._before, self._evidence)
+        return summary | (choice_summary(choice, self._evidence) if choice else {})
+
+    def _document(self) -> list[Block]:
+        return report(self._summary)
+
+    def _records(self) -> list[dict[str, Any]]:
+        summary, rows = self._summary, []
+        for part in (summary, *summary["segments"]):
+            keys = (
+                {"by": part.get("by"), "segment": part.get("value")} if summary["segments"] else {}
+            )
+            rows += flat(part["metrics"], **keys, **{"class": None})
+            for entry in part["classes"]:
+                counts = {
+                    key: {"value": entry[key]}
+                    for key in ("support", "tp", "fp", "fn", "tn")
+                    if key in entry
+                }
+                rows += flat(counts | entry["metrics"], **keys, **{"class": entry["name"]})
+        return rows
+
+
+def _with_saved(saved: Plain, computed: Plain | None) -> Plain:
+    """A copy of the saved summary, with any metrics that were asked for since."""
+    from copy import deepcopy
+
+    summary = deepcopy(saved)
+    if computed is not None:
+        summary["asked"] = [*summary.get("asked", []), *computed["asked"]]
+        for own, new in zip(
+            (summary, *summary["classes"]), (computed, *computed["classes"]), strict=True
+        ):
+            own["metrics"] |= {
+                name: each for name, each in new["metrics"].items() if name not in own["metrics"]
+            }
+    return summary

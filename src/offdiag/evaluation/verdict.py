@@ -1,0 +1,100 @@
+"""The result of checking conditions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from offdiag.analysis.checks import Outcome, Status
+from offdiag.evaluation.result import Result
+from offdiag.views import cells
+from offdiag.views.document import Block, Bullets, Paragraph, Styled, Table, Text, quiet, strong
+from offdiag.views.summary import FORMAT
+from offdiag.wording import counted
+
+_STYLES = {"passed": "good", "failed": "bad", "undecided": "warning"}
+
+
+class CheckResult(Result):
+    """True only if every condition passed, so that `assert ev.check(...)` is a test."""
+
+    def __init__(self, outcomes: Sequence[Outcome], level: float, read: str) -> None:
+        self.outcomes, self._level, self._read = list(outcomes), level, read
+
+    @property
+    def status(self) -> Status:
+        """`failed` if any condition did, else `undecided` if any is, else `passed`."""
+        seen = {outcome.status for outcome in self.outcomes}
+        return "failed" if "failed" in seen else "undecided" if "undecided" in seen else "passed"
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def raise_unless_passed(self) -> None:
+        """Raise an AssertionError that shows every condition."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(self.to_text(120))
+
+    def to_dict(self) -> dict[str, Any]:
+        checks = self._records()
+        return {
+            "format": FORMAT,
+            "status": self.status,
+            "passed": self.passed,
+            "level": self._level,
+            "checks": checks,
+        }
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        unmet = [
+            f"{each.condition} {each.status}: it is {each.estimate!r}"
+            for each in self.outcomes
+            if each.status != "passed"
+        ]
+        return f"<{'; '.join(unmet) or counted(len(self.outcomes), 'check') + ' passed'}>"
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "condition": each.condition,
+                "status": each.status,
+                "straddles": each.straddles,
+                **each.estimate.to_dict(),
+            }
+            for each in self.outcomes
+        ]
+
+    def _document(self) -> list[Block]:
+        rows: list[list[Text]] = [
+            [
+                Styled(each["status"], _STYLES[each["status"]]),
+                each["condition"],
+                cells.number(each),
+                quiet(cells.interval(each)),
+            ]
+            for each in self._records()
+        ]
+        remarks = [
+            f"{each.condition}: "
+            + (
+                f"undefined, because {each.estimate.reason}."
+                if not each.estimate.defined
+                else "the interval straddles the limit, so other rows could decide otherwise."
+            )
+            for each in self.outcomes
+            if each.straddles or not each.estimate.defined
+        ]
+        alike = sum(outcome.status == self.status for outcome in self.outcomes)
+        lead = strong(f"{alike} of {counted(len(self.outcomes), 'check')} {self.status}.")
+        table = Table(
+            ["result", "condition", "value", cells.level({"level": self._level})], rows, left=2
+        )
+        return [
+            Paragraph(quiet(self._read)),
+            Paragraph(lead),
+            table,
+            *([Bullets(remarks)] if remarks else []),
+        ]

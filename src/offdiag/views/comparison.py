@@ -1,0 +1,190 @@
+"""A comparison of models, as plain values and as a document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from offdiag.analysis.comparison import Pair
+from offdiag.analysis.differences import fixed_and_broken
+from offdiag.analysis.estimates import estimate
+from offdiag.kernels.pairs import count_pairs
+from offdiag.views import cells
+from offdiag.views.cells import Names, Summary
+from offdiag.views.document import (
+    Block,
+    Bullets,
+    Heading,
+    Paragraph,
+    Styled,
+    Table,
+    Text,
+    quiet,
+    strong,
+)
+from offdiag.views.summary import FORMAT, Plain, cell_lists, plain_counts
+from offdiag.wording import amount, counted, figure, listing, shortened, signed
+
+MOST_CLASSES = 20
+
+
+def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
+    """The keys at the top are the first pair's. With more than two models, `pairs` has them all."""
+    entries, first = [_pair(pair) for pair in pairs], pairs[0].new
+    return {
+        "format": FORMAT,
+        "rows": first.source.size,
+        "labels": list(first.labels),
+        "positive": first.positive,
+        "level": first.level,
+        "models": list(dict.fromkeys(name for pair in pairs for name in pair.names)),
+        **entries[0],
+        **({"pairs": entries} if len(pairs) > 1 else {}),
+    }
+
+
+def _pair(pair: Pair) -> Plain:
+    old, new = pair.old, pair.new
+    changes = pair.class_changes()
+    entry: Plain = {
+        "old": pair.names[0],
+        "new": pair.names[1],
+        "verdict": pair.verdict,
+        "winner": pair.winner,
+        "decided_by": pair.deciding.name,
+        "rows_to_settle": pair.rows_to_settle,
+        "fixed": None,
+        "broken": None,
+        "differences": {
+            name: {
+                **change.to_dict(),
+                "old": estimate(old, name).to_dict(),
+                "new": estimate(new, name).to_dict(),
+            }
+            for name, change in pair.differences.items()
+        },
+        "classes": [
+            {
+                "label": label,
+                "name": new.name(label),
+                "support": support,
+                "differences": {
+                    name: change.to_dict() for name, change in changes.get(label, {}).items()
+                },
+            }
+            for label, support in zip(new.classes, plain_counts(new.supports), strict=False)
+        ],
+        "matrix": None,
+        "findings": [finding._asdict() for finding in pair.findings()],
+    }
+    if changes and new.rows is not None:
+        repeats = np.ones(len(new.rows), int) if new.rows.repeats is None else new.rows.repeats
+        entry["fixed"], entry["broken"] = (
+            int(repeats[mask].sum()) for mask in fixed_and_broken(old, new)
+        )
+    if old.matrix is not None and new.matrix is not None:
+        sides = zip(new.matrix.cells, old.matrix.cells, (1, 1, -1), strict=True)
+        actual, predicted, counts = (
+            np.append(after, sign * before) for after, before, sign in sides
+        )
+        moved = count_pairs(actual, predicted, new.matrix.shape, counts)
+        entry["matrix"] = {
+            "rows": "actual",
+            "cells": cell_lists(*np.divmod(moved.keys, moved.width), moved.totals),
+        }
+    return entry
+
+
+def comparison_document(summary: Summary) -> list[Block]:
+    read = f"{listing(summary['models'])} on the same {counted(summary['rows'], 'row')}."
+    if summary["positive"] is not None:
+        read += f" Positive class {Names(summary)(summary['positive'])}."
+    if "pairs" not in summary:
+        return [Paragraph(quiet(read)), *_pair_blocks(summary, summary)]
+    read += (
+        f" P-values have Holm's correction for the {len(summary['pairs'])} pairs; intervals do not."
+    )
+    blocks: list[Block] = [
+        Paragraph(quiet(read)),
+        Bullets([pair["verdict"] for pair in summary["pairs"]]),
+    ]
+    for pair in summary["pairs"]:
+        blocks += [
+            Heading(f"{pair['new']} against {pair['old']}"),
+            _differences(summary, pair, True),
+        ]
+    return blocks
+
+
+def _pair_blocks(summary: Summary, pair: Summary) -> list[Block]:
+    lead, _, rest = pair["verdict"].rpartition(": ")
+    verdict: Text = [strong(lead), f": {rest}"]
+    if pair["fixed"] is not None and isinstance(verdict, list):
+        verdict.append(
+            f" It fixes {counted(pair['fixed'], 'row')} and breaks {amount(pair['broken'])}."
+        )
+    blocks: list[Block] = [Paragraph(verdict), *cells.finding_blocks(pair["findings"][1:])]
+    blocks += [Heading("Overall", "changes are new minus old"), _differences(summary, pair, True)]
+    return blocks + _class_blocks(summary, pair) + _cell_blocks(summary, pair)
+
+
+def _change(change: Summary, better: str | None = "higher") -> list[Text]:
+    """The value, coloured only if it is clear, and its interval."""
+    if change["value"] is None:
+        return [quiet("undefined"), ""]
+    clear = better and not change["low"] <= 0 <= change["high"]
+    style = ("good" if (change["value"] > 0) == (better == "higher") else "bad") if clear else ""
+    return [
+        Styled(signed(change["value"]), style),
+        quiet(f"{signed(change['low'])} to {signed(change['high'])}"),
+    ]
+
+
+def _differences(summary: Summary, pair: Summary, with_values: bool) -> Table:
+    rows: list[list[Any]] = []
+    for name, change in pair["differences"].items():
+        p = change.get("p")
+        values = [cells.number(change[side]) for side in ("old", "new")] * with_values
+        shown = "" if p is None else "<0.001" if p < 0.001 else figure(p)
+        rows.append([cells.title(name), *values, *_change(change, cells.better(name)), shown])
+    sides = [shortened(pair[side], 20) for side in ("old", "new")] * with_values
+    narrower = (lambda: [_differences(summary, pair, False)]) if with_values else None
+    return Table(["", *sides, "change", cells.level(summary), "p"], rows, narrower=narrower)  # type: ignore[arg-type]
+
+
+def _class_blocks(summary: Summary, pair: Summary) -> list[Block]:
+    classes, names, note = (
+        [each for each in pair["classes"] if each["differences"]],
+        Names(pair),
+        "",
+    )
+    if len(classes) > MOST_CLASSES:
+        classes.sort(
+            key=lambda each: min(change.get("p", 1) for change in each["differences"].values())
+        )
+        classes, note = classes[:MOST_CLASSES], f"the {MOST_CLASSES} clearest of {len(classes):,}"
+    rows = [
+        [
+            names(each["label"], 20),
+            *_change(each["differences"]["precision"]),
+            *_change(each["differences"]["recall"]),
+        ]
+        for each in classes
+    ]
+    header = ["class", "precision", cells.level(summary), "recall", cells.level(summary)]
+    return [Heading("Change in each class", note), Table(header, rows)] if rows else []
+
+
+def _cell_blocks(summary: Summary, pair: Summary) -> list[Block]:
+    names, labels = Names(pair), summary["labels"]
+    moved = [cell for cell in (pair["matrix"] or {"cells": []})["cells"] if cell[0] != cell[1]]
+    items: list[Text] = [
+        [
+            f"{names(labels[a])} taken for {names(labels[p])}: ",
+            Styled(
+                f"{amount(abs(by))} {'more' if by > 0 else 'fewer'}", "bad" if by > 0 else "good"
+            ),
+        ]
+        for a, p, by in sorted(moved, key=lambda cell: -abs(cell[2]))[:6]
+    ]
+    return [Heading("Largest changes in the matrix"), Bullets(items)] if items else []

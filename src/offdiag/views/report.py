@@ -1,0 +1,142 @@
+"""The report on an evaluation: what was read, the verdict, and then the detail."""
+
+from offdiag.views import cells
+from offdiag.views.cells import Names, Summary, in_percent
+from offdiag.views.document import Block, Heading, Paragraph, Table, Text, quiet, strong
+from offdiag.views.report_classes import class_blocks, confusion_blocks, matrix_blocks
+from offdiag.views.report_decisions import choice_blocks, cost_blocks
+from offdiag.views.report_segments import segment_blocks
+from offdiag.wording import amount, counted, figure, listing, percent
+
+_IN_OTHER_TABLES = {"baseline_accuracy", "weighted_f1"} | {
+    f"{how}_{name}" for how in ("micro", "macro") for name in ("precision", "recall", "f1")
+}
+_ROLES = {"ids": "id", "by": "segments"}
+
+
+def report(summary: Summary) -> list[Block]:
+    names = Names(summary)
+    return [
+        Paragraph(quiet(what_was_read(summary))),
+        *choice_blocks(summary, names),
+        Paragraph(verdict(summary)),
+        *cells.finding_blocks(summary["findings"]),
+        *matrix_blocks(summary, names),
+        *confusion_blocks(summary, names),
+        *class_blocks(summary, names),
+        *_overall_blocks(summary),
+        *cost_blocks(summary, names),
+        *segment_blocks(summary, names),
+    ]
+
+
+def what_was_read(summary: Summary) -> str:
+    read, names = summary.get("input", {}), Names(summary)
+    kind = "label" if summary.get("multilabel") else "class"
+    facts = [counted(summary["rows"], "row"), counted(len(summary["classes"]), kind)]
+    if summary["positive"] is not None:
+        facts.append(f"positive class {names(summary['positive'])}")
+    if summary["threshold"] is not None:
+        scale = " on the log-odds" if summary.get("scores") == "logits" else ""
+        facts.append(
+            f"threshold {summary.get('choice', {}).get('shortest', summary['threshold'])!r}{scale}"
+        )
+    facts += [
+        f"{counted(read[key], 'row')} {key}" for key in ("ignored", "dropped") if read.get(key)
+    ]
+    if mix := summary.get("prevalence"):
+        shown = [each for each in mix if each["label"] == summary["positive"]] or mix
+        facts.append(
+            "reweighted to "
+            + listing(f"{percent(each['share'], 2)} {names(each['label'])}" for each in shown)
+        )
+    elif read.get("weighted"):
+        facts.append("sampling weights")
+    sentences = [(f"{read['source']}: " if read.get("source") else "") + ", ".join(facts)]
+    if columns := read.get("columns"):
+        sentences.append(
+            "Read "
+            + ", ".join(f"{name} as {_ROLES.get(role, role)}" for role, name in columns.items())
+        )
+    return ". ".join(["; ".join([". ".join(sentences), *read.get("notes", [])]), ""]).strip()
+
+
+def verdict(summary: Summary) -> Text:
+    """The result in a sentence or two."""
+    metrics, names = summary["metrics"], Names(summary)
+    if "subset_accuracy" in metrics:
+        exact, f1 = metrics["subset_accuracy"], cells.number(metrics["macro_f1"])
+        lead = strong(f"Every label is right in {percent(exact['value'])} of rows")
+        return [lead, f" ({_span(summary, exact)}). Macro F1 is {f1}."]
+    if "accuracy" not in metrics:
+        area = metrics["roc_auc"]
+        span = (
+            f"{cells.level(summary)} {cells.interval(area)}"
+            if area["value"] is not None
+            else area["reason"]
+        )
+        return [
+            strong(f"ROC AUC {cells.number(area)}"),
+            f" ({span}). There is no matrix until there is a threshold.",
+        ]
+    accuracy, commonest = (
+        metrics["accuracy"],
+        max(summary["classes"], key=lambda each: each["support"]),
+    )
+    wrong = sum(each["fn"] for each in summary["classes"])
+    tally = f": {amount(wrong)} of {counted(summary['rows'], 'row')} {'is' if wrong == 1 else 'are'} wrong"
+    parts: Text = [
+        strong(f"Accuracy {percent(accuracy['value'])}"),
+        f" ({_span(summary, accuracy)}){'' if summary.get('input', {}).get('weighted') else tally}. ",
+        f"Always guessing {names(commonest['label'])} would get {percent(metrics['baseline_accuracy']['value'])}.",
+    ]
+    assert isinstance(parts, list)
+    return parts + _on_the_positive(summary, names) + _on_the_change(summary)
+
+
+def _span(summary: Summary, estimate: Summary) -> str:
+    return f"{cells.level(summary)} {percent(estimate['low'])} to {percent(estimate['high'])}"
+
+
+def _on_the_positive(summary: Summary, names: Names) -> list[str]:
+    for entry in summary["classes"]:
+        if entry["label"] == summary["positive"]:
+            recall, precision = (
+                in_percent(entry["metrics"][name]) for name in ("recall", "precision")
+            )
+            return [f" For {names(entry['label'])}, recall is {recall} and precision {precision}."]
+    return []
+
+
+def _on_the_change(summary: Summary) -> list[str]:
+    before = summary.get("before")
+    if not before or before["threshold"] == summary["threshold"]:
+        return []
+    now = next(each for each in summary["classes"] if each["label"] == summary["positive"])
+    earlier = (
+        "the predictions as given"
+        if before["threshold"] is None
+        else f"a threshold of {before['threshold']:g}"
+    )
+    fp, fn = (f"{amount(before[key])} to {amount(now[key])}" for key in ("fp", "fn"))
+    return [f" Against {earlier}, Type I errors go from {fp} and Type II errors from {fn}."]
+
+
+def _overall_blocks(summary: Summary) -> list[Block]:
+    rows: list[list[Text]] = []
+    for name, estimate in summary["metrics"].items():
+        if name not in _IN_OTHER_TABLES:
+            remark = estimate.get("reason") or estimate.get("note") or ""
+            if estimate.get("bound"):
+                remark = f"within {figure(estimate['bound'], 5)}, from a summary of the scores"
+            span = cells.interval(estimate)
+            rows.append(
+                [cells.title(name), cells.number(estimate), quiet(f"{span}  {remark}".strip())]
+            )
+    width = max((len(row[1]) for row in rows), default=0)  # type: ignore[arg-type]
+    aligned = [[name, f"{value:>{width}}", rest] for name, value, rest in rows]
+    return (
+        [Heading("Overall", f"with {cells.level(summary)}s"), Table([], aligned, left=3)]
+        if rows
+        else []
+    )
