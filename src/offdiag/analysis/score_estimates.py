@@ -11,6 +11,7 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.influence import area_influence, variance_of_sum
 from offdiag.analysis.intervals import gamma_quantile, on_logit_scale, quantile, wilson
 from offdiag.metrics.areas import Area
+from offdiag.metrics.bounds import error_bound
 from offdiag.metrics.registry import Metric
 from offdiag.tally.decisions import reweighted
 from offdiag.tally.moments import Moments
@@ -85,7 +86,15 @@ def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -
     estimate = _area_estimate(
         metric, Area(value, variance), weights, fewest, evidence.level, freedom
     )
-    return clustered(estimate, evidence)
+    bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
+    return clustered(_within(estimate, bound), evidence)
+
+
+def _within(estimate: Estimate, bound: float) -> Estimate:
+    if not bound:
+        return estimate
+    low, high = max(estimate.low - bound, 0), min(estimate.high + bound, 1)
+    return replace(estimate, low=low, high=high, bound=bound)
 
 
 def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:

@@ -69,6 +69,13 @@ def check(options: Namespace) -> int:
     return STATUS[result.status]
 
 
+def history(options: Namespace) -> int:
+    from offdiag.training.logs import read_history
+
+    check_outputs(options, [options.log])
+    return deliver(read_history(options.log), options)
+
+
 def metrics(options: Namespace) -> int:
     from offdiag.evaluation.glossary import Glossary
 

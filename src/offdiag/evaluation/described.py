@@ -32,6 +32,11 @@ class Described(Result):
     def to_json(self) -> str:
         return files.as_json(self._summary, indent=True)
 
+    def _saved_json(self) -> str:
+        from offdiag.views.saved import tally_section
+
+        return files.as_json(self._summary | tally_section(self._evidence), indent=True)
+
     def __repr__(self) -> str:
         evidence = self._evidence
         kind = "label" if evidence.multilabel else "class"
@@ -60,7 +65,11 @@ class Described(Result):
         return summary | (choice_summary(choice, self._evidence) if choice else {})
 
     def _document(self) -> list[Block]:
-        return report(self._summary)
+        return report(self._summary) + self._more_blocks()
+
+    def _more_blocks(self) -> list[Block]:
+        """What a subclass adds to the report and the page."""
+        return []
 
     def _records(self) -> list[dict[str, Any]]:
         summary, rows = self._summary, []
