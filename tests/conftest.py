@@ -38,3 +38,10 @@ def cli(capsys, tmp_path, monkeypatch):
         return Run(status, *capsys.readouterr())
 
     return run
+
+
+def pytest_sessionfinish(session):
+    """A skipped test is a feature that nothing checked."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
