@@ -1,5 +1,7 @@
 """Turn whole numbers and strings into codes 0, 1, 2, ..., in the narrowest type."""
 
+from typing import Any
+
 import numpy as np
 
 from offdiag.kernels.runtime import compiled, in_parts, worth_compiling
@@ -32,26 +34,27 @@ def recode(codes: Array, new_codes: Array, classes: int) -> Array:
     return look_up(new_codes.astype(code_type(classes)), codes)
 
 
+def extremes(values: Array) -> tuple[Any, Any]:
+    """The least and the greatest value. On short arrays this takes a third of `min` and `max`."""
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def code_integers(values: Array) -> tuple[Array, Array]:
     """New codes for the values, and the distinct values in ascending order."""
-    sample = values[:: len(values) // 1024 | 1]
-    low, high = int(sample.min()), int(sample.max())
-    low = 0 if 0 < low < 128 else low
-    span = 1 << (8 if high - low < 1 << 8 else 16)
-    found = None
-    if abs(low) < 2**62 and high - low < span and worth_compiling(len(values)):
-        found = _narrow_compiled(values, low, span)
+    found = _narrow_compiled(values) if worth_compiling(len(values)) else None
     if found is None:
-        low, high = int(values.min()), int(values.max())
+        low, high = extremes(values)
         if high - low >= min(TABLE_SPAN, 64 * len(values)) or high >= 2**63:
             distinct = np.unique(values)
             return distinct.searchsorted(values).astype(code_type(len(distinct))), distinct
-        offsets = values.astype(np.int64, copy=False) - low
-        found = offsets.astype(code_type(high - low + 1)), np.bincount(offsets) > 0
-    codes, seen = found
+        offsets = np.subtract(values, low, dtype=np.int64, casting="unsafe") if low else values
+        codes = offsets.astype(code_type(high - low + 1))
+        found = codes, low, np.bincount(codes) > 0 if high - low > 1 else np.ones(high - low + 1)
+    codes, low, seen = found
     present = seen.nonzero()[0]
-    new_codes = np.cumsum(seen[: present[-1] + 1]) - 1
-    return recode(codes, new_codes.clip(0), len(present)), present + low
+    if present[-1] >= len(present):
+        codes = recode(codes, (seen[: present[-1] + 1].cumsum() - 1).clip(0), len(present))
+    return codes, present + low
 
 
 def code_strings(data: Array, offsets: Array) -> tuple[Array, Array] | None:
@@ -81,7 +84,13 @@ def code_strings(data: Array, offsets: Array) -> tuple[Array, Array] | None:
     return codes, np.concatenate(examples)
 
 
-def _narrow_compiled(values: Array, low: int, span: int) -> tuple[Array, Array] | None:
+def _narrow_compiled(values: Array) -> tuple[Array, int, Array] | None:
+    """Offsets from a lowest value, that value and the offsets seen, if a sample's range holds."""
+    low, high = extremes(values[:: len(values) // 1024 | 1])
+    low = 0 if 0 < low < 128 else low
+    span = 1 << (8 if high - low < 1 << 8 else 16)
+    if abs(low) >= 2**62 or high - low >= span:
+        return None
     codes = np.empty(len(values), code_type(span))
 
     def narrow(part: slice) -> tuple[bool, Array]:
@@ -89,7 +98,7 @@ def _narrow_compiled(values: Array, low: int, span: int) -> tuple[Array, Array] 
         return compiled(_narrow)(values[part], low, codes[part], seen), seen
 
     fits, seen = zip(*in_parts(narrow, len(values)), strict=True)
-    return (codes, np.any(seen, axis=0)) if all(fits) else None
+    return (codes, low, np.any(seen, axis=0)) if all(fits) else None
 
 
 def _narrow(values: Array, low: int, codes: Array, seen: Array) -> bool:

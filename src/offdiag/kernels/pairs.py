@@ -43,7 +43,8 @@ def count_pairs(
         sums = [table[keys] for table in tables]
     else:
         keys, sums = _sum_sparse(first.astype(np.int64) * width + second, summed)
-    totals = sums[0] if weights is None else sums[0].astype(weights.dtype, copy=False)
+    whole = weights is None or weights.dtype.kind != "f"
+    totals = sums[0].astype(np.int64 if whole else float, copy=False)
     return Pairs(keys, totals, width, None if squares is None else sums[1])
 
 
@@ -171,7 +172,7 @@ def _sum_sparse(keys: Array, summed: list[Array]) -> tuple[Array, list[Array]]:
         return keys[starts], [np.diff(starts, append=len(keys))]
     order = keys.argsort()
     starts = run_starts(keys[order])
-    sums = [np.add.reduceat(values[order], starts) for values in summed]
+    sums = [np.add.reduceat(values[order], starts, dtype=float) for values in summed]
     occurs = sums[0] != 0
     return keys[order[starts]][occurs], [values[occurs] for values in sums]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from offdiag.kernels.pairs import run_starts
 from offdiag.kernels.runtime import compiled, in_parts, worth_compiling
 from offdiag.types import Array
 
@@ -31,6 +32,23 @@ def count_below(values: Array, among: Array) -> tuple[Array, Array]:
     return below, through
 
 
+def merge(first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """The distinct values of two ascending runs, and how many of each run are below each."""
+    size = len(first) + len(second)
+    if len(first) and len(second) and worth_compiling(size):
+        out = np.empty(size, first.dtype), np.empty(size, np.int64), np.empty(size, np.int64)
+        found = compiled(_merge)(first, second, *out)
+        return out[0][:found], out[1][:found], out[2][:found]
+    both = np.concatenate([first, second])
+    order = both.argsort(kind="stable")  # It finds the two runs, and merges them.
+    values, is_first = both[order], order < len(first)
+    starts = run_starts(values)
+    below = is_first.cumsum() - is_first
+    if len(starts) < size:
+        values, below = values[starts], below[starts]
+    return values, below, starts - below
+
+
 def transposed(table: Array) -> Array:
     """A copy with each column contiguous, made in tiles that stay in the cache."""
     rows, columns = table.shape
@@ -52,6 +70,23 @@ def _split(values: Array, chosen: Array, out: Array, next_chosen: int, next_othe
         out[np.uint64(next_other + is_chosen * (next_chosen - next_other))] = values[i]
         next_chosen += is_chosen  # type: ignore[assignment]
         next_other += 1 - is_chosen  # type: ignore[assignment]
+
+
+def _merge(first: Array, second: Array, values: Array, firsts: Array, seconds: Array) -> int:
+    """Without branches: each value is written, and kept only if it differs from the last."""
+    one, firsts_end, seconds_end = np.uint64(1), np.uint64(len(first)), np.uint64(len(second))
+    i = j = found = np.uint64(0)
+    last = first[0]
+    for step in range(len(values)):
+        a, b = first[min(i, firsts_end - one)], second[min(j, seconds_end - one)]
+        takes_first = (j == seconds_end) | ((i < firsts_end) & (a <= b))
+        value = a if takes_first else b
+        values[found], firsts[found], seconds[found] = value, i, j
+        found += np.uint64((value != last) | (step == 0))
+        i += np.uint64(takes_first)
+        j += one - np.uint64(takes_first)
+        last = value
+    return int(found)
 
 
 def _count_below(values: Array, among: Array, below: Array, through: Array) -> None:

@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 SMALL = 1 << 14  # Below this many rows NumPy is as quick as a compiled loop.
 ROWS_PER_THREAD = 1 << 18
+VALUES_PER_BLOCK = 1 << 16
 ROWS_PER_PART = 1 << 30  # A part's counts fit in 32 bits.
 
 _rows_until_compiling = 1_000_000
@@ -40,7 +41,14 @@ def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     kernel: Any = numba.njit(nogil=True)(loop)
     with suppress(RuntimeError):  # Raised when no folder for the cache is writable.
         kernel.enable_caching()
-    return kernel  # type: ignore[no-any-return]
+
+    def run(*arguments: Any) -> Any:
+        try:
+            return kernel(*arguments)
+        except OSError:  # The disk is full. The loop has not run, but it is now compiled.
+            return kernel(*arguments)
+
+    return run
 
 
 def cores() -> int:
@@ -68,3 +76,9 @@ def in_parts(work: Callable[[slice], Result], rows: int, width: int = 1) -> list
     parts = max(min(wanted, cores()), rows // ROWS_PER_PART + 1)
     edges = [rows * part // parts for part in range(parts + 1)]
     return in_threads(work, (slice(*ends) for ends in pairwise(edges)), rows * width)
+
+
+def blocks(rows: int, width: int = 1) -> list[slice]:
+    """Stretches of rows so short that NumPy's temporaries stay in the cache."""
+    step = max(VALUES_PER_BLOCK // width, 1)
+    return [slice(start, start + step) for start in range(0, rows, step)]

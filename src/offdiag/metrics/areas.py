@@ -42,6 +42,26 @@ def _bessel(side: Sorted) -> float:
     return rows / (rows - 1) if rows >= 2 else 1
 
 
+def _beats(negatives: Sorted, at: Corners) -> Array:
+    """The weight of the negatives that each corner's score beats, with ties counted half."""
+    below, through = map(negatives.weight_of_first, (at.negatives_below, at.negatives_through))
+    return np.asarray((below + through) / 2)
+
+
+def _share_of_pairs(ranking: Ranking, won: float) -> float:
+    return min(float(won) / (ranking.positives.total * ranking.negatives.total), 1.0)
+
+
+def share_in_order(ranking: Ranking) -> float:
+    """The ROC AUC without its variance, which takes most of the time."""
+
+    def won(at: Corners) -> Array:
+        weight = _between(ranking.positives, at.start, at.stop)[0]
+        return np.asarray(np.einsum("i,i", weight, _beats(ranking.negatives, at)))
+
+    return _share_of_pairs(ranking, sum(map(float, ranking.map_corners(won))))
+
+
 @metric(
     "ranking",
     "auc",
@@ -59,7 +79,7 @@ def roc_auc(ranking: Ranking) -> Area:
         # DeLong's components: the weight of the other side that each score beats, ties half.
         weight, squares = _between(positives, at.start, at.stop)
         tied, tied_squares = _between(negatives, at.negatives_below, at.negatives_through)
-        beats = negatives.weight_of_first(at.negatives_below) + tied / 2
+        beats = _beats(negatives, at)
         previous = np.append(at.negatives_before, at.negatives_through[:-1])
         beaten_by = positives.weight_from(at.start)
         gaps = _powers(_between(negatives, previous, at.negatives_below)[1], beaten_by)
@@ -69,7 +89,7 @@ def roc_auc(ranking: Ranking) -> Area:
 
     total = np.sum(ranking.map_corners(sums), axis=0)
     total[4] = negatives.squares_of_first(np.asarray(len(negatives.values)))  # With the topmost.
-    area = min(total[0] / (positives.total * negatives.total), 1.0)
+    area = _share_of_pairs(ranking, total[0])
     variance = sum(
         _variance_of_mean(powers, area * other.total, side) / other.total**2
         for powers, side, other in (
@@ -115,11 +135,21 @@ def precision_steps(ranking: Ranking) -> tuple[Corners, Array, Array, Array]:
     return at, found - ranking.positives.weight_from(at.stop), flagged, found / flagged
 
 
+def _mean_of(precision: Array, weight: Array, ranking: Ranking) -> float:
+    return min(float(np.einsum("i,i", weight, precision)) / ranking.positives.total, 1.0)
+
+
+def mean_precision(ranking: Ranking) -> float:
+    """Average precision without its variance."""
+    _, weight, _, precision = precision_steps(ranking)
+    return _mean_of(precision, weight, ranking)
+
+
 def _precision_influence(ranking: Ranking) -> tuple[float, Corners, Array, Array]:
     """Average precision, and its slope in the weight of a row at or above each corner."""
     at, weight, flagged, precision = precision_steps(ranking)
     total = ranking.positives.total
-    area = min(float(np.einsum("i,i", weight, precision)) / total, 1.0)
+    area = _mean_of(precision, weight, ranking)
     pull = weight / flagged
     of_positives = (precision - area + np.cumsum(pull * (1 - precision))) / total
     return area, at, of_positives, np.append(0, -np.cumsum(pull * precision)) / total

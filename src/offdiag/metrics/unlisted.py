@@ -23,8 +23,8 @@ def hinge(rows: Rows) -> Array:
 
 def trapezoids(widths: Array, heights: Array) -> float:
     """The area under straight lines between points, which are `widths` apart."""
-    left, right = (np.einsum("i,i", widths, side) for side in (heights[:-1], heights[1:]))
-    return float(left + right) / 2
+    # Not `@`: BLAS's threads stall for milliseconds when the cores are busy.
+    return float(np.einsum("i,i", widths, heights[:-1] + heights[1:])) / 2
 
 
 def partial_roc_auc(fpr: Array, tpr: Array, max_fpr: float) -> float:

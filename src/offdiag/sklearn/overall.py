@@ -1,0 +1,128 @@
+"""The functions that score predicted labels as a whole."""
+
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from offdiag.errors import InputError
+from offdiag.metrics import label_sets
+from offdiag.metrics.averages import pooled
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.overall import accuracy, balanced_accuracy, error_rate, mcc
+from offdiag.metrics.registry import Metric
+from offdiag.sklearn.complaints import check_choice, check_number, warn, warn_undefined
+from offdiag.sklearn.tallies import Classes, Tally, number, single_label_tally, tally
+from offdiag.wording import quoted
+
+_KAPPAS = {None: "kappa", "linear": "linear_kappa", "quadratic": "quadratic_kappa"}
+
+
+def accuracy_score(
+    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+) -> float:
+    """The share of rows predicted right, or their number. A multi-label row needs every label."""
+    return _rows_that_are(True, tally(y_true, y_pred, sample_weight), normalize)
+
+
+def zero_one_loss(
+    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
+) -> float:
+    """The share of rows predicted wrong, or their number."""
+    return _rows_that_are(False, tally(y_true, y_pred, sample_weight), normalize)
+
+
+def _rows_that_are(right: bool, found: Tally, normalize: bool) -> float:
+    check_choice("normalize", normalize, True, False)
+    if isinstance(found, Classes):
+        share, outcome = (accuracy, found.counts.tp) if right else (error_rate, found.counts.fn)
+        return number(share(found.counts) if normalize else outcome.sum(axis=0))
+    chosen = label_sets.subset_accuracy(found.per_row()) == right
+    mass = np.ones(len(chosen)) if found.weights is None else found.weights
+    return float((mass * chosen).sum() / (mass.sum() if normalize else 1))
+
+
+def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+    """The share of labels that are wrong: of rows, or of a multi-label table's entries."""
+    found = tally(y_true, y_pred, sample_weight)
+    if isinstance(found, Classes):
+        return number(error_rate(found.counts))
+    return float(label_sets.hamming_loss(pooled(found.per_label())))
+
+
+@np.errstate(all="ignore")
+def balanced_accuracy_score(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, adjusted: bool = False
+) -> float:
+    """The mean recall of the classes in `y_true`. If `adjusted`, chance scores 0."""
+    check_choice("adjusted", adjusted, True, False)
+    counts = single_label_tally(y_true, y_pred, sample_weight).counts
+    occurs = counts.actual > 0
+    if not occurs.all():
+        warn("Some classes have no rows in y_true, so the mean of recalls leaves them out.")
+    chance = 1 / occurs.sum(axis=0) if adjusted else 0
+    return number((balanced_accuracy(counts) - chance) / (1 - chance))
+
+
+@np.errstate(all="ignore")
+def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+    """Matthews' correlation, from -1 to 1. It is 0 if either side has only one class."""
+    value = mcc(single_label_tally(y_true, y_pred, sample_weight).counts)
+    return number(np.where(np.isnan(value), 0, value))
+
+
+def cohen_kappa_score(
+    y1: Any,
+    y2: Any,
+    *,
+    labels: Any = None,
+    weights: str | None = None,
+    sample_weight: Any = None,
+    replace_undefined_by: float = nan,
+) -> float:
+    """Two raters' agreement beyond chance. `weights` is "linear" or "quadratic" for a scale."""
+    check_choice("weights", weights, *_KAPPAS)
+    check_number("replace_undefined_by", replace_undefined_by, -1, 1, or_nan=True)
+    counts = single_label_tally(y1, y2, sample_weight).within(labels)
+    return _or_else(find_metric(_KAPPAS[weights]), counts, replace_undefined_by)
+
+
+def class_likelihood_ratios(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    replace_undefined_by: float | dict[str, float] = nan,
+) -> tuple[float, float]:
+    """LR+ and LR- of the second of two classes. `labels` is [negative, positive]."""
+    stand_ins = _ratio_stand_ins(replace_undefined_by)
+    found = single_label_tally(y_true, y_pred, sample_weight)
+    counts = found.within(labels)
+    if len(found.labels) > 2 or len(counts.tp) != 2:
+        named = quoted(found.labels if labels is None or len(found.labels) > 2 else labels)
+        raise InputError(f"Likelihood ratios need exactly two classes, not {named}.")
+    plus, minus = (
+        _or_else(find_metric(name), counts[1], stand_ins[name]) for name in ("LR+", "LR-")
+    )
+    return plus, minus
+
+
+def _ratio_stand_ins(given: float | dict[str, float]) -> dict[str, float]:
+    if not isinstance(given, dict):
+        check_number("replace_undefined_by", given, 1, 1, or_nan=True)
+        return {"LR+": given, "LR-": given}
+    check_number("replace_undefined_by['LR+']", given.get("LR+"), 1, inf, or_nan=True)
+    check_number("replace_undefined_by['LR-']", given.get("LR-"), 0, 1, or_nan=True)
+    return given
+
+
+def _or_else(metric: Metric, counts: Any, stand_in: float) -> float:
+    value = metric(counts)
+    if np.isnan(value).any():
+        warn_undefined(
+            f"{metric.title} is undefined, because {metric.undefined}. It is given as {stand_in}; "
+            "replace_undefined_by chooses that value."
+        )
+        value = np.where(np.isnan(value), stand_in, value)
+    return number(value)

@@ -1,0 +1,179 @@
+"""The functions that score probabilities: log loss, the Brier score, and the skill in each."""
+
+from collections.abc import Callable
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offdiag.errors import InputError
+from offdiag.metrics import losses
+from offdiag.sklearn.complaints import check_choice, warn, warn_undefined
+from offdiag.sklearn.inputs import as_label, read_scores, read_target, read_weights, rows_of
+from offdiag.sklearn.scored import (
+    column_of_each_row,
+    gap_from_one,
+    is_conventional,
+    is_label,
+    is_sorted,
+    sum_over_rows,
+    total_weight,
+)
+from offdiag.sources.containers import to_array
+from offdiag.tally.rows import Coded
+from offdiag.types import Array
+from offdiag.wording import quoted
+
+_BY_LABELS = object()  # In place of pos_label, for the functions that have none.
+
+
+class Forecasts(NamedTuple):
+    """Each row's column, or a table of indicators; its probabilities; and its weight."""
+
+    actual: Array
+    stated: Array
+    weights: Array | None
+
+    @property
+    def total(self) -> float:
+        return total_weight(self.weights, len(self.actual))
+
+
+def log_loss(
+    y_true: Any,
+    y_proba: Any = None,
+    *,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+    y_pred: Any = "deprecated",
+) -> float:
+    """The mean, or sum, of -ln(the probability of the actual class).
+
+    Columns follow the sorted classes, and a single one is the greater class's.
+    """
+    check_choice("normalize", normalize, True, False)
+    rows = _read(y_true, _renamed(y_proba, y_pred), sample_weight, labels)
+    return _log_losses(rows) / (rows.total if normalize else 1)
+
+
+def brier_score_loss(
+    y_true: Any,
+    y_proba: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    labels: Any = None,
+    scale_by_half: bool | str = "auto",
+) -> float:
+    """The mean squared error, summed over the classes; by default halved if there are two."""
+    check_choice("scale_by_half", scale_by_half, "auto", True, False)
+    rows = _read(y_true, y_proba, sample_weight, labels, pos_label)
+    halved = rows.stated.shape[1:] < (3,) if scale_by_half == "auto" else scale_by_half
+    return _squared_errors(rows) / rows.total / (2 if halved else 1)
+
+
+def d2_log_loss_score(
+    y_true: Any,
+    y_proba: Any = None,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    y_pred: Any = "deprecated",
+) -> float:
+    """The share of log loss avoided, against always stating how common each class is."""
+    return _skill(_log_losses, y_true, _renamed(y_proba, y_pred), sample_weight, labels, _BY_LABELS)
+
+
+def d2_brier_score(
+    y_true: Any,
+    y_proba: Any,
+    *,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    labels: Any = None,
+) -> float:
+    """The share of the Brier score avoided, against always stating how common each class is."""
+    return _skill(_squared_errors, y_true, y_proba, sample_weight, labels, pos_label)
+
+
+def _log_losses(rows: Forecasts) -> float:
+    actual, stated, weights = rows
+    if actual.ndim == 2:  # Each label that a row has is scored as a row of its own.
+        row, actual = actual.nonzero()
+        stated, weights = stated[row], None if weights is None else weights[row]
+    return sum_over_rows(losses.log_loss, actual, stated, weights) if len(actual) else 0.0
+
+
+def _squared_errors(rows: Forecasts) -> float:
+    """Summed over the columns, where our formula takes the mean of two, or of indicators."""
+    columns = rows.stated.shape[1] if rows.stated.ndim == 2 else 2
+    averaged = columns == 2 or rows.actual.ndim == 2
+    return sum_over_rows(losses.brier, *rows) * (columns if averaged else 1)
+
+
+def _skill(loss: Callable[[Forecasts], float], y_true: Any, y_proba: Any, *options: Any) -> float:
+    if np.shape(y_proba[:2] if isinstance(y_proba, list) else y_proba)[:1] == (1,):
+        warn_undefined("D² needs two rows or more, so it is NaN.")
+        return nan
+    rows = _read(y_true, y_proba, *options)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(1 - np.divide(loss(rows), loss(_base_rates(rows))))
+
+
+def _base_rates(rows: Forecasts) -> Forecasts:
+    """The forecasts of how common each class is, with equal rows merged where that is easy."""
+    actual, stated, weights = rows
+    if actual.ndim == 2:
+        shares = np.average(actual, axis=0, weights=weights)
+        return rows._replace(stated=np.broadcast_to(shares, stated.shape))
+    sizes = np.bincount(actual, weights, stated.shape[1] if stated.ndim == 2 else 2)
+    shares = np.broadcast_to(sizes / sizes.sum(), (len(sizes), len(sizes)))
+    return Forecasts(np.arange(len(sizes)), shares, sizes)
+
+
+def _renamed(y_proba: Any, y_pred: Any) -> Any:
+    if isinstance(y_pred, str):
+        return y_proba
+    if y_proba is not None:
+        raise InputError("y_pred is the former name of y_proba. Pass only y_proba.")
+    warn("y_pred is now called y_proba, and scikit-learn will drop the old name.", FutureWarning)
+    return y_pred
+
+
+def _read(
+    y_true: Any, y_proba: Any, sample_weight: Any, labels: Any, pos_label: Any = _BY_LABELS
+) -> Forecasts:
+    target = read_target(y_true, "y_true")
+    stated = _checked(read_scores(y_proba, "y_proba", rows_of(target)))
+    weights = read_weights(sample_weight, len(stated))
+    if not isinstance(target, Coded):
+        stated = np.stack([1 - stated, stated], axis=1) if stated.ndim == 1 else stated
+        if target.shape != stated.shape:
+            raise InputError(f"y_true has the shape {target.shape}, but y_proba {stated.shape}.")
+        return Forecasts(to_array(target), stated, weights)
+    if stated.ndim == 1 and pos_label is not _BY_LABELS:
+        return Forecasts(is_label(target, _positive(target, pos_label)).view("u1"), stated, weights)
+    if not is_sorted(labels):
+        warn("labels is not sorted, but the columns of y_proba are read as the sorted classes.")
+    return Forecasts(column_of_each_row(target, stated, labels, "y_proba"), stated, weights)
+
+
+def _positive(actual: Coded, pos_label: Any) -> Any:
+    if len(actual.values) > 2:
+        raise InputError(f"One column of y_proba suits two classes, not {quoted(actual.values)}.")
+    if pos_label is not None:
+        return as_label(pos_label)
+    if isinstance(actual.values[0], str):
+        raise InputError(f"y_true has {quoted(actual.values)}. Name the positive one in pos_label.")
+    return 1 if is_conventional(actual) else actual.values[-1]
+
+
+def _checked(stated: Array) -> Array:
+    stated = stated if stated.dtype.kind == "f" else stated.astype(float)
+    low, high = stated.min(), stated.max()
+    if low < 0 or high > 1:
+        raise InputError(f"y_proba must lie from 0 to 1, but it has {low if low < 0 else high}.")
+    if stated.ndim == 2 and gap_from_one(stated) > float(np.finfo(stated.dtype).eps) ** 0.5:
+        warn("Some rows of y_proba do not sum to 1, so they are not probabilities.")
+    return stated

@@ -1,0 +1,144 @@
+"""Actual and predicted labels reduced to counts, for one label a row or for sets of labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from offdiag.errors import InputError
+from offdiag.metrics.counts import Cells, Counts
+from offdiag.sklearn.inputs import (
+    Table,
+    among,
+    in_order,
+    listed,
+    read_target,
+    read_weights,
+    rows_of,
+)
+from offdiag.sources.counting import count_directly
+from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.tally.rows import Coded
+from offdiag.types import Array
+from offdiag.wording import quoted
+
+
+@dataclass
+class Classes:
+    """Rows of one class each. In a sweep, the counts have a further axis of thresholds."""
+
+    labels: list[Any]
+    counts: Counts
+    weights: Array | None = None
+    actual_labels: list[Any] | None = None
+    """Those in `y_true`, where rows of no weight may keep the counts from telling."""
+
+    def per_label(self, labels: list[Any] | None = None) -> Counts:
+        """Each label against all other rows. One that never occurs has only true negatives."""
+        if labels is None:
+            return self.counts
+        place = {label: position for position, label in enumerate(self.labels)}
+        chosen = np.array([place.get(label, -1) for label in labels], int)
+        found = self.counts[chosen]
+        if absent := [at for at, label in enumerate(labels) if label not in place]:
+            found.tp[absent] = found.fp[absent] = found.fn[absent] = 0
+            found.tn[absent] = self.counts.rows
+        return found
+
+    def per_row(self, labels: list[Any] | None = None) -> Counts:
+        raise InputError("A value for each sample needs multi-label tables of 0 and 1.")
+
+    def within(self, labels: Any) -> Counts:
+        """The matrix of these labels alone, in their order, without the rows that have others."""
+        if labels is None:
+            return self.counts
+        labels = listed(labels)
+        place = {label: position for position, label in enumerate(labels)}
+        actual, predicted, counts = self.counts.cells
+        present = self.actual_labels or [self.labels[at] for at in np.unique(actual)]
+        if not any(label in place for label in present):
+            raise InputError(f"labels must name a class of y_true, which has {quoted(present)}.")
+        moved = np.array([place.get(label, -1) for label in self.labels])
+        kept = (moved[actual] >= 0) & (moved[predicted] >= 0)
+        cells = Cells(moved[actual[kept]], moved[predicted[kept]], counts[kept])
+        return Counts.from_cells(cells, len(labels))
+
+
+@dataclass
+class LabelSets:
+    """Multi-label rows. Labels are column positions, and sparse tables stay sparse."""
+
+    outcomes: tuple[Table, ...]
+    """Where the true positives, false positives and false negatives are."""
+    weights: Array | None
+
+    @property
+    def labels(self) -> list[Any]:
+        return list(range(self.outcomes[0].shape[1]))
+
+    def per_label(self, labels: list[Any] | None = None) -> Counts:
+        mass = np.ones(self.outcomes[0].shape[0]) if self.weights is None else self.weights * 1.0
+        tp, fp, fn = (_row_sums(table.T, mass) for table in self._only(labels).outcomes)
+        return Counts.from_errors(tp, fp, fn, mass.sum())
+
+    def per_row(self, labels: list[Any] | None = None) -> Counts:
+        tables = self._only(labels).outcomes
+        ones = np.ones(tables[0].shape[1])
+        tp, fp, fn = (_row_sums(table, ones) for table in tables)
+        return Counts.from_errors(tp, fp, fn, ones.sum())
+
+    def _only(self, labels: list[Any] | None) -> "LabelSets":
+        if labels is None:
+            return self
+        if unknown := set(labels) - set(self.labels):
+            last = len(self.labels) - 1
+            raise InputError(f"labels must be columns from 0 to {last}, not {quoted(unknown)}.")
+        return replace(self, outcomes=tuple(t[:, np.array(labels, int)] for t in self.outcomes))
+
+
+def _row_sums(table: Table, factors: Array) -> Any:
+    return np.einsum("ij,j", table, factors) if isinstance(table, np.ndarray) else table @ factors
+
+
+Tally = Classes | LabelSets
+
+
+def tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
+    """Check and count the rows. A sweep passes its counts as `y_true`, and they pass through."""
+    if isinstance(y_true, Classes):
+        return y_true
+    if sample_weight is None and (matrix := count_directly(y_true, y_pred)):
+        return Classes(list(matrix.labels), _counts(matrix))
+    actual, predicted = read_target(y_true, "y_true"), read_target(y_pred, "y_pred")
+    rows = rows_of(actual)
+    if rows != rows_of(predicted):
+        raise InputError(f"y_true has {rows:,} rows, but y_pred has {rows_of(predicted):,}.")
+    weights = read_weights(sample_weight, rows)
+    if isinstance(actual, Coded) and isinstance(predicted, Coded):
+        labels = in_order(actual.values + predicted.values)
+        codes = among(actual, labels), among(predicted, labels)
+        matrix = ConfusionMatrix.from_cells(tuple(labels), *codes, weights)
+        return Classes(labels, _counts(matrix), weights, actual.values)
+    if isinstance(actual, Coded) or isinstance(predicted, Coded) or actual.shape != predicted.shape:
+        raise InputError("y_true and y_pred must both be labels, or be tables of one shape.")
+    if isinstance(actual, np.ndarray) != isinstance(predicted, np.ndarray):
+        sparse = type(predicted if isinstance(actual, np.ndarray) else actual)
+        actual, predicted = sparse(actual), sparse(predicted)
+    return LabelSets((actual * predicted, actual < predicted, actual > predicted), weights)
+
+
+def single_label_tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Classes:
+    found = tally(y_true, y_pred, sample_weight)
+    if isinstance(found, LabelSets):
+        raise InputError("This metric needs one label for each row, not tables of indicators.")
+    return found
+
+
+def _counts(matrix: ConfusionMatrix) -> Counts:
+    """Every label is a class here, even one spelt as our column of missing predictions."""
+    return Counts.from_cells(Cells(*matrix.cells), len(matrix.labels))
+
+
+def number(value: Any) -> float:
+    """A Python float. Only inside a sweep is it an array, with a value for each threshold."""
+    return cast(float, value) if getattr(value, "ndim", 0) else float(value)
