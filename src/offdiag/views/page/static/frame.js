@@ -1,0 +1,19 @@
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+/** A new element. Strings among its children become text, never markup. */
+function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+document.documentElement.classList.add("scripted");
+
+// In a notebook the page sits in a frame, which grows to hold it.
+if (location.href === "about:srcdoc") {
+  document.documentElement.classList.add("framed");
+  new ResizeObserver(() => {
+    if (window.frameElement) frameElement.style.height = `${document.body.offsetHeight + 1}px`;
+  }).observe(document.body);
+}
