@@ -1,7 +1,7 @@
 """Everything that rows are reduced to. Tallies of separate rows add up to the tally of them all."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from offdiag.errors import InputError
@@ -46,6 +46,8 @@ class Tally:
     matrix: ConfusionMatrix | None = None
     label_sets: LabelSetTally | None = None
     scores: ScoreTally | None = None
+    segments: Mapping[str, Mapping[Any, "Tally"]] = field(default_factory=dict)
+    """For each column that the rows were broken down by, the tally of each value."""
 
     def __add__(self, other: "Tally") -> "Tally":
         if (self.label_sets is None) != (other.label_sets is None):
@@ -56,6 +58,11 @@ class Tally:
             _sum(self.matrix, other.matrix),
             _sum(self.label_sets, other.label_sets),
             _sum(self.scores, other.scores),
+            {
+                name: {**own, **other.segments[name], **_shared_sums(own, other.segments[name])}
+                for name, own in self.segments.items()
+                if name in other.segments
+            },
         )
 
 
