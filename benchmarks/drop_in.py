@@ -5,10 +5,11 @@ python benchmarks/drop_in.py [NAME ...]
 
 import sys
 import warnings
-from time import perf_counter
+from functools import partial
 
 import numpy as np
 import sklearn.metrics
+from harness import best_time, duration
 from scipy.special import expit, softmax
 
 import offdiag.sklearn
@@ -50,20 +51,10 @@ def inputs(rows):
     return lambda name: found.get(name, (truth, probability))
 
 
-def best_time(call):
-    """The best of several runs, after one that loads and compiles; and the result."""
-    result, times = call(), []
-    while len(times) < 3 or sum(times) < SECONDS_EACH:
-        start = perf_counter()
-        call()
-        times.append(perf_counter() - start)
-    return min(times), result
-
-
 def compare(name, arguments):
     options = LABELS.get(name, {})
     (theirs, expected), (ours, found) = (
-        best_time(lambda library=library: getattr(library, name)(*arguments, **options))
+        best_time(partial(getattr(library, name), *arguments, **options), SECONDS_EACH)
         for library in (sklearn.metrics, offdiag.sklearn)
     )
     if isinstance(expected, str):
@@ -76,28 +67,24 @@ def compare(name, arguments):
 
 
 def compare_sweep(truth, scores):
-    """scikit-learn calls F1 at each threshold, for a day at 1M. A few calls give that time."""
+    """scikit-learn calls F1 at each threshold, for hours at 1M. A few calls give that time."""
     ours, (values, thresholds) = best_time(
         lambda: offdiag.sklearn.metric_at_thresholds(truth, scores, offdiag.sklearn.f1_score)
     )
     times = []
     for at in np.linspace(0, len(thresholds) - 1, SAMPLED_THRESHOLDS).astype(int):
         flagged = (scores >= thresholds[at]).astype(np.int32)
-        time, expected = best_time(lambda flagged=flagged: sklearn.metrics.f1_score(truth, flagged))
+        time, expected = best_time(partial(sklearn.metrics.f1_score, truth, flagged), SECONDS_EACH)
         np.testing.assert_allclose(values[at], expected)
         times.append(time)
     return min(times) * len(thresholds), ours
 
 
-def shown(seconds):
-    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
-    return f"{seconds / size:,.{0 if seconds / size >= 20 else 1}f} {unit}"
-
-
 def cells(name, arguments):
     sweep = name == "metric_at_thresholds"
     theirs, ours = compare_sweep(*arguments) if sweep else compare(name, arguments)
-    return f"{'about ' * sweep}{shown(theirs)} | {shown(ours)} | {theirs / ours:,.1f}x"
+    gain = float(f"{theirs / ours:.2g}")
+    return f"{'about ' * sweep}{duration(theirs)} | {duration(ours)} | {gain:,.10g}x"
 
 
 def main(names):

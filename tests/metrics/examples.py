@@ -10,8 +10,7 @@ from offdiag.tally.matrix import ConfusionMatrix
 
 
 def quick(examples):
-    """The same few examples on every run."""
-    return settings(max_examples=examples, derandomize=True, deadline=None, database=None)
+    return settings(max_examples=examples)
 
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)

@@ -40,6 +40,14 @@ def test_small_whole_numbers_are_counted_directly(kind, rng):
     assert as_counter(count_directly(actual, predicted)) == expected
 
 
+@pytest.mark.parametrize("labels", [np.arange(300), np.arange(5, 300, 3)])
+def test_many_classes_are_counted_directly(labels):
+    actual, predicted = np.random.default_rng(0).choice(labels, (2, 9000))
+    matrix = count_directly(actual, predicted)
+    assert matrix.labels == tuple(labels)
+    assert as_counter(matrix) == Counter(zip(actual.tolist(), predicted.tolist(), strict=True))
+
+
 @pytest.mark.parametrize("classes", [2, 10])
 @pytest.mark.parametrize("stray", [-1, -(2**63), 16, 2**32, 2**63 - 1])
 @pytest.mark.parametrize("row", [1, 2501, 5002])

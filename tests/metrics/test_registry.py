@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from metrics.examples import assert_close, value
 
-from offdiag import InputError
+from offdiag import InputError, evaluate
 from offdiag.metrics import registry
 from offdiag.metrics.custom import register_metric
 from offdiag.metrics.names import all_metrics, find_metric
@@ -75,6 +75,20 @@ def test_an_own_formula_gets_names_and_averages():
     assert_close(value("macro_profit", *ROWS), 9)
     assert find_metric("profit").given(price=2).parameters == {"price": 2}
     assert all_metrics()[-1].about == profit.__doc__
+
+
+def test_an_own_formula_gets_intervals_sweeps_and_segments():
+    register_metric(lambda c: 2 * c.tp / (c.actual + c.predicted), name="my_f1", range=(0, 1))
+    rng = np.random.default_rng(0)
+    actual = rng.integers(2, size=400)
+    ev = evaluate(actual, probabilities=(actual + 2 * rng.random(400)) / 3, metrics="my_f1")
+    mine, built_in = ev.metric("my_f1", 1), ev.metric("f1", 1)
+    assert (mine.low, mine.high) == pytest.approx((built_in.low, built_in.high), abs=0.01)
+    best = [ev.choose_threshold(maximize=name).threshold for name in ("my_f1", "f1")]
+    assert best[0] == best[1]
+    for segment in ev.by(np.arange(400) % 2).to_dict()["segments"]:
+        metrics = segment["classes"][1]["metrics"]
+        assert metrics["my_f1"]["value"] == pytest.approx(metrics["f1"]["value"])
 
 
 def test_an_own_overall_formula():

@@ -33,9 +33,9 @@ def count_pairs(
     height, width = shape
     bits = (max(height, width, 2) - 1).bit_length()
     if weights is None and 4**bits <= DENSE_CELLS and worth_compiling(len(first)):
-        pairs = _count_compiled(first, second, bits)
-        assert pairs is not None
-        return Pairs((pairs.keys >> bits) * width + pairs.keys % pairs.width, pairs.totals, width)
+        table = _count_compiled(first, second, bits)
+        assert table is not None
+        return pairs_in(table[:height, :width])
     summed = [values for values in (weights, squares) if values is not None]
     if height * width <= min(DENSE_CELLS, 16 * len(first) + FEW_CELLS):
         tables = _sum_dense(first, second, shape, summed)
@@ -48,8 +48,19 @@ def count_pairs(
     return Pairs(keys, totals, width, None if squares is None else sums[1])
 
 
-def count_small_numbers(first: Array, second: Array) -> Pairs | None:
-    """Count raw integers or booleans in one pass; None unless all are small and not negative."""
+def pairs_in(table: Array) -> Pairs:
+    """The cells of a table of counts that are not zero."""
+    if table.size > FEW_CELLS and table.dtype == np.uint32:  # Counted by Numba, so it has started.
+        keys, totals = np.empty((2, np.count_nonzero(table) + 1), np.int64)
+        compiled(_gather)(table, keys, totals)
+        return Pairs(keys[:-1], totals[:-1], table.shape[1])
+    flat = table.ravel()
+    keys = flat.nonzero()[0]
+    return Pairs(keys, flat[keys].astype(np.int64, copy=False), table.shape[1])
+
+
+def count_small_numbers(first: Array, second: Array) -> Array | None:
+    """A square table of raw integers or booleans; None unless all are small and not negative."""
     first, second = as_unsigned(first), as_unsigned(second)
     rows = len(first)
     if worth_compiling(rows):
@@ -59,12 +70,9 @@ def count_small_numbers(first: Array, second: Array) -> Pairs | None:
     width = max(first.item(first.argmax()), second.item(second.argmax())) + 1
     if width * width > min(DENSE_CELLS, 16 * rows + FEW_CELLS):
         return None
-    keys = first.astype(np.int64)
-    keys *= width
-    keys += second.view(np.int64) if second.itemsize == 8 else second
-    table = np.bincount(keys)
-    keys = table.nonzero()[0]
-    return Pairs(keys, table[keys], width)
+    keys = np.multiply(first, width, dtype=np.uint64)
+    keys += second
+    return np.bincount(keys.view(np.int64), minlength=width * width).reshape(width, width)
 
 
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
@@ -77,7 +85,7 @@ def as_unsigned(values: Array) -> Array:
     return values.view(_UNSIGNED[values.itemsize])
 
 
-def _count_compiled(first: Array, second: Array, bits: int) -> Pairs | None:
+def _count_compiled(first: Array, second: Array, bits: int) -> Array | None:
     cells = 4**bits
     lanes = LANES if cells <= FEW_CELLS else 1
     loop = compiled(_count_bits if bits == 1 else _count_blocks)
@@ -93,8 +101,7 @@ def _count_compiled(first: Array, second: Array, bits: int) -> Pairs | None:
     total = tables[0] if len(first) < 2**32 else tables[0].astype(np.int64)
     for table in tables[1:]:
         total += table
-    keys = (total != 0).nonzero()[0]
-    return Pairs(keys, total[keys].astype(np.int64), 1 << bits)
+    return np.reshape(total, (1 << bits, 1 << bits))
 
 
 def _count_bits(first: Array, second: Array, bits: int, table: Array) -> bool:
@@ -137,6 +144,16 @@ def _count_blocks(first: Array, second: Array, bits: int, table: Array) -> bool:
             return False
         flat[a << shift | b] += 1
     return True
+
+
+def _gather(table: Array, keys: Array, totals: Array) -> None:
+    """Without branches: each cell is written, and kept only if it is not zero."""
+    found, (height, width) = np.uint64(0), table.shape
+    for row in range(height):
+        for column in range(width):
+            count = table[row, column]
+            keys[found], totals[found] = row * width + column, count
+            found += np.uint64(count != 0)
 
 
 def _sum_dense(

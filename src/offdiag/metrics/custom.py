@@ -32,12 +32,10 @@ def register_metric(  # type: ignore[misc]
     are arrays. Classes lie along axis 0, and resamples or thresholds along any others. A formula
     of scope "class" works element by element; an "overall" one sums axis 0 away.
 
-    >>> @register_metric(range=(0, 1), better="lower")
-    ... def wasted_share(c):
-    ...     "The share of all rows that were flagged in vain."
-    ...     return c.fp / c.total
-    >>> match_metric("macro_wasted_share").about
-    'The plain mean over the classes of wasted share.'
+        @od.register_metric(range=(0, 1), better="lower")
+        def wasted_share(c):
+            "The share of all rows that were flagged in vain."
+            return c.fp / c.total
     """
     if scope not in ("class", "overall"):
         raise InputError(f"scope must be 'class' or 'overall', not {scope!r}.")

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from functools import cache
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from offdiag.errors import InputError
@@ -38,6 +38,11 @@ def _also(theirs: type[Warning]) -> type[Warning]:
 def check_choice(name: str, value: Any, *choices: object) -> None:
     if getattr(value, "ndim", 0) or value not in choices:
         raise InputError(f"{name} must be {listing(map(repr, choices), last='or')}, not {value!r}.")
+
+
+def check_whole_number(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
 def check_number(name: str, value: Any, low: float, high: float, *, or_nan: bool = False) -> None:

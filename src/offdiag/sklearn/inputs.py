@@ -12,7 +12,7 @@ from offdiag.sources.coding import code, plain
 from offdiag.sources.containers import is_column, is_missing, to_array, to_numbers
 from offdiag.tally.rows import Coded
 from offdiag.types import Array, Label
-from offdiag.wording import quoted
+from offdiag.wording import counted, quoted
 
 Table = Any
 """A boolean (rows, labels) array, dense or sparse."""
@@ -25,9 +25,8 @@ def read_target(values: Any, role: str) -> Coded | Table:
         if values.ndim != 2 or values.shape[1] < 2:
             raise TypeError(f"{role} is sparse, which suits only a table of several labels.")
         table = sparse.csr_array(values, copy=True)
-        table.sum_duplicates()
         _check_indicators(table.data, role)
-        return table.astype(bool)
+        return table.astype(bool, copy=False)
     if type(values) is not np.ndarray and not is_column(values):
         values = _nested(values, role)
     if isinstance(values, np.ndarray) and values.ndim != 1:
@@ -77,7 +76,8 @@ def _sorted_labels(column: Any, role: str) -> Coded:
     if None in labels:
         missing = [row for row, item in enumerate(np.asarray(column, object)) if is_missing(item)]
         if missing:
-            raise InputError(f"{role} lacks {len(missing):,} labels, first at row {missing[0]}.")
+            lacking = counted(len(missing), "label")
+            raise InputError(f"{role} lacks {lacking}, first at row {missing[0]}.")
         labels = ["" if label is None else label for label in labels]
     if fractions := [label for label in labels if isinstance(label, float)]:
         raise InputError(
@@ -119,12 +119,14 @@ def listed(labels: Any) -> list[Any]:
 def read_scores(values: Any, role: str, rows: int) -> Array:
     """Finite numbers in their own precision, as a column or a table of several."""
     scores = _nested(values, role)
-    if scores.dtype.kind not in "fiub" or scores.itemsize > 8:
-        scores = to_numbers(scores, role)
     if scores.ndim == 2 and scores.shape[1] == 1:
         scores = scores[:, 0]
     if scores.ndim not in (1, 2) or len(scores) != rows or not scores.size:
-        raise InputError(f"y_true has {rows:,} rows, but {role} has the shape {scores.shape}.")
+        raise InputError(
+            f"y_true has {counted(rows, 'row')}, but {role} has the shape {scores.shape}."
+        )
+    if scores.dtype.kind not in "fiub" or scores.itemsize > 8:
+        scores = to_numbers(scores, role)
     if not np.isfinite(scores).all():
         row = np.argwhere(~np.isfinite(scores))[0, 0]
         raise InputError(f"{role} has NaN or infinity, first at row {row}.")

@@ -1,16 +1,14 @@
 """The functions that compare the actual class's score with its rivals'."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from offdiag.errors import InputError
 from offdiag.kernels.codes import extremes
 from offdiag.metrics.losses import top_k_accuracy
 from offdiag.metrics.unlisted import hinge
-from offdiag.sklearn.complaints import check_choice, warn_undefined
+from offdiag.sklearn.complaints import check_choice, check_whole_number, warn_undefined
 from offdiag.sklearn.inputs import read_labels, read_scores, read_weights
 from offdiag.sklearn.scored import (
     column_of_each_row,
@@ -52,8 +50,7 @@ def top_k_accuracy_score(
     Of equal scores, the later column ranks higher. A single column is cut above 0.5 if it lies
     within 0 and 1, and above 0 otherwise.
     """
-    if not isinstance(k, Integral) or k < 1:
-        raise InputError(f"k must be a whole number of 1 or more, not {k!r}.")
+    check_whole_number("k", k, 1)
     check_choice("normalize", normalize, True, False)
     require_sorted(labels)
     actual = read_labels(y_true)

@@ -53,7 +53,7 @@ def log_loss(
     Columns follow the sorted classes, and a single one is the greater class's.
     """
     check_choice("normalize", normalize, True, False)
-    rows = _read(y_true, _renamed(y_proba, y_pred), sample_weight, labels)
+    rows = _read(read_target(y_true, "y_true"), _renamed(y_proba, y_pred), sample_weight, labels)
     return _log_losses(rows) / (rows.total if normalize else 1)
 
 
@@ -68,7 +68,7 @@ def brier_score_loss(
 ) -> float:
     """The mean squared error, summed over the classes; by default halved if there are two."""
     check_choice("scale_by_half", scale_by_half, "auto", True, False)
-    rows = _read(y_true, y_proba, sample_weight, labels, pos_label)
+    rows = _read(read_target(y_true, "y_true"), y_proba, sample_weight, labels, pos_label)
     halved = rows.stated.shape[1:] < (3,) if scale_by_half == "auto" else scale_by_half
     return _squared_errors(rows) / rows.total / (2 if halved else 1)
 
@@ -113,10 +113,12 @@ def _squared_errors(rows: Forecasts) -> float:
 
 
 def _skill(loss: Callable[[Forecasts], float], y_true: Any, y_proba: Any, *options: Any) -> float:
-    if np.shape(y_proba[:2] if isinstance(y_proba, list) else y_proba)[:1] == (1,):
+    target = read_target(y_true, "y_true")
+    if rows_of(target) == 1:
+        read_scores(y_proba, "y_proba", 1)
         warn_undefined("D² needs two rows or more, so it is NaN.")
         return nan
-    rows = _read(y_true, y_proba, *options)
+    rows = _read(target, y_proba, *options)
     with np.errstate(divide="ignore", invalid="ignore"):
         return float(1 - np.divide(loss(rows), loss(_base_rates(rows))))
 
@@ -142,9 +144,8 @@ def _renamed(y_proba: Any, y_pred: Any) -> Any:
 
 
 def _read(
-    y_true: Any, y_proba: Any, sample_weight: Any, labels: Any, pos_label: Any = _BY_LABELS
+    target: Any, y_proba: Any, sample_weight: Any, labels: Any, pos_label: Any = _BY_LABELS
 ) -> Forecasts:
-    target = read_target(y_true, "y_true")
     stated = _checked(read_scores(y_proba, "y_proba", rows_of(target)))
     weights = read_weights(sample_weight, len(stated))
     if not isinstance(target, Coded):

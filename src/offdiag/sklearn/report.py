@@ -1,6 +1,5 @@
 """scikit-learn's table of precision, recall and F1, character for character."""
 
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from offdiag.errors import InputError
 from offdiag.metrics.averages import pooled
 from offdiag.sklearn.averaging import Selection, ZeroDivision, mean, select
-from offdiag.sklearn.complaints import check_choice, check_number, warn
+from offdiag.sklearn.complaints import check_choice, check_whole_number, warn
 from offdiag.sklearn.inputs import listed
 from offdiag.sklearn.per_class import F1, PRECISION, RECALL
 from offdiag.sklearn.tallies import Classes, LabelSets, Tally, tally
@@ -41,7 +40,7 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
-    check_number("digits", digits, 0, inf)
+    check_whole_number("digits", digits, 0)
     check_choice("output_dict", output_dict, True, False)
     found = tally(y_true, y_pred, sample_weight)
     chosen = select(found, labels, None, None)

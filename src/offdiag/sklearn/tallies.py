@@ -1,6 +1,6 @@
 """Actual and predicted labels reduced to counts, for one label a row or for sets of labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -41,6 +41,7 @@ class Classes:
         chosen = np.array([place.get(label, -1) for label in labels], int)
         found = self.counts[chosen]
         if absent := [at for at, label in enumerate(labels) if label not in place]:
+            in_order([self.labels[0], *labels])  # "1" for 1 is a slip, not an absent class.
             found.tp[absent] = found.fp[absent] = found.fn[absent] = 0
             found.tn[absent] = self.counts.rows
         return found
@@ -68,36 +69,40 @@ class Classes:
 class LabelSets:
     """Multi-label rows. Labels are column positions, and sparse tables stay sparse."""
 
-    outcomes: tuple[Table, ...]
-    """Where the true positives, false positives and false negatives are."""
+    actual: Table
+    predicted: Table
     weights: Array | None
 
     @property
     def labels(self) -> list[Any]:
-        return list(range(self.outcomes[0].shape[1]))
+        return list(range(self.actual.shape[1]))
 
     def per_label(self, labels: list[Any] | None = None) -> Counts:
-        mass = np.ones(self.outcomes[0].shape[0]) if self.weights is None else self.weights * 1.0
-        tp, fp, fn = (_row_sums(table.T, mass) for table in self._only(labels).outcomes)
-        return Counts.from_errors(tp, fp, fn, mass.sum())
+        mass = np.ones(self.actual.shape[0]) if self.weights is None else self.weights * 1.0
+        actual, predicted = self._columns(labels)
+        return _along_rows(actual.T, predicted.T, mass)
 
     def per_row(self, labels: list[Any] | None = None) -> Counts:
-        tables = self._only(labels).outcomes
-        ones = np.ones(tables[0].shape[1])
-        tp, fp, fn = (_row_sums(table, ones) for table in tables)
-        return Counts.from_errors(tp, fp, fn, ones.sum())
+        actual, predicted = self._columns(labels)
+        return _along_rows(actual, predicted, np.ones(actual.shape[1]))
 
-    def _only(self, labels: list[Any] | None) -> "LabelSets":
+    def _columns(self, labels: list[Any] | None) -> tuple[Table, Table]:
         if labels is None:
-            return self
+            return self.actual, self.predicted
         if unknown := set(labels) - set(self.labels):
             last = len(self.labels) - 1
             raise InputError(f"labels must be columns from 0 to {last}, not {quoted(unknown)}.")
-        return replace(self, outcomes=tuple(t[:, np.array(labels, int)] for t in self.outcomes))
+        chosen = np.array(labels, int)
+        return self.actual[:, chosen], self.predicted[:, chosen]
 
 
-def _row_sums(table: Table, factors: Array) -> Any:
-    return np.einsum("ij,j", table, factors) if isinstance(table, np.ndarray) else table @ factors
+def _along_rows(actual: Table, predicted: Table, mass: Array) -> Counts:
+    """The outcomes in each row of two tables, where each column has a weight."""
+    tp, present, flagged = (
+        np.einsum("ij,j", table, mass) if isinstance(table, np.ndarray) else table @ mass
+        for table in (actual * predicted, actual, predicted)
+    )
+    return Counts.from_errors(tp, (flagged - tp).clip(0), (present - tp).clip(0), mass.sum())
 
 
 Tally = Classes | LabelSets
@@ -124,7 +129,7 @@ def tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
     if isinstance(actual, np.ndarray) != isinstance(predicted, np.ndarray):
         sparse = type(predicted if isinstance(actual, np.ndarray) else actual)
         actual, predicted = sparse(actual), sparse(predicted)
-    return LabelSets((actual * predicted, actual < predicted, actual > predicted), weights)
+    return LabelSets(actual, predicted, weights)
 
 
 def single_label_tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Classes:

@@ -1,10 +1,11 @@
 """The bare confusion matrix, by the shortest way that is still checked."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from offdiag.kernels.pairs import Pairs, count_small_numbers
+from offdiag.kernels.pairs import count_small_numbers, pairs_in
 from offdiag.sources.containers import is_a, to_array
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array
@@ -13,9 +14,9 @@ from offdiag.types import Array
 def count_directly(actual: Any, predicted: Any) -> ConfusionMatrix | None:
     """Small whole numbers need no codes and can hide no fault; anything else gives None."""
     if type(actual) is not np.ndarray or type(predicted) is not np.ndarray:
-        if is_a(actual, "pandas", "Series") and is_a(predicted, "pandas", "Series"):
-            if actual.index is not predicted.index and not actual.index.equals(predicted.index):
-                return None
+        indexed = is_a(actual, "pandas", "Series") and is_a(predicted, "pandas", "Series")
+        if indexed and not actual.index.equals(predicted.index):
+            return None
         actual, predicted = _shared(actual), _shared(predicted)
         if actual is None or predicted is None:
             return None
@@ -24,20 +25,20 @@ def count_directly(actual: Any, predicted: Any) -> ConfusionMatrix | None:
         return None
     if not (actual.dtype.isnative and predicted.dtype.isnative):
         return None
-    pairs = count_small_numbers(actual, predicted)
-    return pairs and from_pairs(pairs, truth_values=kinds == "bb")
+    table = count_small_numbers(actual, predicted)
+    if table is None:
+        return None
+    labels, table = _occurring(table)
+    return ConfusionMatrix(tuple(map(bool, labels) if kinds == "bb" else labels), pairs_in(table))
 
 
-def from_pairs(pairs: Pairs, truth_values: bool = False) -> ConfusionMatrix:
-    """The matrix of counted raw labels, without the numbers that do not occur."""
-    first, second = np.divmod(pairs.keys, pairs.width)
-    occurs = np.zeros(pairs.width, bool)
-    occurs[first] = occurs[second] = True
-    labels = occurs.nonzero()[0]
-    if len(labels) < pairs.width:
-        position = occurs.cumsum() - 1
-        pairs = Pairs(position[first] * len(labels) + position[second], pairs.totals, len(labels))
-    return ConfusionMatrix(tuple((labels.astype(bool) if truth_values else labels).tolist()), pairs)
+def _occurring(table: Array) -> tuple[Iterable[int], Array]:
+    """The numbers that occur on either side, and the table of those alone."""
+    if np.count_nonzero(table.diagonal()) == len(table):
+        return range(len(table)), table
+    labels = (table.max(axis=0) | table.max(axis=1)).nonzero()[0]
+    kept = slice(len(labels)) if labels[-1] < len(labels) else labels  # A slice is not copied.
+    return labels.tolist(), table[kept][:, kept]
 
 
 def _shared(column: Any) -> Array | None:
