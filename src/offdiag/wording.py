@@ -60,6 +60,8 @@ def figure(value: float, digits: int = 3) -> str:
         return f"{value:,.0f}"
     while digits < 6 and value not in (0, 1) and round(abs(value), digits) in (0, 1):
         digits += 1
+    if 0 < value < 1 and round(value, digits) in (0, 1):
+        return "<0.000001" if value < 0.5 else ">0.999999"
     return f"{value + 0:.{digits}f}"
 
 

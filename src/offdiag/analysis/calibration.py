@@ -58,7 +58,7 @@ class Calibration:
             self.bins.stated, self.bins.observed, self.low, self.high, self.bins.weight, strict=True
         )
         return "\n".join(
-            f"stated {stated:6.1%}  observed {seen:6.1%} ({low:.1%} to {high:.1%})  rows {rows:,.0f}"
+            f"stated {stated:6.1%}  observed {seen:6.1%} ({low:.1%} to {high:.1%})  n={rows:,.0f}"
             for stated, seen, low, high, rows in lines
         )
 
@@ -85,7 +85,7 @@ def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) 
 
 
 def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = None) -> Estimate:
-    """Noise alone makes gaps, so the lower end first takes off what noise may have added."""
+    """Noise alone makes gaps, so the interval is moved down by what noise may have added."""
     table = calibration(evidence, label, **metric.parameters).bins
     value, z = metric(table), quantile(evidence.level)
     shares, gaps = table.weight / table.weight.sum(), np.abs(table.stated - table.observed)
@@ -93,7 +93,8 @@ def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = 
     se = sqrt(float(shares**2 @ errors**2))
     noise = float(shares @ (errors * sqrt(2 / np.pi) * np.exp(-((gaps / errors) ** 2) / 8)))
     one_more = 1 / float(table.effective_rows.sum())
-    low, high = max(value - noise - z * se, 0), min(value + z * se + one_more, 1)
+    low = max(value - noise - z * se, 0)
+    high = min(max(value - noise / 2 + z * se, value) + one_more, 1)
     return clustered(Estimate(value, low, high, "normal, less the bias from noise", se), evidence)
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from offdiag.analysis.estimate import Estimate, Estimates
-from offdiag.analysis.intervals import quantile, wilson
-from offdiag.analysis.resampling import jackknife_variance, outcomes
+from offdiag.analysis.intervals import freedom_of, quantile, wilson
+from offdiag.analysis.resampling import deviations, jackknife_variance, outcomes
 from offdiag.analysis.sample import Sample
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.registry import Metric
@@ -66,27 +66,30 @@ def _proportion(metric: Metric, sample: Sample, level: float) -> tuple[Array, Ar
     share = hits / (hits + misses)
     rows = effective_rows(metric, sample.counts, sample.squares, sample.row_weights)
     if sample.dependent(metric.scope == "class"):
-        rest = metric.proportion(sample.groups.left_out)
-        spread = jackknife_variance(rest[0] / (rest[0] + rest[1])) * rows / (share * (1 - share))
-        rows = rows / design_effect(spread, *metric.proportion(sample.groups.alone), rows, level)
+        rest, alone = map(metric.proportion, (sample.groups.left_out, sample.groups.alone))
+        independent = share * (1 - share) / rows
+        rows = rows / design_effect(rest[0] / (rest[0] + rest[1]), independent, alone, rows, level)
     low, high = wilson(share, rows, quantile(level))
     method = "Wilson" if sample.squares is None else "Wilson on the effective rows"
     return (metric.link(low), metric.link(high), method) if metric.link else (low, high, method)
 
 
-def design_effect(seen: Array, hits: Array, misses: Array, rows: Array, level: float) -> Array:
-    """By how much groups multiply a variance, from the ratio seen and each group's outcomes.
+def design_effect(
+    left_out: Array, independent: Array, outcomes: tuple[Array, Array], rows: Array, level: float
+) -> Array:
+    """By how much groups multiply the variance that `independent` rows would give.
 
-    Where few groups have the rarer outcome, what was seen says little, and the effect moves
+    `left_out` is the metric without each group, and `outcomes` each group's hits and misses.
+    Where few groups have the rarer outcome, their spread says little, and the effect moves
     towards its worst case: that the rows of a group are all alike.
     """
-    sizes = hits + misses
+    sizes = outcomes[0] + outcomes[1]
     groups = sizes.sum(axis=-1) ** 2 / (sizes**2).sum(axis=-1)
-    telling = np.minimum((hits > 0).sum(axis=-1), (misses > 0).sum(axis=-1))
-    doubt = 1 / (1 + telling) ** 2
+    doubt = 1 / (1 + np.count_nonzero(outcomes, axis=-1).min(axis=0)) ** 2
     worst = np.fmax(rows / groups, 1)
-    effect = (1 - doubt) * np.fmax(np.where(np.isfinite(seen), seen, 1), 1) + doubt * worst
-    freedom = np.fmax(np.round(np.minimum(groups, 2 * telling + 4)) - 1, 1)
+    seen = np.nan_to_num(jackknife_variance(left_out) / independent, posinf=1)
+    effect = (1 - doubt) * np.fmax(seen, 1) + doubt * worst
+    freedom = np.fmin(freedom_of(deviations(left_out)), np.fmax(np.round(groups) - 1, 1))
     student = np.vectorize(quantile, [float])(level, freedom) / quantile(level)
     return np.asarray(np.fmin(effect * student**2, np.fmax(worst, effect)))
 
@@ -109,12 +112,12 @@ def _resampled(metric: Metric, sample: Sample, level: float) -> tuple[Array, Arr
         corrected, half = 2 * value - plain.mean(axis=-1), z * np.sqrt(variance)
         low, high = np.fmin(low, corrected - half), np.fmax(high, corrected + half)
     if sample.dependent(each_class):
-        seen = jackknife_variance(np.asarray(metric(sample.groups.left_out), float)) / variance
-        parts = [sample.groups.alone.tp, sample.groups.alone.fp + sample.groups.alone.fn]
-        rows = sample.class_rows
+        alone, rows = sample.groups.alone, sample.class_rows
+        right, wrong = alone.tp, alone.fp + alone.fn
         if not each_class:
-            parts, rows = [part.sum(axis=0) for part in parts], rows.sum()
-        stretch = np.sqrt(design_effect(seen, parts[0], parts[1], rows, level))
+            right, wrong, rows = right.sum(axis=0), wrong.sum(axis=0), rows.sum()
+        left_out = np.asarray(metric(sample.groups.left_out), float)
+        stretch = np.sqrt(design_effect(left_out, variance, (right, wrong), rows, level))
         low, high = value - (value - low) * stretch, value + (high - value) * stretch
     return low, high, "Dirichlet draws" if each_class else "Dirichlet and bootstrap"
 
@@ -145,18 +148,24 @@ def _worst(metric: Metric, base: Metric, sample: Sample, level: float) -> Estima
 
 
 def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample) -> Estimate:
-    """Resampling cannot show what a class with almost no rows might have done."""
+    """Resampling understates what a small class might have done, and misses it for a tiny one."""
     counts = sample.counts.classes
     occurs = counts.actual + counts.predicted > 0
     rows = sample.class_rows[: len(occurs)][occurs]
+    if len(rows) == 1 and sample.matrix is not None:  # The other class has no rows at all.
+        rows = np.append(rows, 0)
     by_class = metric.name == "balanced_accuracy" or (metric.average or ("",))[0] == "macro"
-    if rows.min(initial=FEW_ROWS) >= FEW_ROWS and (len(rows) > 1 or sample.matrix is None):
-        return estimate
-    weights = np.ones(len(rows)) if by_class or len(rows) <= 2 else rows
-    rare = float(np.average(rows < FEW_ROWS, weights=weights)) if len(rows) > 1 else 1.0
-    unknown = float(np.average(np.exp(-rows / 2), weights=weights)) if len(rows) > 1 else 1.0
-    if not np.isfinite(metric.range).all():
-        return replace(estimate, note=TOO_FEW) if rare > 0.05 else estimate
-    low = max(estimate.low - unknown / 2, metric.range[0])
-    high = min(estimate.high + unknown / 2, metric.range[1])
-    return replace(estimate, low=low, high=high, note=TOO_FEW if rare > 0.05 else None)
+    shares = np.ones(len(rows)) if by_class or len(rows) <= 2 else rows
+    shares = shares / shares.sum()
+    value, unknown = estimate.value, unknown_share(shares, rows)
+    stretch = np.sqrt(1 + 2 * (shares @ (1 / (rows + 1))))
+    low, high = (value + (end - value) * stretch for end in (estimate.low, estimate.high))
+    if np.isfinite(metric.range).all():
+        low, high = low - unknown, high + unknown
+    low, high = max(low, metric.range[0]), min(high, metric.range[1])
+    return replace(estimate, low=float(low), high=float(high), note=TOO_FEW if unknown else None)
+
+
+def unknown_share(shares: Array, rows: Array) -> float:
+    """How far to widen for classes with almost no rows; 0 if they count for little."""
+    return float(shares @ np.exp(-rows / 2) / 2) if shares @ (rows < FEW_ROWS) > 0.05 else 0.0

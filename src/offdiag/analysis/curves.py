@@ -75,7 +75,7 @@ def _abstention(evidence: Evidence, label: object) -> Curve:
 
 def _either_way(evidence: Evidence) -> Ranking:
     rows = evidence.rows
-    assert rows is not None
+    assert rows is not None and rows.predicted is not None
     return Ranking.of(
         stated_probability(rows, rows.predicted), rows.predicted == rows.actual, rows.weights
     )

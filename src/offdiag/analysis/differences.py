@@ -66,7 +66,7 @@ def fixed_and_broken(old: Evidence, new: Evidence) -> tuple[Array, Array]:
     before, after = (
         np.atleast_2d(rows.actual == rows.predicted).all(axis=0) for rows in map(_rows, (old, new))
     )
-    return after & ~before, before & ~after
+    return np.asarray(after & ~before), np.asarray(before & ~after)
 
 
 def _rows(evidence: Evidence) -> Rows:
@@ -149,7 +149,7 @@ def _one_more_row(old: Evidence, new: Evidence, metric: Metric) -> Array:
     rows = new.sample.class_rows
     if metric.scope == "class":
         if metric.proportion:
-            sizes = [sum(metric.proportion(side.counts)) for side in (old.sample, new.sample)]
+            sizes = [np.add(*metric.proportion(side.counts)) for side in (old.sample, new.sample)]
             rows = np.minimum(*sizes) / new.sample.row_weights.tp
         return np.asarray(1 / (rows + 2) ** 2)
     if metric.proportion:

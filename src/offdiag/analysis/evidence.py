@@ -41,13 +41,18 @@ class Evidence:
     """Each class's share, if the rows were reweighted to another mix."""
     reading: Reading = field(default_factory=Reading)
     known: Mapping[str, Any] = field(default_factory=dict)
-    """Estimates that stand in for computed ones, by name or by (name, label): saved ones, say."""
+    """Estimates that stand in for computed ones, under keys such as `recall[cat]`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.level, float) or not 0.5 <= self.level <= 0.9999:
             raise InputError(
-                f"{option('level')} is a share from 0.5 to 0.9999, such as 0.95, not {self.level!r}."
+                f"{option('level')} is a share from 0.5 to 0.9999, such as 0.95, not "
+                f"{self.level!r}."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what was worked out, which can be worked out again."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
     def labels(self) -> tuple[Label, ...]:

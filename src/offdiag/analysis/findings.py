@@ -16,7 +16,7 @@ from offdiag.errors import option
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
 from offdiag.types import Array
-from offdiag.wording import amount, counted, figure, listing, percent
+from offdiag.wording import counted, figure, listing, percent
 
 Level = Literal["warning", "note"]
 Finder = Callable[[Evidence], str | None]
@@ -56,7 +56,7 @@ def finding(level: Level, given: Callable[[Evidence], object]) -> Callable[[Find
 
 
 def _matrix(evidence: Evidence) -> bool:
-    return evidence.matrix is not None and np.count_nonzero(_counts(evidence).actual) > 1
+    return evidence.matrix is not None and int(np.count_nonzero(_counts(evidence).actual)) > 1
 
 
 def _sample(evidence: Evidence) -> bool:
@@ -118,7 +118,8 @@ def no_better_than_baseline(evidence: Evidence) -> str | None:
     accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
     if accuracy.value > baseline.value + 1e-12:
         return None
-    message = f"Accuracy is no better than always guessing {_commonest(evidence)} ({percent(baseline.value)})."
+    guess = f"{_commonest(evidence)} ({percent(baseline.value)})"
+    message = f"Accuracy is no better than always guessing {guess}."
     if estimate(evidence, "kappa").low > 0:
         message += " The model does beat chance, so judge it by recall and precision, or by costs."
     return message
@@ -141,7 +142,8 @@ def costs_more_than_nothing(evidence: Evidence) -> str | None:
     if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _matrix(evidence):
         return None
     return (
-        f"The model costs {figure(cost.value)} a row, more than the {figure(always.min())} of doing "
+        f"The model costs {figure(cost.value)} a row, more than the {figure(always.min())} of "
+        "doing "
         f"without it and always predicting {evidence.name(evidence.labels[int(always.argmin())])}."
     )
 
@@ -153,8 +155,10 @@ def accuracy_flatters(evidence: Evidence) -> str | None:
         return None
     share = estimate(evidence, "baseline_accuracy").value
     return (
-        f"Accuracy flatters this model, because {percent(share)} of the rows are {_commonest(evidence)}. "
-        f"With every class counted alike it is {percent(balanced.value)}, not {percent(accuracy.value)}."
+        f"Accuracy flatters this model, because {percent(share)} of the rows are "
+        f"{_commonest(evidence)}. "
+        f"With every class counted alike it is {percent(balanced.value)}, not "
+        f"{percent(accuracy.value)}."
     )
 
 
@@ -164,7 +168,8 @@ def never_predicted(evidence: Evidence) -> str | None:
     if not (chosen := (counts.predicted == 0) & (counts.actual > 0)).any():
         return None
     return (
-        f"Never predicted: {_named(evidence, chosen)} ({counted(counts.actual[chosen].sum(), 'row')}). "
+        f"Never predicted: {_named(evidence, chosen)} "
+        f"({counted(counts.actual[chosen].sum(), 'row')}). "
         "Precision is undefined there, and counts as 0 in the averages."
     )
 
@@ -175,14 +180,15 @@ def never_actual(evidence: Evidence) -> str | None:
     if not (chosen := (counts.actual == 0) & (counts.predicted > 0)).any():
         return None
     return (
-        f"Predicted, but no row's actual class: {_named(evidence, chosen)}. Recall is undefined there, "
+        f"Predicted, but no row's actual class: {_named(evidence, chosen)}. Recall is undefined "
+        "there, "
         "and counts as 0 in macro recall. If this is another spelling of a class, correct it."
     )
 
 
 @finding("warning", lambda evidence: evidence.matrix is not None and not _matrix(evidence))
 def one_class(evidence: Evidence) -> str:
-    return f"Every row is actually {_commonest(evidence)}, so nothing shows how other rows are treated."
+    return f"Every row is actually {_commonest(evidence)}, so nothing shows how others would fare."
 
 
 @finding("warning", lambda evidence: evidence.scored)
@@ -205,10 +211,10 @@ def weak_segment(evidence: Evidence) -> str | None:
     adjusted = np.split(holm(np.concatenate(p_values)), np.cumsum([len(p) for p in p_values]))
     weak: dict[tuple[str, int], tuple[float, str]] = {}
     for (each, name, position), p in zip(tests, adjusted, strict=False):
-        overall = estimate(evidence, name).value
+        title, overall = find_metric(name).title, estimate(evidence, name).value
         values = each.proportions(name, position).value
         for at in (p < 1 - evidence.level).nonzero()[0].tolist():
-            numbers = f"{find_metric(name).title} {percent(values[at])}, against {percent(overall)} overall"
+            numbers = f"{title} {percent(values[at])}, against {percent(overall)} overall"
             entry = p[at], f"{each.name} = {each.column.values[at]} ({numbers})"
             weak[each.name, at] = min(weak.get((each.name, at), entry), entry)
     if not weak:
@@ -235,8 +241,10 @@ def _miscalibrated(evidence: Evidence, over: bool) -> str | None:
     if gap is None or (gap[0] > gap[1]) != over:
         return None
     return (
-        f"The model is {'over' if over else 'under'}confident: it is {percent(gap[0])} sure on average, "
-        f"and right {percent(gap[1])} of the time. Calibrate it before relying on its probabilities."
+        f"The model is {'over' if over else 'under'}confident: it is {percent(gap[0])} sure on "
+        "average, "
+        f"and right {percent(gap[1])} of the time. Calibrate it before relying on its "
+        "probabilities."
     )
 
 
@@ -256,7 +264,7 @@ def too_few_rows(evidence: Evidence) -> str | None:
     rows = evidence.sample.class_rows[: len(evidence.classes)]
     if not (chosen := (rows > 0) & (rows < ENOUGH_ROWS - 1e-6)).any():
         return None
-    return f"Too few rows to judge {_named(evidence, chosen)}: fewer than {ENOUGH_ROWS}{' each' * int(chosen.sum() > 1)}."
+    return f"Too few rows to judge, with fewer than {ENOUGH_ROWS}: {_named(evidence, chosen)}."
 
 
 @finding("note", lambda evidence: evidence.clustered_rows)
@@ -264,4 +272,6 @@ def too_few_clusters(evidence: Evidence) -> str | None:
     assert evidence.rows is not None
     if (clusters := effective_clusters(evidence.rows)) >= ENOUGH_CLUSTERS:
         return None
-    return f"The rows are worth only {amount(round(clusters))} clusters of one size, so the intervals are rough."
+    return (
+        f"The rows are worth only {counted(round(clusters), 'equal cluster')}: intervals are rough."
+    )

@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.intervals import freedom_of
 from offdiag.metrics.areas import influence
 from offdiag.metrics.registry import Metric
 from offdiag.tally.ranking import Ranking
@@ -42,9 +43,9 @@ def variance_of_sum(influences: Array, rows: Rows) -> tuple[float, float]:
         squares = rows.mass if rows.squares is None else rows.squares
         return float(np.einsum("i,i,i", influences, influences, squares)), inf
     sums = np.bincount(rows.cluster.codes, influences * rows.mass)
-    clusters = effective_clusters(rows)
-    freedom = max(round(clusters) - 1, 1)
-    return float(np.einsum("i,i", sums, sums)) * (freedom + 1) / freedom, freedom
+    clusters = max(effective_clusters(rows), 2)
+    variance = float(np.einsum("i,i", sums, sums)) * clusters / (clusters - 1)
+    return variance, min(float(freedom_of(sums)), round(clusters) - 1) if variance else clusters - 1
 
 
 def effective_clusters(rows: Rows, weights: Array | None = None) -> float:

@@ -82,3 +82,15 @@ def holm(p_values: Array) -> Array:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return adjusted.clip(0, 1)
+
+
+def freedom_of(deviations: Array) -> Array:
+    """The degrees of freedom of a variance summed along the last axis (Satterthwaite).
+
+    They are fewer than the terms where a few large terms make up most of the sum.
+    """
+    terms, squares = deviations.shape[-1], np.nan_to_num(deviations) ** 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        unevenness = (squares**2).sum(axis=-1) / squares.sum(axis=-1) ** 2 - 1 / terms
+        freedom = np.fmax(2 / np.abs(unevenness), 4)
+    return np.asarray(np.clip(freedom.round(), 1, max(terms - 1, 1)))

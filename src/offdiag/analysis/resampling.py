@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def redrawn(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> 
     generator = np.random.default_rng(seed)
     scale = None if squares is None else typical(totals, squares, 1.0)
     shape = (totals if scale is None else totals / scale)[..., None]
-    kind = np.float32 if size > 1 << 22 else np.float64
+    kind: Any = np.float32 if size > 1 << 22 else np.float64
     values = generator.standard_gamma(shape.astype(kind), (*totals.shape, draws), kind)
     if scale is not None:
         values *= scale[..., None]
@@ -50,14 +50,15 @@ def typical(totals: Array, squares: Array, otherwise: Array | float) -> Array:
 
 
 def matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
-    """Redraw the cells. The imagined rows are half right and half wrong, spread over the classes."""
+    """Redraw the cells. Imagined rows are half right and half wrong, spread over the classes."""
     actual, predicted, totals = matrix.cells
     size = len(matrix.labels)
     values = redrawn(totals, matrix.squares, draws_for(len(totals) + size))
     values *= matrix.total / values.sum(axis=0, dtype=float)
     plain = Counts.from_cells(Cells(actual, predicted, values), size, counts.unanswered)
 
-    known = (counts.classes.actual > 0).nonzero()[0]
+    # Of two classes, one that has no rows may well be rare rather than absent.
+    known = ((counts.classes.actual > 0) | (size == 2)).nonzero()[0]
     occurs = (counts.actual + counts.predicted > 0).nonzero()[0]
     others = occurs if len(occurs) > 1 else np.arange(size)
     mistaken = others[others.searchsorted(known, "right") % len(others)]
@@ -126,10 +127,14 @@ def group_cells(rows: Rows, groups: int) -> Cells:
     return Cells(keys // size, keys % size, table[:, table.any(axis=0)])
 
 
+def deviations(values: Array) -> Array:
+    """From the mean along the last axis, and 0 where a value is undefined."""
+    known = np.isfinite(values)
+    mean = np.where(known, values, 0).sum(axis=-1) / np.maximum(known.sum(axis=-1), 1)
+    return np.where(known, values - mean[..., None], 0)
+
+
 def jackknife_variance(left_out: Array) -> Array:
     """From a value with each group left out in turn, along the last axis."""
-    known = np.isfinite(left_out)
-    groups = np.maximum(known.sum(axis=-1), 1)
-    mean = np.where(known, left_out, 0).sum(axis=-1) / groups
-    spread = (np.where(known, left_out - mean[..., None], 0) ** 2).sum(axis=-1)
-    return np.asarray(spread * (groups - 1) / groups)
+    groups = left_out.shape[-1]
+    return np.asarray((deviations(left_out) ** 2).sum(axis=-1) * (groups - 1) / groups)

@@ -5,7 +5,7 @@ from math import inf, isnan, log, sqrt
 
 import numpy as np
 
-from offdiag.analysis.count_estimates import FEW_ROWS, TOO_FEW
+from offdiag.analysis.count_estimates import TOO_FEW, unknown_share
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.influence import area_influence, variance_of_sum
@@ -72,20 +72,18 @@ def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -
     value, variance = float(weights @ areas[:, 0]), float(weights**2 @ areas[:, 1])
     if isnan(value):
         return Estimate.undefined(metric.undefined)
-    rows, freedom = evidence.rows, inf
-    several = len(shares) > 1
-    if rows is not None and (
-        rows.cluster or (several and len(rows) * len(shares) < MOST_INFLUENCES)
-    ):
-        by_rows, freedom = variance_of_sum(area_influence(metric, evidence, shares), rows)
-        variance = max(by_rows, variance) if rows.cluster else by_rows
-    elif several:
-        variance *= SHARED_ROWS
     sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
     fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
-    estimate = _area_estimate(
-        metric, Area(value, variance), weights, fewest, evidence.level, freedom
-    )
+    rows, freedom, several = evidence.rows, inf, len(shares) > 1
+    if rows is not None and rows.cluster:
+        by_cluster, freedom = variance_of_sum(area_influence(metric, evidence, shares), rows)
+        variance, fewest = max(by_cluster, variance), fewest / max(by_cluster / (variance or 1), 1)
+    elif rows is not None and several and len(rows) * len(shares) < MOST_INFLUENCES:
+        variance = variance_of_sum(area_influence(metric, evidence, shares), rows)[0]
+    elif several:
+        variance *= SHARED_ROWS
+    area = Area(value, variance)
+    estimate = _area_estimate(metric, area, weights, fewest, evidence.level, freedom)
     bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
     return clustered(_within(estimate, bound), evidence)
 
@@ -118,19 +116,22 @@ def _area_estimate(
 ) -> Estimate:
     """`rows` is what each class's rarer side is worth, and `weights` its share in the area."""
     value, se, z = min(area.value, 1.0), sqrt(area.variance), quantile(level, freedom)
-    low, high = on_logit_scale(value, se, z)
-    # The variance sees only the rows that came. These bounds allow for a kind that did not.
-    equal_rows = 1 / float(weights**2 @ (1 / rows))
-    unseen = 1 - float(wilson(1.0, equal_rows, z)[0])
+    # A class's own rows understate its variance, and a lone row shows none.
+    understated = value * (1 - value) * float(weights**2 @ (rows + 1) ** -2.0) * (len(rows) > 1)
+    understated *= 0.5 if metric.name == "roc_auc" else 2
+    low, high = on_logit_scale(value, sqrt(area.variance + understated), z)
+    # The variance sees only the rows that came. Allow for a rare kind that ranks at random.
+    unseen = 1 - (1 - level) ** float(weights**2 @ (1 / rows))
     if metric.name == "roc_auc":
-        low, high = min(low, value * (1 - unseen / 2)), max(high, value + (1 - value) * unseen / 2)
+        low = min(low, value * (1 - unseen / 2))
     else:
         optimism = float(weights @ (1 / (rows + 1))) * min(value, 1 - value)
         low = min(low - optimism, value * (1 - unseen))
-        high = max(high, value + (1 - value) * unseen / 2)
-    few = float(weights @ (rows < FEW_ROWS)) > 0.05
+    high = max(high, value + (1 - value) * unseen / 2)
+    unknown = unknown_share(weights, rows)
+    low, high = max(low - unknown, 0), min(high + unknown, 1)
     method = METHODS.get(metric.name, "influence function on the logit scale")
-    return Estimate(value, max(low, 0), high, method, se, note=TOO_FEW if few else None)
+    return Estimate(value, low, high, method, se, note=TOO_FEW if unknown else None)
 
 
 def mean_estimate(

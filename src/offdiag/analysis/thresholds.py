@@ -46,7 +46,8 @@ class Goal:
             limits += f" with {percent(self.level, 0)} confidence"
         if self.objective is None:
             return f"the fewest errors that meet {limits}"
-        best = f"the {'lowest' if self.objective.better == 'lower' else 'highest'} {self.objective.title}"
+        end = "lowest" if self.objective.better == "lower" else "highest"
+        best = f"the {end} {self.objective.title}"
         return f"{best} that meets {limits}" if self.limits else best
 
 
@@ -84,7 +85,8 @@ def make_goal(
     for limit in limits:
         if limit.label and evidence.classes[evidence.position(limit.label)] != evidence.positive:
             raise InputError(
-                f"{limit.text!r} is not about the positive class, {evidence.name(evidence.positive)}. "
+                f"{limit.text!r} is not about the positive class, "
+                f"{evidence.name(evidence.positive)}. "
                 "The other class's recall is the specificity, and its precision the NPV."
             )
     if confident and not (
@@ -166,15 +168,15 @@ def _in_force(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Co
         rate = 1 - limit.limit if limit.at_least else limit.limit
         size = int(_independent_rows(rows, ranking, of_positives=name == "fnr") + 1e-6)
         past = np.arange(int(size * rate) + 1 if rate < 1 else size)
-        allowed = np.count_nonzero(betainc(size - past, past + 1, 1 - rate) <= risk) - 1
+        allowed = int(np.sum(betainc(size - past, past + 1, 1 - rate) <= risk)) - 1
         if allowed < 0 and strict:
-            kind = "positive" if name == "fnr" else "negative"
-            unit = f"{kind} row" if rows.cluster is None else f"cluster with a {kind} row"
-            needed = f"at least {ceil(log(risk) / log(1 - rate)):,}" if rate else "endless"
+            unit = ("positive" if name == "fnr" else "negative") + (
+                " cluster" if rows.cluster else " row"
+            )
+            needed = counted(ceil(log(risk) / log(1 - rate)), unit) if rate else "endless rows"
             raise InputError(
-                f"To hold {limit.text} with {percent(goal.level, 0)} confidence takes {needed} "
-                f"{kind} {'rows' if rows.cluster is None else 'clusters'}, and the data is worth "
-                f"{counted(size, unit) if rows.cluster is None else size}. Loosen the limit, or add rows."
+                f"To hold {limit.text} with {percent(goal.level, 0)} confidence takes {needed}, "
+                f"and the data is worth {size:,}. Loosen the limit, or add rows."
             )
         share = max(allowed, 0) / max(size, 1)
         tightened.append(Condition(limit.text, find_metric(name), None, "<=", share))

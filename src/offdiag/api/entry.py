@@ -122,7 +122,8 @@ def from_matrix(
     `rows` says whether its rows are the actual or the predicted class, since textbooks differ.
 
     >>> import offdiag as od
-    >>> od.from_matrix([[3, 2], [1, 4]], rows="actual", classes=["yes", "no"]).precision["yes"].value
+    >>> ev = od.from_matrix([[3, 2], [1, 4]], rows="actual", classes=["yes", "no"])
+    >>> ev.precision["yes"].value
     0.75
     """
     from offdiag.sources.counted import counted_matrix

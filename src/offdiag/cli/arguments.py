@@ -32,7 +32,8 @@ def count(text: str) -> int:
 def _columns(parser: Parser) -> None:
     add = parser.add_argument_group(
         "columns",
-        "By name or by position from 1; separate several with commas. Usual names are found without these.",
+        "By name or by position from 1; separate several with commas. Usual names are found "
+        "without these.",
     ).add_argument
     for flag, about in {
         "actual": "the true labels",
@@ -275,9 +276,10 @@ def parse(arguments: Sequence[str]) -> tuple[str, Namespace]:
         near = suggestion(name, COMMANDS) or f" For a file, run `offdiag report {name}`."
         raise InputError(f"There is no command {name!r}.{near} See `offdiag --help`.")
     command = COMMANDS[name]
+    about = command.about[0].upper() + command.about[1:]
     parser = Parser(
         prog=f"offdiag {name}",
-        description=f"{command.about[0].upper()}{command.about[1:]}.\n\nexample: offdiag {name} {command.example}",
+        description=f"{about}.\n\nexample: offdiag {name} {command.example}",
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

@@ -1,6 +1,7 @@
 """One function for each command. Each gives the exit status."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from offdiag.api.entry import evaluate, from_matrix
@@ -51,11 +52,11 @@ def compare(options: Namespace) -> int:
         raise InputError(
             "Give two files, the old model's first; or one, with --predicted COL --versus COL."
         )
-    names = [name for name, _ in models]
-    named = names if len(set(names)) == len(names) else None
-    return deliver(
-        compare(*(ev for _, ev in models), names=named, metric=values.metrics(options)), options
-    )
+    typed = [name for name, _ in models]
+    spellings = [typed] if options.versus else [[Path(name).stem for name in typed], typed]
+    names = next((each for each in spellings if len(set(each)) == len(each)), None)
+    result = compare(*(ev for _, ev in models), names=names, metric=values.metrics(options))
+    return deliver(result, options)
 
 
 def check(options: Namespace) -> int:

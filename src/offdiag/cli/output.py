@@ -34,7 +34,8 @@ def deliver(result: Result, options: Namespace, page: bool = True) -> int:
     for name in asked:
         if not any(name in takes.get(suffix, ()) for suffix in suffixes):
             raise InputError(
-                f"--{name} needs an output to go into, as in -o report.{'png' if name == 'plot' else 'html'}."
+                f"--{name} needs an output to go into, as in -o "
+                f"report.{'png' if name == 'plot' else 'html'}."
             )
     for path, suffix in zip(options.output or [], suffixes, strict=True):
         result.save(

@@ -212,7 +212,8 @@ class Evaluation(Described):
         """After `choose_threshold`: the result on rows that had no part in the choice."""
         if self._choice is None or self._choice.held_out is None:
             raise InputError(
-                "Only choose_threshold gives a held-out result, and only with enough rows of each class."
+                "Only choose_threshold gives a held-out result, and only with enough rows of each "
+                "class."
             )
         return Evaluation(self._choice.held_out)
 

@@ -112,4 +112,4 @@ class RowList(Result):
         narrower = (lambda: [self._table(columns, most * 2 // 3)]) if most > 15 else None
         return Table(
             [shortened(name, 20) for name in columns], list(rows), len(columns), narrower=narrower
-        )  # type: ignore[arg-type]
+        )

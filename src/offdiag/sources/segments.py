@@ -53,7 +53,7 @@ def segment_column(
     if not known.any() or (few and bins is None):
         return grouping(column, from_file)
     if bins is None or isinstance(bins, int):
-        shares = np.linspace(0, 1, (bins or USUAL_BINS) + 1)[1:-1]
+        shares = np.linspace(0, 1, (bins or USUAL_BINS) + 1)[1:-1] - 1e-12  # Despite rounding.
         weights = None if repeats is None else repeats[known]
         edges = np.quantile(numbers[known], shares, method="inverted_cdf", weights=weights)
         edges = _rounded(edges, float(np.ptp(numbers[known])))

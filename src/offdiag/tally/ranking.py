@@ -122,7 +122,8 @@ class Ranking:
             split(part, is_positive) for part in (scores, weights, squares) if part is not None
         ]
         sides = zip(*columns, strict=True)
-        return cls(*in_threads(lambda side: Sorted.of(*side), sides, len(scores)))
+        positives, negatives = in_threads(lambda side: Sorted.of(*side), sides, len(scores))
+        return cls(positives, negatives)
 
     @classmethod
     def pooled(cls, parts: Sequence["Ranking"]) -> Self:

@@ -111,7 +111,7 @@ class Rows:
         return ConfusionMatrix.from_cells(self.labels, *cells)
 
     def is_actually(self, position: int) -> Array:
-        return self.actual[position] if self.multilabel else np.equal(self.actual, position)  # type: ignore[no-any-return]
+        return self.actual[position] if self.multilabel else np.equal(self.actual, position)
 
     def take(self, rows: Array) -> Self:
         """The entries at these positions."""

@@ -23,7 +23,7 @@ from offdiag.views.document import (
     strong,
 )
 from offdiag.views.summary import FORMAT, Plain, cell_lists, plain_counts
-from offdiag.wording import amount, counted, figure, listing, shortened, signed
+from offdiag.wording import amount, counted, figure, listing, signed
 
 MOST_CLASSES = 20
 
@@ -147,9 +147,10 @@ def _differences(summary: Summary, pair: Summary, with_values: bool) -> Table:
         values = [cells.number(change[side]) for side in ("old", "new")] * with_values
         shown = "" if p is None else "<0.001" if p < 0.001 else figure(p)
         rows.append([cells.title(name), *values, *_change(change, cells.better(name)), shown])
-    sides = [shortened(pair[side], 20) for side in ("old", "new")] * with_values
+    sides = [pair["old"], pair["new"]]
+    sides = (sides if max(map(len, sides)) <= 20 else ["old", "new"]) * with_values
     narrower = (lambda: [_differences(summary, pair, False)]) if with_values else None
-    return Table(["", *sides, "change", cells.level(summary), "p"], rows, narrower=narrower)  # type: ignore[arg-type]
+    return Table(["", *sides, "change", cells.level(summary), "p"], rows, narrower=narrower)
 
 
 def _class_blocks(summary: Summary, pair: Summary) -> list[Block]:

@@ -15,7 +15,7 @@ class Styled(NamedTuple):
     style: str
 
 
-Text: TypeAlias = str | Styled | list[str | Styled]
+Text: TypeAlias = str | Styled | Sequence[str | Styled]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Table:
     """How many of the first columns align left. The others are numbers."""
     above: str = ""
     """A title over the columns after the first."""
-    narrower: "Callable[[], list[Block]] | None" = None
+    narrower: "Callable[[], Sequence[Block]] | None" = None
     """What to show instead where this does not fit."""
 
 
@@ -51,7 +51,7 @@ Block: TypeAlias = Heading | Paragraph | Bullets | Table
 
 
 def pieces(text: Text) -> list[Styled]:
-    parts = text if isinstance(text, list) else [text]
+    parts = [text] if isinstance(text, str | Styled) else text
     return [Styled(part, "") if isinstance(part, str) else part for part in parts]
 
 

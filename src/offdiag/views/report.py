@@ -69,29 +69,31 @@ def verdict(summary: Summary) -> Text:
         lead = strong(f"Every label is right in {percent(exact['value'])} of rows")
         return [lead, f" ({_span(summary, exact)}). Macro F1 is {f1}."]
     if "accuracy" not in metrics:
-        area = metrics["roc_auc"]
-        span = (
-            f"{cells.level(summary)} {cells.interval(area)}"
-            if area["value"] is not None
-            else area["reason"]
-        )
-        return [
-            strong(f"ROC AUC {cells.number(area)}"),
-            f" ({span}). There is no matrix until there is a threshold.",
-        ]
-    accuracy, commonest = (
-        metrics["accuracy"],
-        max(summary["classes"], key=lambda each: each["support"]),
-    )
-    wrong = sum(each["fn"] for each in summary["classes"])
-    tally = f": {amount(wrong)} of {counted(summary['rows'], 'row')} {'is' if wrong == 1 else 'are'} wrong"
-    parts: Text = [
+        return _on_scores_alone(summary)
+    accuracy, baseline = metrics["accuracy"], percent(metrics["baseline_accuracy"]["value"])
+    commonest = max(summary["classes"], key=lambda each: each["support"])
+    return [
         strong(f"Accuracy {percent(accuracy['value'])}"),
-        f" ({_span(summary, accuracy)}){'' if summary.get('input', {}).get('weighted') else tally}. ",
-        f"Always guessing {names(commonest['label'])} would get {percent(metrics['baseline_accuracy']['value'])}.",
+        f" ({_span(summary, accuracy)}){_rows_wrong(summary)}. ",
+        f"Always guessing {names(commonest['label'])} would get {baseline}.",
+        *_on_the_positive(summary, names),
+        *_on_the_change(summary),
     ]
-    assert isinstance(parts, list)
-    return parts + _on_the_positive(summary, names) + _on_the_change(summary)
+
+
+def _on_scores_alone(summary: Summary) -> Text:
+    area, ending = summary["metrics"].get("roc_auc"), "There is no matrix without a threshold."
+    if area is None:
+        return ending
+    span = area.get("reason") or f"{cells.level(summary)} {cells.interval(area)}"
+    return [strong(f"ROC AUC {cells.number(area)}"), f" ({span}). {ending}"]
+
+
+def _rows_wrong(summary: Summary) -> str:
+    if summary.get("input", {}).get("weighted"):
+        return ""
+    wrong, rows = sum(each["fn"] for each in summary["classes"]), counted(summary["rows"], "row")
+    return f": {amount(wrong)} of {rows} {'is' if wrong == 1 else 'are'} wrong"
 
 
 def _span(summary: Summary, estimate: Summary) -> str:
@@ -133,7 +135,7 @@ def _overall_blocks(summary: Summary) -> list[Block]:
             rows.append(
                 [cells.title(name), cells.number(estimate), quiet(f"{span}  {remark}".strip())]
             )
-    width = max((len(row[1]) for row in rows), default=0)  # type: ignore[arg-type]
+    width = max((len(row[1]) for row in rows), default=0)
     aligned = [[name, f"{value:>{width}}", rest] for name, value, rest in rows]
     return (
         [Heading("Overall", f"with {cells.level(summary)}s"), Table([], aligned, left=3)]

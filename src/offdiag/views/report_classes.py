@@ -1,7 +1,6 @@
 """The parts of the report that are about classes: the matrix, the confusions and the table."""
 
 from collections.abc import Sequence
-from functools import partial
 from math import ceil, sqrt
 from typing import Any
 
@@ -55,43 +54,31 @@ def _too_large(size: int) -> list[Block]:
 
 def _matrix(summary: Summary, names: Names, widths: Sequence[int], named: bool = False) -> Table:
     """`widths` are those of the column titles, to be tried in turn."""
-    labels, counts = (
-        summary["labels"],
-        {(a, p): count for a, p, count in summary["matrix"]["cells"]},
-    )
+    labels, counts = summary["labels"], {(a, p): n for a, p, n in summary["matrix"]["cells"]}
     largest = max((count for (a, p), count in counts.items() if a != p), default=1)
+    sides = [label == summary["positive"] for label in labels]
 
-    def cell(actual: int, predicted: int) -> Text:
+    def cell(actual: int, predicted: int) -> Styled:
         count = counts.get((actual, predicted), 0)
         style = "strong" if actual == predicted else f"heat{ceil(5 * sqrt(count / largest))}"
-        text = Styled(amount(count), style) if count else quiet("0" if len(labels) == 2 else "·")
-        if not named:
-            return text
-        sides = [labels[side] == summary["positive"] for side in (actual, predicted)]
-        room = max(len(OUTCOMES[either, sides[1]]) for either in (True, False))
-        return [text, quiet(f" {OUTCOMES[sides[0], sides[1]]:<{room}}")]
+        return Styled(amount(count), style) if count else quiet("0" if len(labels) == 2 else "·")
 
-    titles = [names(label, widths[0]) for label in labels]
-    numbered = len(set(titles)) < len(titles) or (
-        widths[0] < 6 and any("…" in each for each in titles)
-    )
-    sides = [names(label, 24) for label in labels]
-    if numbered:
+    def named_cell(actual: int, predicted: int) -> Text:
+        count, room = cell(actual, predicted), max(len(cell(a, predicted).text) for a in (0, 1))
+        outcome = OUTCOMES[sides[actual], sides[predicted]]
+        return [" " * (room - len(count.text)), count, quiet(f" {outcome}")]
+
+    def narrower() -> Sequence[Block]:
+        return [_matrix(summary, names, widths[1:])] if widths[1:] else _too_large(len(labels))
+
+    titles, stubs = ([names(label, most) for label in labels] for most in (widths[0], 24))
+    if len(set(titles)) < len(titles) or (widths[0] < 6 and "…" in "".join(titles)):
         titles = [f"#{i + 1}" for i in range(len(labels))]
-        sides = [f"{number} {side}" for number, side in zip(titles, sides, strict=True)]
-    header: list[Text] = list(titles)
-    if named:
-        header = [
-            f"{title:<{len(cell(0, p)[1].text) + max(len(cell(a, p)[0].text) for a in (0, 1))}}"
-            for p, title in enumerate(titles)
-        ]  # type: ignore[union-attr]
-    rows = [[side, *(cell(a, p) for p in range(len(labels)))] for a, side in enumerate(sides)]
-    narrower = partial(_too_large, len(labels))
-    if widths[1:]:
-        narrower = partial(lambda: [_matrix(summary, names, widths[1:])])
-    return Table(
-        ["actual", *([title] for title in header)], rows, above="predicted", narrower=narrower
-    )  # type: ignore[list-item]
+        stubs = [f"{number} {stub}" for number, stub in zip(titles, stubs, strict=True)]
+    write = named_cell if named else cell
+    rows = [[stub, *(write(a, p) for p in range(len(labels)))] for a, stub in enumerate(stubs)]
+    header = ["actual", *(Styled(title, "") for title in titles)]
+    return Table(header, rows, 3 if named else 1, "predicted", narrower)
 
 
 def confusion_blocks(summary: Summary, names: Names) -> list[Block]:
@@ -190,7 +177,7 @@ def _table(
     narrower = (
         None if squeeze == 2 else lambda: [_table(summary, names, classes, metrics, squeeze + 1)]
     )
-    return Table(header, rows, narrower=narrower)  # type: ignore[arg-type]
+    return Table(header, rows, narrower=narrower)
 
 
 def _over_value(title: str, cell: Any) -> str:

@@ -31,7 +31,10 @@ def choice_blocks(summary: Summary, names: Names) -> list[Block]:
     rows = [
         [cells.title(name), *(with_interval(side.get(name)) for side in sides)] for name in shown
     ]
-    note = "Expect the second column on new data: each fifth of the rows got the threshold that the rest chose."
+    note = (
+        "Expect the second column on new data. There, each fifth of the rows got the threshold "
+        "that the other four chose."
+    )
     table = Table(["", "on the rows that chose", "on held-out rows"], rows, left=3)
     return [Paragraph(choice_sentence(summary)), table, Paragraph(quiet(note))]
 
@@ -46,11 +49,11 @@ def cost_sentence(summary: Summary) -> str:
     always = {each["predicted"]: figure(each["cost"]) for each in costs["always"]}
     text = f"The cost is {figure(paid)} a row. "
     if len(always) == 2 and summary["positive"] is not None:
-        everything = always.pop(summary["positive"])
-        text += f"Flagging nothing would cost {always.popitem()[1]}, and flagging everything {everything}."
+        everything, nothing = always.pop(summary["positive"]), always.popitem()[1]
+        text += f"Flagging nothing would cost {nothing}, and flagging everything {everything}."
     else:
-        best = min(costs["always"], key=lambda each: each["cost"])
-        text += f"Always predicting {names(best['predicted'])}, the best without a model, would cost {figure(best['cost'])}."
+        best = min(costs["always"], key=lambda each: each["cost"])["predicted"]
+        text += f"The best without a model, always {names(best)}, would cost {always[best]}."
     if (least := costs.get("minimum_expected")) is not None and "choice" not in summary:
         saving = f"which saves {figure(paid - least)}" if least < paid else "which saves nothing"
         text += (

@@ -18,7 +18,9 @@ def segment_columns(segment: Summary, positive: object) -> dict[str, Summary]:
     """The estimates that describe a segment, by name."""
     metrics = segment["metrics"]
     lead = [name for name in ("accuracy", "micro_f1") if name in metrics][:1]
-    own = next((each["metrics"] for each in segment["classes"] if each["label"] == positive), {})
+    own: Summary = next(
+        (each["metrics"] for each in segment["classes"] if each["label"] == positive), {}
+    )
     if "recall" in own:
         rest = {name: own[name] for name in ("recall", "specificity", "precision")}
     else:
@@ -58,10 +60,13 @@ def _table(summary: Summary, column: str, segments: list[Summary], intervals: in
         for own, s in zip(found, segments, strict=True)
     ]
     rows: list[list[Text]] = [
-        [segment_name(segment["value"]), amount(segment["rows"])]
-        + [with_interval(own.get(name), i < intervals) for i, name in enumerate(found[0])]
+        [
+            segment_name(segment["value"]),
+            amount(segment["rows"]),
+            *(with_interval(own.get(name), i < intervals) for i, name in enumerate(found[0])),
+        ]
         for segment, own in zip(segments, found, strict=True)
     ]
     titles = [cells.title(name).ljust(18 * (i < intervals)) for i, name in enumerate(found[0])]
     narrower = (lambda: [_table(summary, column, segments, intervals - 1)]) if intervals else None
-    return Table([shortened(column, 20), "rows", *titles], rows, narrower=narrower)  # type: ignore[arg-type]
+    return Table([shortened(column, 20), "rows", *titles], rows, narrower=narrower)

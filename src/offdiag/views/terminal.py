@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import IO
 
 from offdiag.views.document import (
@@ -17,6 +18,7 @@ from offdiag.views.document import (
     pieces,
     visible,
 )
+from offdiag.wording import shortened
 
 PROSE_WIDTH = 100
 GAP = "  "
@@ -121,6 +123,8 @@ class _Writer:
         needed = [sum(widths[: i + 1]) + len(GAP) * (i + 1) for i in range(len(widths))]
         if needed[-1] > self.width and table.narrower:
             return render(table.narrower(), self.width, self.colour).split("\n")
+        if len(needed) > 1 and needed[1] > self.width and widths[0] > 8:
+            return self._table(_with_shorter_stubs(table, widths[0] - 1))
         shown = max(sum(end <= self.width for end in needed), 2)
         lines = [
             GAP
@@ -139,3 +143,14 @@ class _Writer:
                 Styled(f"Widen the terminal to {needed[-1]} for the rest.", "quiet"), GAP
             )
         return lines
+
+
+def _with_shorter_stubs(table: Table, most: int) -> Table:
+    def cut(row: Sequence[Text]) -> list[Text]:
+        stub = visible("".join(piece.text for piece in pieces(row[0])))
+        fitting = (shortened(stub, length) for length in range(most, 1, -1))
+        return [next((text for text in fitting if text_width(text) <= most), ""), *row[1:]]
+
+    return replace(
+        table, header=table.header and cut(table.header), rows=list(map(cut, table.rows))
+    )

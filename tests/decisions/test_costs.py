@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import offdiag as od
+
+SCANS = od.from_matrix("231 27; 32 54", rows="actual", classes=["ill", "well"], positive="ill")
+
+
+def test_costs_of_many_classes_by_hand():
+    probabilities = [[0.5, 0.4, 0.1], [0.6, 0.1, 0.3], [0.1, 0.8, 0.1], [0.7, 0.25, 0.05]]
+    costs = {"c": {"a": 8, "b": 8}}
+    ev = od.evaluate(list("bcba"), probabilities=probabilities, costs=costs)
+    summary = ev.to_dict()["costs"]
+    assert ev.cost == (1 + 8) / 4
+    assert [(c["actual"], c["predicted"], c["cost"]) for c in summary["confusions"]] == [
+        ("c", "a", 8),
+        ("b", "a", 1),
+    ]
+    assert [each["cost"] for each in summary["always"]] == [10 / 4, 9 / 4, 3 / 4]
+    # The lowest expected costs are for c, c, b or c at 0.9 each, and a.
+    assert summary["minimum_expected"] in (1 / 4, 2 / 4)
+
+
+@pytest.mark.parametrize("prevalence", [0.5, 0.005])
+def test_another_prevalence_follows_bayes_rule(prevalence):
+    recall, fpr = 231 / 258, 32 / 86
+    moved = SCANS.at_prevalence(prevalence).with_costs({"fp": 1, "fn": 10})
+    found, false = recall * prevalence, fpr * (1 - prevalence)
+    assert moved.precision["ill"].value == pytest.approx(found / (found + false))
+    missed, cleared = prevalence - found, 1 - prevalence - false
+    assert moved.npv["ill"].value == pytest.approx(cleared / (cleared + missed))
+    assert moved.cost.value == pytest.approx(false + 10 * missed)
+    assert ("costs_more_than_nothing" in str(moved)) == (
+        false + 10 * missed > min(10 * prevalence, 1 - prevalence)
+    )
+
+
+def test_another_prevalence_leaves_recall_as_sure_as_it_was():
+    before, after = SCANS.recall["ill"], SCANS.at_prevalence(0.01).recall["ill"]
+    assert (after.value, after.low, after.high) == pytest.approx(
+        (before.value, before.low, before.high)
+    )
+
+
+def test_the_threshold_rises_where_the_class_is_rarer():
+    rng = np.random.default_rng(0)
+    actual = rng.random(20_000) < 0.5
+    ev = od.evaluate(actual, scores=rng.normal(2.0 * actual))
+    chosen = ev.at_prevalence(0.02).choose_threshold(costs={"fp": 1, "fn": 10})
+    best = 1 + np.log(0.98 / 0.2) / 2
+    assert chosen.near_best[0] < best < chosen.near_best[1] < best + 0.5
+
+
+@pytest.mark.parametrize("prevalence", [0, 1, 5, "rare", {"ill": 0.5, "well": 0.6}, {"dead": 0.1}])
+def test_impossible_prevalences(prevalence):
+    with pytest.raises(od.InputError):
+        SCANS.at_prevalence(prevalence)

@@ -1,0 +1,121 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import offdiag as od
+
+
+def discordant(fixed, broken, both=50):
+    actual = np.arange(fixed + broken + both) % 2
+    old_wrong = np.arange(len(actual)) < fixed
+    new_wrong = ~old_wrong & (np.arange(len(actual)) < fixed + broken)
+    return od.evaluate(actual, actual ^ old_wrong), od.evaluate(actual, actual ^ new_wrong)
+
+
+def test_mid_p_mcnemar_gives_the_published_value():
+    # Fagerland, Lydersen and Laake (2013): 1 and 7 discordant pairs give a mid-p of 0.0391.
+    result = od.compare(*discordant(7, 1))
+    assert result.differences["accuracy"].p == pytest.approx(0.0391, abs=5e-5)
+    assert (result.fixed, result.broken, result.winner) == (7, 1, "new")
+    assert (result.fixed_rows().rows, result.broken_rows().rows) == (list(range(7)), [7])
+    assert result.differences["accuracy"].value == pytest.approx(6 / 58)
+
+
+def test_cannot_tell_comes_with_the_rows_that_would():
+    result = od.compare(*discordant(30, 20, both=950))
+    needed = (1.96 + 0.84) ** 2 * 0.05 / 0.01**2
+    assert result.winner is None
+    assert result.verdict.startswith("Cannot tell")
+    assert result.to_dict()["rows_to_settle"] == pytest.approx(needed, rel=0.2)
+
+
+def test_equal_predictions_differ_by_nothing():
+    change = od.compare(*discordant(0, 0)).differences["accuracy"]
+    assert (change.value, change.p) == (0, 1)
+    assert change.low < 0 < change.high
+
+
+def test_paired_delong_against_all_pairs():
+    rng = np.random.default_rng(0)
+    actual = np.arange(90) < 40
+    old = rng.normal(actual).round(1)
+    new = (old + rng.normal(actual / 2, 0.5)).round(1)
+    wins = (
+        np.sign(new[actual, None] - new[~actual]) / 2
+        - np.sign(old[actual, None] - old[~actual]) / 2
+    )
+    se = np.sqrt(wins.mean(axis=1).var(ddof=1) / 40 + wins.mean(axis=0).var(ddof=1) / 50)
+    change = od.compare(*(od.evaluate(actual, scores=each) for each in (old, new))).differences[
+        "roc_auc"
+    ]
+    assert (change.value, change.se) == pytest.approx((wins.mean(), se))
+    assert change.p == pytest.approx(2 * stats.norm.sf(abs(wins.mean()) / se))
+
+
+def test_rows_are_paired_by_id_and_classes_by_label():
+    old = od.evaluate(list("aabb"), list("abbb"), ids=[1, 2, 3, 4])
+    new = od.evaluate(list("bbaa"), list("cbaa"), ids=["4", "3", "2", "1"])
+    summary = od.compare(old, new).to_dict()
+    assert (summary["fixed"], summary["broken"]) == (1, 1)
+    assert summary["matrix"]["cells"] == [[0, 0, 1], [0, 1, -1], [1, 1, -1], [1, 2, 1]]
+    changes = summary["classes"][1]["differences"]
+    assert (changes["precision"]["value"], changes["recall"]["value"]) == pytest.approx(
+        (1 / 3, -1 / 2)
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "words"),
+    [
+        ({"actual": [1, 1, 1]}, "actual labels"),
+        ({"ids": [1, 2, 9]}, "1 id only in new"),
+        ({"actual": [0, 1], "predicted": [0, 1], "ids": None}, "3 rows"),
+        ({"weights": [1, 2, 3]}, "weight"),
+    ],
+)
+def test_other_rows_are_refused(other, words):
+    same = {"actual": [0, 1, 1], "predicted": [0, 1, 0], "ids": [1, 2, 3]}
+    with pytest.raises(od.InputError, match=words):
+        od.compare(od.evaluate(**same), od.evaluate(**same | other))
+
+
+def test_more_models_get_holms_correction():
+    actual = np.arange(100) % 2
+    models = {
+        f"m{wrong}": od.evaluate(actual, actual ^ (np.arange(100) < wrong)) for wrong in (20, 14, 0)
+    }
+    result = od.compare(models)
+    found = [pair.differences["accuracy"].p for pair in result.pairs.values()]
+    assert found == pytest.approx([2.0**-6, 3 * 2.0**-20, 2 * 2.0**-14])
+    assert result.winner == "m0"
+
+
+@pytest.mark.parametrize("kind", ["plain", "clustered", "weighted", "multi-label"])
+def test_equal_models_raise_few_false_alarms(kind):
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(120):
+        cluster = np.arange(300) // (10 if kind == "clustered" else 1)
+        actual = rng.integers(0, 2, (300, 3) if kind == "multi-label" else 300)[cluster]
+        options = {
+            "cluster": cluster if kind == "clustered" else None,
+            "weights": rng.lognormal(0, 0.7, 300) if kind == "weighted" else None,
+            "multilabel": kind == "multi-label",
+        }
+        noises = (
+            rng.normal(size=actual.shape)[cluster] + rng.normal(size=actual.shape) for _ in range(2)
+        )
+        result = od.compare(
+            *(od.evaluate(actual, logits=2 * actual - 1 + noise, **options) for noise in noises)
+        )
+        alarms.append([change.p < 0.05 for change in result.differences.values()])
+    assert np.mean(alarms) <= 0.065
+    assert np.mean(alarms, axis=0).max() <= 0.11
+
+
+def test_columns_of_one_file(cli):
+    Path("p.csv").write_text("label,a,b,prob\n" + "1,0,1,0.1\n" * 8 + "0,0,0,0.9\n" * 8)
+    run = cli("compare", "p.csv", "--predicted", "a", "--versus", "b")
+    assert "b is better than a: accuracy +0.500" in run.out
+    assert "AUC" not in run.out
