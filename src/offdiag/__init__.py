@@ -19,22 +19,48 @@ if TYPE_CHECKING:
     from offdiag.evaluation.comparison import Comparison as Comparison
     from offdiag.evaluation.comparison import compare as compare
     from offdiag.evaluation.evaluation import Evaluation as Evaluation
+    from offdiag.metrics.custom import register_metric as register_metric
     from offdiag.tally.matrix import ConfusionMatrix as ConfusionMatrix
+    from offdiag.training.accumulator import Accumulator as Accumulator
+    from offdiag.training.cross_validation import cross_validate as cross_validate
+    from offdiag.training.held_out import check_held_out as check_held_out
+    from offdiag.training.history import History as History
+    from offdiag.training.hugging_face import compute_metrics as compute_metrics
+    from offdiag.training.keras_fit import keras_callback as keras_callback
+    from offdiag.training.lightning_fit import lightning_callback as lightning_callback
+    from offdiag.training.logs import read_history as read_history
+    from offdiag.training.pytorch import evaluate_model as evaluate_model
+    from offdiag.training.scorers import scorer as scorer
+    from offdiag.training.splits import Split as Split
+    from offdiag.training.splits import split as split
 
 __version__ = "0.1.0"
 
 # Each name loads on first use, so that importing the package costs nothing.
 _HOMES = {
+    "Accumulator": "training.accumulator",
     "Comparison": "evaluation.comparison",
     "ConfusionMatrix": "tally.matrix",
     "Estimate": "analysis.estimate",
     "Evaluation": "evaluation.evaluation",
+    "History": "training.history",
     "InputError": "errors",
+    "Split": "training.splits",
+    "check_held_out": "training.held_out",
     "compare": "evaluation.comparison",
+    "compute_metrics": "training.hugging_face",
     "confusion_matrix": "api.quick",
+    "cross_validate": "training.cross_validation",
     "evaluate": "api.entry",
+    "evaluate_model": "training.pytorch",
     "from_matrix": "api.entry",
+    "keras_callback": "training.keras_fit",
+    "lightning_callback": "training.lightning_fit",
     "load": "api.entry",
+    "read_history": "training.logs",
+    "register_metric": "metrics.custom",
+    "scorer": "training.scorers",
+    "split": "training.splits",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,1 @@
+"""From training to verdict: splits, cross-validation, accumulators, histories and adapters."""

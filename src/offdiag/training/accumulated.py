@@ -1,0 +1,80 @@
+"""The evaluation of what an accumulator has seen."""
+
+from typing import TYPE_CHECKING, Any
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.mistakes import mistakes
+from offdiag.errors import InputError, option
+from offdiag.evaluation.evaluation import Evaluation, as_names
+from offdiag.sources.classes import attach_names
+from offdiag.sources.extras import has_repeats
+from offdiag.tally.labels import classes_among, evident_positive, find_label
+from offdiag.training.batches import Settings
+from offdiag.training.seen import Seen
+from offdiag.views.document import Block, Paragraph
+from offdiag.views.summary import Plain
+from offdiag.wording import figure
+
+if TYPE_CHECKING:
+    from offdiag.evaluation.row_list import RowList
+
+
+class Accumulated(Evaluation):
+    """An evaluation that also has `loss`: the mean of what the batches were given, or None."""
+
+    def __init__(self, seen: Seen, settings: Settings, loss: float | None, level: float) -> None:
+        tally, options = seen.tally, settings.options
+        if tally is None:
+            why = (
+                f"all were left out by {option('ignore')}" if seen.offered else "call update first"
+            )
+            raise InputError(f"There are no rows to evaluate: {why}.")
+        rows = seen.rows if settings.keep == "rows" else None
+        if rows is not None and rows.ids is not None and has_repeats(rows.ids):
+            raise InputError(
+                "An id came in more than one batch. Give each row its own, and call reset() "
+                "after each epoch."
+            )
+        classes = classes_among(tally.labels)
+        names = attach_names(options.names, classes, options.classes is not None)
+        positive = seen.positive
+        if options.positive is not None:
+            positive = classes[find_label(options.positive, classes, names)]
+        elif positive is None and tally.label_sets is None:
+            positive = evident_positive(classes)
+        super().__init__(
+            Evidence(
+                rows or tally, names, positive, seen.threshold, level=level, reading=seen.reading
+            )
+        )
+        self.loss = loss
+        self._worst = seen.rows if settings.keep != "rows" else None
+
+    def errors(
+        self,
+        actual: object = None,
+        predicted: object = None,
+        *,
+        show: Any = None,
+        limit: int | None = None,
+    ) -> "RowList":
+        """The misclassified rows among those that were kept, the most confident first."""
+        from offdiag.evaluation.row_list import RowList
+
+        if self._evidence.rows is not None:
+            return super().errors(actual, predicted, show=show, limit=limit)
+        if self._worst is None:
+            raise InputError(
+                f"The accumulator kept no rows. Make it with {option('worst', 100)} for the most "
+                f"confident mistakes, or with {option('keep', 'rows')} for all."
+            )
+        kept = mistakes(self._evidence.of(self._worst), actual, predicted)
+        return RowList(kept, "kept mistake", as_names(show), limit)
+
+    def _summarize(self) -> Plain:
+        return super()._summarize() | ({} if self.loss is None else {"loss": self.loss})
+
+    def _more_blocks(self) -> list[Block]:
+        if self.loss is None:
+            return []
+        return [Paragraph(f"The loss, weighted by batch size, is {figure(self.loss, 4)}.")]

@@ -1,0 +1,139 @@
+"""Evaluate batch by batch."""
+
+from collections.abc import Sequence
+from copy import copy
+from functools import reduce
+from typing import Any, Literal, Self
+
+from offdiag.errors import InputError, option
+from offdiag.sources.classes import as_list, load_names
+from offdiag.sources.inputs import Options
+from offdiag.training.accumulated import Accumulated
+from offdiag.training.batches import Batch, Keep, Settings, size_of
+from offdiag.training.mean_loss import MeanLoss
+from offdiag.training.pile import Pile
+from offdiag.training.ranks import Share, distributed_sampler, from_all_ranks, rank_count
+
+
+class Accumulator:
+    """Adds up batches. By default it keeps only counts, so its memory does not grow with them.
+
+    Args:
+        classes: The classes in the order of the model's columns. By default these are 0, 1, ...
+        keep: `counts`; `scores`, for areas, log loss and calibration from a summary of bounded
+            size; or `rows`, for all that `evaluate` gives.
+        worst: How many of the most confident mistakes to keep, for `errors()`.
+        sampler: This rank's DistributedSampler or its DataLoader, whose padding is left out.
+        names, positive, threshold, ignore, missing, multilabel: As for `evaluate`.
+
+    >>> import offdiag as od
+    >>> acc = od.Accumulator()
+    >>> acc.update([0, 1, 1], logits=[[2, 0], [0, 1], [3, 1]], loss=0.5)
+    >>> acc.update([0], logits=[[1, 0]], loss=0.25)
+    >>> ev = acc.evaluate()
+    >>> ev.matrix.tolist(), ev.loss
+    ([[2, 0], [1, 1]], 0.4375)
+    """
+
+    def __init__(
+        self,
+        classes: Sequence[Any] | None = None,
+        *,
+        keep: Keep = "counts",
+        worst: int = 0,
+        sampler: Any = None,
+        names: Any = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        ignore: Any = None,
+        missing: Literal["drop", "wrong"] | None = None,
+        multilabel: bool | None = None,
+    ) -> None:
+        if isinstance(classes, int):
+            classes = range(classes)
+        listed, left_out = (None if each is None else as_list(each) for each in (classes, ignore))
+        options = Options(
+            listed, load_names(names), positive, threshold, left_out, missing, multilabel
+        )
+        self._settings = Settings(options, keep, worst)
+        self._share = None if sampler is None else Share.of(sampler)
+        self._sampler = distributed_sampler(sampler)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget every batch, as at the start of an epoch."""
+        self._pile, self._loss = Pile(self._settings), MeanLoss()
+        self._batches = self._samples = 0
+
+    def update(
+        self,
+        actual: Any,
+        predicted: Any = None,
+        *,
+        probabilities: Any = None,
+        logits: Any = None,
+        scores: Any = None,
+        confidence: Any = None,
+        weights: Any = None,
+        ids: Any = None,
+        loss: Any = None,
+    ) -> None:
+        """Add a batch, in any form that `evaluate` takes. One that is refused changes nothing.
+
+        `loss` is the batch's mean, or a value for each sample.
+        """
+        batch = Batch.of(actual, predicted, probabilities, logits, scores, confidence, weights, ids)
+        size = real = size_of(actual)
+        if self._share and (real := self._share.real_among(size, self._samples)) < size:
+            batch = batch.first(real)
+        mean_loss = None if loss is None else MeanLoss.of(loss, size, real)
+        if real:
+            self._pile.add(batch, self._batches + 1)
+        if mean_loss:
+            self._loss += mean_loss
+        self._batches += 1
+        self._samples += size
+
+    def merge(self, other: "Accumulator") -> Self:
+        """Add what another has seen, as if its batches had followed. Classes match by label."""
+        if not isinstance(other, Accumulator) or other is self:
+            raise InputError("An accumulator merges with another accumulator.")
+        self._settings.check_same(other._settings)
+        self._pile.push(other._pile.total())
+        self._loss += other._loss
+        return self
+
+    def gathered(self, group: Any = None, *, padded: bool = True) -> "Accumulator":
+        """A new accumulator of what all `torch.distributed` ranks have seen. All must call this.
+
+        It needs the `sampler` to have been given, or `padded=False` if no sample was repeated.
+        """
+        if rank_count(group) > 1 and padded and self._share is None:
+            raise InputError(
+                "A DistributedSampler repeats samples, which would count twice. Make the "
+                f"accumulator with {option('sampler')}, or pass {option('padded', False)} if none is repeated."
+            )
+        parts = from_all_ranks(lambda: (self._pile.total(), self._loss, self._drawn()), group)
+        whole = copy(self)
+        whole._share = whole._sampler = None
+        whole.reset()
+        seen = reduce(lambda a, b: a.followed_by(b, self._settings), (part[0] for part in parts))
+        whole._pile.push(seen.renumbered([at for *_, drawn in parts for at in drawn]))
+        whole._loss = sum((loss for _, loss, _ in parts), MeanLoss())
+        return whole
+
+    def evaluate(self, level: float = 0.95) -> Accumulated:
+        """The evaluation of every batch so far. Later batches do not change it."""
+        return Accumulated(self._pile.total(), self._settings, self._loss.value, level)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_sampler": None}  # It holds the whole data set.
+
+    def __repr__(self) -> str:
+        return f"<Accumulator that keeps {self._settings.keep}; evaluate() gives the result>"
+
+    def _drawn(self) -> list[int]:
+        """Which of the data set's samples this rank has seen, if any rows are kept."""
+        if self._settings.counts_only or self._share is None or self._sampler is None:
+            return []
+        return list(self._sampler)[: min(self._samples, self._share.real)]

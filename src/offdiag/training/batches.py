@@ -1,0 +1,154 @@
+"""One batch of a training loop, and how an accumulator was told to read it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, get_args
+
+from offdiag.api.reading import Given
+from offdiag.errors import InputError, option
+from offdiag.sources.check import check
+from offdiag.sources.classes import as_list
+from offdiag.sources.coding import code
+from offdiag.sources.containers import is_a, shape_of
+from offdiag.sources.inputs import Checked, Inputs, Options
+from offdiag.sources.layout import flattened, settled
+from offdiag.tally.labels import classes_among
+from offdiag.tally.rows import ScoreKind
+from offdiag.types import Label
+from offdiag.wording import quoted
+
+KINDS = get_args(ScoreKind)
+Keep = Literal["counts", "scores", "rows"]
+
+
+class Batch(NamedTuple):
+    actual: Any
+    predicted: Any
+    scores: Any
+    kind: ScoreKind
+    weights: Any
+    ids: Any
+
+    @classmethod
+    def of(
+        cls,
+        actual: Any,
+        predicted: Any,
+        probabilities: Any,
+        logits: Any,
+        scores: Any,
+        confidence: Any,
+        weights: Any,
+        ids: Any,
+    ) -> "Batch":
+        if probabilities is scores is confidence is None:  # The usual case, without a search.
+            return cls(actual, predicted, logits, "logits", weights, ids)
+        numbers = dict(zip(KINDS, (probabilities, logits, scores, confidence), strict=True))
+        given = Given(actual, predicted, numbers, weights, ids, None, None)
+        return cls(actual, predicted, given.scores, given.kind, weights, ids)
+
+    def first(self, count: int) -> "Batch":
+        return Batch(*(v if v is None or isinstance(v, str) else v[:count] for v in self))
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: Options
+    keep: Keep
+    worst: int
+
+    def __post_init__(self) -> None:
+        if self.keep not in ("counts", "scores", "rows"):
+            raise InputError(f"keep is 'counts', 'scores' or 'rows', not {self.keep!r}.")
+        if not isinstance(self.worst, int) or self.worst < 0:
+            raise InputError(f"worst is a number of mistakes to keep, not {self.worst!r}.")
+
+    @property
+    def counts_only(self) -> bool:
+        return self.keep == "counts" and not self.worst
+
+    def check_same(self, other: "Settings") -> None:
+        """Refuse settings under which the same rows would be counted or kept otherwise."""
+        own, theirs = ({**vars(each.options), **vars(each)} for each in (self, other))
+        for name in ("keep", "worst", "threshold", "positive", "ignore", "missing"):
+            if own[name] != theirs[name]:
+                raise InputError(
+                    f"Cannot merge an accumulator that has {option(name, own[name])} with one that "
+                    f"has {option(name, theirs[name])}. Make both alike."
+                )
+
+    @property
+    def ignored(self) -> list[Any]:
+        return [] if self.options.ignore is None else as_list(self.options.ignore)
+
+
+class BatchReader:
+    """Checks batches as `evaluate` checks rows, but lets none of them read its columns anew.
+
+    A batch can lack a class, so what its labels suggest about the columns cannot be trusted.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._scored_classes: tuple[Label, ...] | None = None
+
+    def checked(self, batch: Batch, number: int) -> Checked | int:
+        """The batch's rows, or how many there were if `ignore` leaves none."""
+        options, assumed = self._settings.options, ""
+        try:
+            inputs = settled(Inputs(**batch._asdict()), options.multilabel)
+            if not options.multilabel:
+                inputs = flattened(inputs, options.multilabel)[0]
+                if self._all_ignored(inputs.actual):
+                    return shape_of(inputs.actual)[0]
+            if options.classes is None and (classes := self._implied_classes(inputs)):
+                options = replace(options, classes=classes)
+                assumed = f", read with the classes {quoted(classes, 3)}"
+                assumed += f" for want of Accumulator({option('classes')})"
+            if inputs.scores is None:  # These wait until all the classes have been seen.
+                options = replace(options, names=None, positive=None)
+            return self._decided(check(inputs, options), inputs)
+        except InputError as error:
+            raise InputError(f"In batch {number:,}{assumed}: {error}") from None
+
+    def _all_ignored(self, actual: Any) -> bool:
+        ignored = self._settings.ignored
+        return bool(ignored) and set(code(actual).values) <= set(ignored)
+
+    def _implied_classes(self, inputs: Inputs) -> list[Label] | None:
+        if self._settings.options.multilabel or inputs.score_names or inputs.label_names:
+            return None
+        for table in (inputs.scores, inputs.predicted):
+            if table is not None and len(shape := shape_of(table)) == 2:
+                return list(range(shape[1]))
+        return None if self._scored_classes is None else list(self._scored_classes)
+
+    def _decided(self, checked: Checked, inputs: Inputs) -> Checked:
+        rows, declared = checked.rows, self._settings.options.classes
+        if rows.predicted is None and self._settings.keep == "counts":
+            raise InputError(
+                f"One column of plain scores gives nothing to count. Make the accumulator with "
+                f"{option('threshold')} or {option('keep', 'scores')}."
+            )
+        if rows.scores is None or len(rows.scores.classes) != 1 or rows.multilabel:
+            return checked
+        if f"not {checked.positive}" in rows.labels and len(declared or ()) != 2:
+            raise InputError(
+                "One column of scores, or a threshold, needs exactly two classes. Name them with "
+                f"{option('classes')}; for more, use {option('keep', 'rows')} and at_threshold."
+            )
+        self._scored_classes = classes_among(rows.labels)
+        return checked
+
+
+def size_of(actual: Any) -> int:
+    """How many samples a batch has."""
+    try:
+        return int(actual.shape[0] if hasattr(actual, "shape") else len(actual))
+    except (TypeError, IndexError):
+        raise InputError(
+            "actual must have an item for each row of the batch. For a single row, pass a list of one."
+        ) from None
+
+
+def is_tensor(value: Any) -> bool:
+    return is_a(value, "torch", "Tensor")

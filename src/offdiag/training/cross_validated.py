@@ -1,0 +1,153 @@
+"""The evaluation of out-of-fold predictions."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from offdiag.analysis import estimates
+from offdiag.analysis.estimate import ByClass, Estimate
+from offdiag.analysis.evidence import Evidence
+from offdiag.evaluation.evaluation import Evaluation
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import Metric
+from offdiag.tally.labels import match_label
+from offdiag.training.fold_views import fold_blocks, fold_findings, spread
+from offdiag.types import Array, Label
+from offdiag.views.document import Block
+from offdiag.views.summary import Plain, asked_metrics
+
+BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
+AREAS = ("roc_auc", "average_precision")
+
+
+@dataclass(frozen=True)
+class Folds:
+    """What the fits showed beside their predictions. The lists have an item for each fold."""
+
+    of_row: Array
+    commonest: list[Label]
+    """The commonest class of the training rows."""
+    samples: list[Array]
+    """Some of the training rows."""
+    right_in_sample: list[Array]
+    untrained: list[Label]
+    """The classes that a fold tested without having trained on them."""
+
+
+class CrossValidated(Evaluation):
+    """An evaluation whose areas are means over folds, since different fits' scores do not pool."""
+
+    def __init__(self, ev: Evaluation, folds: Folds) -> None:
+        vars(self).update(vars(ev))
+        self._folds = folds
+        self._as_fitted = ev.threshold is None and ev._evidence.prevalence is None
+        self._settle()
+
+    @property
+    def fold(self) -> Array:
+        """For each row of the input, the fold that tested it, counting from 0."""
+        return self._folds.of_row.copy()
+
+    @property
+    def folds(self) -> list[Evaluation]:
+        """Each fold's own evaluation."""
+        return [Evaluation(part) for part in self._parts]
+
+    @property
+    def dummy(self) -> Evaluation:
+        """The evaluation of always guessing the commonest class of each fold's training rows."""
+        rows = self._evidence.each_row("A dummy")
+        # After one class is set against the others, those are all the first label.
+        guesses = np.array([match_label(c, rows.labels) or 0 for c in self._folds.commonest])
+        predicted = guesses[self._folds.of_row[rows.positions]].astype(rows.actual.dtype)
+        guessed = replace(rows, predicted=predicted, scores=None)
+        return Evaluation(self._evidence.of(guessed, threshold=None))
+
+    def metric(
+        self, name: str, label: object = None, *, level: float | None = None, **parameters: Any
+    ) -> Estimate:
+        metric = find_metric(name)
+        if metric.scope != "ranking":
+            return super().metric(name, label, level=level, **parameters)
+        own = None if label is None else self.labels[self._evidence.position(label)]
+        parts = self._parts if level is None else [replace(p, level=level) for p in self._parts]
+        return _mean_over(parts, metric.given(**parameters), own)
+
+    def per_class(self, name: str, **parameters: Any) -> ByClass:
+        usual = super().per_class(name, **parameters)
+        return replace(usual, at=lambda at: self.metric(name, self.labels[at], **parameters))
+
+    def with_metrics(self, *names: str) -> Self:
+        changed = super().with_metrics(*names)
+        changed._settle()
+        return changed
+
+    def _changed(
+        self, evidence: Evidence, before: Evidence | None = None, choice: Any = None
+    ) -> Self:
+        changed = super()._changed(evidence, before, choice)
+        changed._as_fitted &= evidence.threshold is None and evidence.prevalence is None
+        changed._settle()
+        return changed
+
+    def _settle(self) -> None:
+        """Divide the rows by fold, and put the folds' mean areas in place of the pooled ones."""
+        evidence = self._evidence
+        rows = evidence.each_row("Cross-validation")
+        fold = self._folds.of_row[rows.positions]
+        self._parts = [evidence.of(rows.take(np.flatnonzero(fold == k))) for k in np.unique(fold)]
+        usual = [find_metric(name) for name in AREAS if evidence.scored]
+        known = {
+            metric.name + ("" if label is None else f"[{label}]"): _mean_over(
+                self._parts, metric, label
+            )
+            for metric in (*usual, *asked_metrics(evidence, self._asked))
+            if metric.scope == "ranking"
+            for label in (None, *(() if metric.average else evidence.scored))
+        }
+        self._evidence = replace(evidence, known=known)
+
+    def _summarize(self) -> Plain:
+        summary = super()._summarize()
+        names = [name for name in BY_FOLD if name in summary["metrics"]]
+        each = [
+            {"rows": ev.rows, **{name: ev.metric(name).to_dict()["value"] for name in names}}
+            for ev in self.folds
+        ]
+        summary["cross_validation"] = about = {
+            "folds": each,
+            "spread": {name: spread([fold[name] for fold in each]) for name in names},
+            "training_accuracy": self._training_accuracy(),
+            "dummy_accuracy": self.dummy.accuracy.value,
+            "untrained": self._folds.untrained,
+        }
+        summary["input"]["notes"].append(f"out-of-fold predictions from {len(each):,} folds")
+        summary["findings"] += [found._asdict() for found in fold_findings(summary, about)]
+        return summary
+
+    def _training_accuracy(self) -> float | None:
+        """On rows that the models were fitted to, if they are still judged as they decided."""
+        if not self._as_fitted:
+            return None
+        rows = self._evidence.each_row("Cross-validation")
+        mass = np.bincount(rows.positions, rows.mass, rows.input_length)
+        mass = mass[np.concatenate(self._folds.samples)]
+        right = np.concatenate(self._folds.right_in_sample)
+        return float(mass @ right / mass.sum()) if mass.any() else None
+
+    def _more_blocks(self) -> list[Block]:
+        return fold_blocks(self._summary)
+
+
+def _mean_over(parts: list[Evidence], metric: Metric, label: Label | None) -> Estimate:
+    """The folds' mean. The distances to their intervals' ends add as independent errors do."""
+    each = [estimates.estimate(part, metric, label) for part in parts]
+    defined = [found for found in each if found.defined]
+    if not defined:
+        return Estimate.undefined(f"in each fold, {each[0].reason}")
+    values, lows, highs = np.array([(found.value, found.low, found.high) for found in defined]).T
+    below, above = (float(np.linalg.norm(ends - values)) / len(values) for ends in (lows, highs))
+    mean, lacking = float(values.mean()), len(each) - len(defined)
+    note = "mean over folds" + (f", without {lacking:,} where it is undefined" if lacking else "")
+    return Estimate(mean, mean - below, mean + above, "the folds' intervals combined", note=note)

@@ -1,0 +1,173 @@
+"""Predictions for every row, each from a model that never saw it."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offdiag.api.entry import evaluate
+from offdiag.errors import InputError, option
+from offdiag.sources.classes import as_list
+from offdiag.sources.containers import to_array
+from offdiag.tally.labels import natural_order
+from offdiag.tally.rows import Coded, ScoreKind
+from offdiag.training.columns import one_a_row
+from offdiag.training.cross_validated import CrossValidated, Folds
+from offdiag.training.estimators import by_class, score_kind, score_table
+from offdiag.training.extras import optional
+from offdiag.types import Array, Label
+
+TRAINING_SAMPLE = 2000  # Rows a fold, since predicting for them all can cost more than the fit.
+
+
+class _Fit(NamedTuple):
+    train: Array
+    test: Array
+    predicted: Array
+    kind: ScoreKind | None
+    scores: Array | None
+    sample: Array
+    predicted_in_sample: Array
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: Any,
+    cv: Any = 5,
+    *,
+    cluster: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    fit_params: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> CrossValidated:
+    """Evaluate out-of-fold predictions, which are those that `cross_val_predict` gives.
+
+    Args:
+        model: A scikit-learn-style classifier or pipeline. Copies of it are fitted.
+        cv: A number of stratified folds, which are not shuffled; or any splitter, or pairs of
+            training and test positions, that test each row once.
+        cluster: What rows share, such as a patient. No cluster is both trained on and tested.
+        n_jobs: How many folds to fit at once, with -1 for every core.
+        progress: Whether to show a bar on standard error. By default, if that is a terminal.
+        fit_params: Arguments of `fit`. Those with a value for each row are cut to the fold.
+        options: As for `evaluate`, such as `positive`, `names`, `costs`, `weights` or `ids`.
+    """
+    parallel = optional("sklearn.utils.parallel", "cross_validate")
+    if not (hasattr(model, "fit") and hasattr(model, "predict")) or isinstance(model, type):
+        raise InputError(
+            f"The model comes first, and needs fit and predict; this is {model!r:.60}."
+        )
+    coded = one_a_row(y, "y", _length(X))
+    labels = natural_order(coded.values)
+    given = {"cluster": cluster, **options}
+    on_labels = {key: options[key] for key in options if key not in ("threshold", "metrics")}
+    evaluate(y, y, cluster=cluster, **on_labels)  # Refuses bad options before the long wait.
+    clusters = None if cluster is None else one_a_row(cluster, "cluster", len(coded.codes))
+    pairs = _pairs(cv, X, np.ravel(to_array(y)), clusters)
+    jobs = (parallel.delayed(_fit)(model, X, y, *pair, labels, fit_params or {}) for pair in pairs)
+    running = parallel.Parallel(n_jobs, return_as="generator")(jobs)
+    fits = list(_with_bar(running, len(pairs), progress))
+
+    order = np.concatenate([fit.test for fit in fits]).argsort()
+    predicted = np.concatenate([fit.predicted for fit in fits])[order]
+    if (kind := fits[0].kind) and all(fit.kind == kind for fit in fits):
+        scores = np.concatenate([np.asarray(fit.scores) for fit in fits])[order]
+        given[kind] = by_class(scores, labels)
+    return CrossValidated(evaluate(y, predicted, **given), _folds(fits, coded, order))
+
+
+def _length(rows: Any) -> int:
+    return int(rows.shape[0]) if hasattr(rows, "shape") else len(rows)
+
+
+def _pairs(cv: Any, X: Any, y: Array, clusters: Coded | None) -> list[tuple[Array, Array]]:
+    """Each fold's training and test rows, checked to be fit for out-of-fold predictions."""
+    selection = optional("sklearn.model_selection", "cross_validate")
+    groups, rows = None if clusters is None else clusters.codes, np.arange(len(y))
+    try:
+        if isinstance(cv, Integral) and groups is not None:
+            cv = selection.StratifiedGroupKFold(cv)
+        splitter = selection.check_cv(cv, y, classifier=True)
+        pairs = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
+    except (ValueError, IndexError) as error:
+        raise InputError(f"Cannot make the folds from {option('cv')}: {error}") from None
+    tested = np.sort(np.concatenate([rows[:0], *(test for _, test in pairs)]))
+    if not np.array_equal(tested, rows):
+        raise InputError(
+            f"The folds of {option('cv')} must test each row exactly once, as those of KFold do. "
+            "Repeated, shuffle and time-series splitters do not."
+        )
+    unit = rows if groups is None else groups
+    if any(np.isin(unit[test], unit[train]).any() for train, test in pairs):
+        raise InputError(
+            f"A fold of {option('cv')} trains on a {'row' if groups is None else 'cluster'} that it "
+            f"tests. Pass a number of folds, as in {option('cv', 5)}, or a splitter that keeps them apart."
+        )
+    return [pair for pair in pairs if len(pair[1])]
+
+
+def _fit(
+    model: Any,
+    X: Any,
+    y: Any,
+    train: Array,
+    test: Array,
+    labels: list[Label],
+    fit_params: Mapping[str, Any],
+) -> _Fit:
+    from sklearn.base import clone
+    from sklearn.utils import _safe_indexing as take  # Public, in spite of its name.
+    from sklearn.utils import get_tags
+
+    is_kernel = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
+
+    def inputs(rows: Array) -> Any:
+        return take(take(X, rows), train, axis=1) if is_kernel else take(X, rows)
+
+    def for_training(value: Any) -> Any:
+        is_column = isinstance(value, list) or getattr(value, "shape", ())
+        return take(value, train) if is_column and _length(value) == _length(X) else value
+
+    fitted = clone(model, safe=False)
+    fitted.fit(inputs(train), take(y, train), **{k: for_training(v) for k, v in fit_params.items()})
+    held_out, kind = inputs(test), score_kind(fitted)
+    size = min(len(train), TRAINING_SAMPLE, max(len(test), 20))
+    sample = np.sort(np.random.default_rng(len(test) + test[0]).choice(train, size, replace=False))
+    return _Fit(
+        train,
+        test,
+        np.ravel(fitted.predict(held_out)),
+        kind,
+        score_table(fitted, kind, held_out, labels) if kind else None,
+        sample,
+        np.ravel(fitted.predict(inputs(sample))),
+    )
+
+
+def _with_bar(fits: Iterable[_Fit], total: int, progress: bool | None) -> Iterable[_Fit]:
+    if not (sys.stderr.isatty() if progress is None else progress):
+        return fits
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(fits, "Fitting folds", total, console=Console(stderr=True))
+
+
+def _folds(fits: list[_Fit], actual: Coded, order: Array) -> Folds:
+    sizes = [len(fit.test) for fit in fits]
+    commonest = [np.bincount(actual.codes[fit.train]).argmax() for fit in fits]
+    untrained = (np.setdiff1d(actual.codes[fit.test], actual.codes[fit.train]) for fit in fits)
+    return Folds(
+        of_row=np.repeat(np.arange(len(fits)), sizes)[order],
+        commonest=[actual.values[at] for at in commonest],
+        samples=[fit.sample for fit in fits],
+        right_in_sample=[
+            actual.take(fit.sample).decoded() == np.array(as_list(fit.predicted_in_sample), object)
+            for fit in fits
+        ],
+        untrained=natural_order({actual.values[at] for codes in untrained for at in codes}),
+    )

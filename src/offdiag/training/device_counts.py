@@ -1,0 +1,134 @@
+"""Count tensors on the accelerator that holds them, with no operation that waits for it.
+
+A fault cannot be raised without waiting, so it is counted too, and raised with the result.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from offdiag.errors import InputError, option
+from offdiag.sources.check import DEFAULT_THRESHOLDS
+from offdiag.sources.scores import SLACK
+from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.training.batches import Batch, Settings, is_tensor
+from offdiag.training.quick_counts import MOST_CLASSES, are_positions, ignored_number
+from offdiag.training.seen import MAPS, Seen
+from offdiag.wording import counted
+
+MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
+HALF_PRECISION_SLACK = 1e-2
+IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
+OTHER_CELLS = 3
+
+
+def on_accelerator(value: Any) -> bool:
+    return is_tensor(value) and not value.is_cpu
+
+
+class DeviceCounts:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._form: tuple[int, float | None, Any] | None = None  # Classes, threshold and device.
+        self._table: Any = None
+        self._waiting: list[Any] = []
+        self.rows, self._maps = 0, False
+
+    @property
+    def full(self) -> bool:
+        return bool(self._waiting) and self.rows > MOST_WAITING
+
+    def add(self, batch: Batch) -> bool:
+        """Count the batch, or decline it if its form needs the host."""
+        import torch
+
+        ignore, decision = ignored_number(self._settings), _decide(batch, self._settings)
+        if ignore is None or decision is None:
+            return False
+        predicted, sound, classes, threshold = decision
+        if self._form not in (None, form := (classes, threshold, predicted.device)):
+            return False
+        self._form, self._maps = form, self._maps or predicted.numel() > len(predicted)
+        given = batch.actual.to(predicted.device, non_blocking=True).reshape(predicted.shape)
+        actual = given.long()
+        known = (actual == given) & (actual >= 0) & (actual < classes)
+        known &= (predicted >= 0) & (predicted < classes)
+        keys = (actual * classes + predicted + OTHER_CELLS).masked_fill_(~known, UNKNOWN_LABEL)
+        if sound is not None:
+            keys.masked_fill_(~sound, BAD_NUMBER)
+        keys = keys.masked_fill_(actual == ignore, IGNORED).reshape(-1)
+        self.rows += len(keys)
+        if classes > MOST_CLASSES:
+            self._waiting.append(keys)
+            return True
+        if self._table is None:
+            with torch.inference_mode(False):  # It may be added to in either mode.
+                self._table = keys.new_zeros(classes**2 + OTHER_CELLS)
+        self._table.index_add_(0, keys, keys.new_ones(1).expand(len(keys)))  # bincount would wait.
+        return True
+
+    def seen(self) -> Seen:
+        if self._form is None:
+            return Seen()
+        classes, threshold, device = self._form
+        if self._waiting:
+            keys = np.concatenate([part.numpy(force=True) for part in self._waiting])
+            keys, counts = np.unique(keys, return_counts=True)
+        else:
+            table = self._table.numpy(force=True)
+            counts = table[keys := table.nonzero()[0]]
+        ignored, unknown, bad = (int(counts[keys == cell].sum()) for cell in range(OTHER_CELLS))
+        if bad:
+            raise InputError(
+                f"In {counted(bad, 'row')} counted on {device}, the model's numbers are NaN or "
+                f"infinite, or are passed as {option('probabilities')} and are not. Call reset()."
+            )
+        if unknown:
+            raise InputError(
+                f"In {counted(unknown, 'row')} counted on {device}, a label is not one of 0 to "
+                f"{classes - 1}. Make the accumulator with {option('ignore')} or {option('classes')}."
+            )
+        cells = np.divmod(keys[keys >= OTHER_CELLS] - OTHER_CELLS, classes)
+        matrix = ConfusionMatrix.from_cells(
+            tuple(range(classes)), *cells, counts[keys >= OTHER_CELLS]
+        )
+        seen = Seen.of_counts(matrix, ignored, threshold)
+        return seen.noting(MAPS) if self._maps else seen
+
+
+def _decide(batch: Batch, settings: Settings) -> tuple[Any, Any, int, float | None] | None:
+    """The predicted labels, where the numbers are sound, how many classes, and the threshold."""
+    options, actual, scores = settings.options, batch.actual, batch.scores
+    declared = list(options.classes or ())
+    simple = batch.weights is None and options.missing is None and not options.multilabel
+    one_output = (batch.predicted is None) != (scores is None) and batch.kind != "confidence"
+    if not (settings.counts_only and simple and one_output and is_tensor(actual)):
+        return None
+    output = (batch.predicted if scores is None else scores).detach()
+    shape = tuple(actual.shape[:1] if actual.shape[1:] == (1,) else actual.shape)
+    one_each = output.numel() == actual.numel() and output.squeeze().shape == actual.squeeze().shape
+    if not are_positions(declared) or (one_each and len(shape) > 1 and options.multilabel is None):
+        return None
+    if scores is None:
+        usable = one_each and declared and not output.is_floating_point()
+        return (output.long().reshape(shape), None, len(declared), None) if usable else None
+    if one_each:
+        threshold = options.threshold
+        threshold = DEFAULT_THRESHOLDS.get(batch.kind) if threshold is None else threshold
+        if threshold is None or len(declared) not in (0, 2) or options.positive not in (None, 1):
+            return None
+        output = output.reshape(shape)
+        output = output.float() if output.element_size() < 4 else output
+        in_range = (output >= -SLACK) & (output <= 1 + SLACK)
+        sound = in_range if batch.kind == "probabilities" else output.isfinite()
+        return (output >= threshold).long(), sound, 2, float(threshold)
+    own = tuple(output.shape)
+    axes = [at for at in {1, len(shape)} if at < len(own) and own[:at] + own[at + 1 :] == shape]
+    if len(axes) != 1 or options.threshold is not None or len(declared) not in (0, own[axes[0]]):
+        return None
+    highest, predicted = output.max(dim=axes[0])  # NaN counts as the highest.
+    sound = highest.isfinite()
+    if batch.kind == "probabilities":
+        slack = HALF_PRECISION_SLACK if output.element_size() < 4 else SLACK
+        sound &= (output.amin(axes[0]) >= -SLACK) & ((output.sum(axes[0]) - 1).abs() <= slack)
+    return predicted, sound, own[axes[0]], None

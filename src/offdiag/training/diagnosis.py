@@ -1,0 +1,169 @@
+"""What the curves say about a run. Each claim must stand out from the curve's own noise."""
+
+from collections.abc import Iterator
+from math import isfinite, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from offdiag.analysis.findings import Finding
+from offdiag.training.curves import TITLES, Curves, numbered
+from offdiag.types import Array
+from offdiag.wording import figure, percent
+
+CLEAR_RISE = 0.05
+CLEAR_FALL = 0.02
+NOISES = 3  # How many times the noise a rise must be.
+ENOUGH_POINTS = 3
+PATIENCE = 4
+
+
+class _Watched(NamedTuple):
+    """A curve on which less is better: a loss, or the error rate that an accuracy leaves."""
+
+    name: str
+    epochs: list[float]
+    values: Array
+
+    @classmethod
+    def first_of(cls, curves: Curves, *names: str) -> "_Watched | None":
+        for name in names:
+            if points := curves.finite(name):
+                values = np.array(list(points.values()))
+                return cls(name, list(points), values if "loss" in name else 1 - values)
+        return None
+
+    @property
+    def noise(self) -> float:
+        """The spread about a smooth curve, from second differences, which a trend hardly moves."""
+        if len(self.values) < 6:
+            return 0.0
+        return float(np.median(np.abs(np.diff(self.values, 2)))) / (0.6745 * sqrt(6))
+
+    @property
+    def smoothed(self) -> Array:
+        """A running median, which no single epoch can move far."""
+        reach = max(len(self.values) // 20, 1)
+        padded = np.pad(self.values, reach, "edge")
+        return np.median(np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1), axis=1)  # type: ignore[no-any-return]
+
+    def shown(self, position: int) -> str:
+        value = float(self.values[position])
+        return figure(value) if "loss" in self.name else percent(1 - value)
+
+    def change(self, start: int, unit: str) -> str:
+        return (
+            f"{TITLES[self.name]} went from {self.shown(start)} at {unit} "
+            f"{numbered(self.epochs[start])} to {self.shown(-1)}"
+        )
+
+
+def diagnose(curves: Curves) -> list[Finding]:
+    validation = _Watched.first_of(curves, "val_loss", "val_accuracy")
+    training = _Watched.first_of(curves, "loss", "accuracy")
+    verdict = next(_verdicts(curves, training, validation), None)
+    findings = [verdict] if verdict else []
+    if validation is None and curves.series:
+        message = (
+            "There are no validation values, so neither overfitting nor the best "
+            f"{curves.unit} can be judged. Log the loss on rows that are not trained on."
+        )
+        findings.append(Finding("no_validation", "warning", message))
+    return findings
+
+
+def overfitting_after(curves: Curves) -> float | None:
+    """The last epoch before validation turned clearly worse while training went on improving."""
+    validation = _Watched.first_of(curves, "val_loss", "val_accuracy")
+    training = _Watched.first_of(curves, "loss", "accuracy")
+    best = None if validation is None else _turn(validation)
+    if validation is None or best is None:
+        return None
+    epoch = validation.epochs[best]
+    if training is not None:
+        smooth = training.smoothed
+        if smooth[-1] > np.interp(epoch, training.epochs, smooth):
+            return None
+    return epoch
+
+
+def _turn(curve: _Watched) -> int | None:
+    """The position of the best point, if at least two at the end lie clearly above it."""
+    best = int(curve.values.argmin())
+    later = curve.values[best + 1 :]
+    if len(later) < 2:
+        return None
+    ending = np.sort(later[-max(len(later) // 3, min(len(later), 3)) :])
+    level, floor = ending[(len(ending) - 1) // 2], curve.smoothed.min()
+    clear = level - floor > max(CLEAR_RISE * abs(floor), NOISES * curve.noise)
+    return best if clear else None
+
+
+def _verdicts(
+    curves: Curves, training: _Watched | None, validation: _Watched | None
+) -> Iterator[Finding]:
+    """The gravest first."""
+    unit, watched = curves.unit, validation or training
+    for name in ("loss", "val_loss"):
+        points = sorted(curves.series.get(name, {}).items())
+        if points and not isfinite(points[-1][1]):
+            last_sound = max(curves.finite(name), default=-np.inf)
+            start = next(at for at, _ in points if at > last_sound)
+            yield _diverged(f"{TITLES[name]} is NaN or infinite from {unit} {numbered(start)}")
+    if watched is None:
+        return
+    if training and (best := _turn(training)) is not None and _has_blown_up(training):
+        yield _diverged(training.change(best, unit))
+    if validation and (epoch := overfitting_after(curves)) is not None:
+        best = validation.epochs.index(epoch)
+        yield Finding(
+            "overfitting",
+            "warning",
+            f"Overfitting from {unit} {numbered(validation.epochs[best + 1])}: "
+            f"{validation.change(best, unit)}{', while training went on improving' * bool(training)}. "
+            f"Use the model of {unit} {numbered(epoch)}; more rows or regularisation may do better.",
+        )
+    if (best := _turn(watched)) is not None:
+        message = f"The run got worse: {watched.change(best, unit)}. Try a lower learning rate."
+        yield Finding("got_worse", "warning", message)
+    yield from _progress(watched, unit)
+
+
+def _diverged(evidence: str) -> Finding:
+    advice = "Lower the learning rate or clip the gradients, and check the inputs for NaN."
+    return Finding("diverged", "warning", f"Training diverged: {evidence}. {advice}")
+
+
+def _has_blown_up(training: _Watched) -> bool:
+    """Whether it lost most of what it had gained, and at least doubled."""
+    smooth = training.smoothed
+    least = smooth.min()
+    return bool(smooth[-1] - least > max(abs(least), (smooth[0] - least) / 2))
+
+
+def _progress(curve: _Watched, unit: str) -> Iterator[Finding]:
+    count, smooth = len(curve.values), curve.smoothed
+    if count < ENOUGH_POINTS:
+        message = f"There are too few {unit}s to tell a trend from noise."
+        yield Finding("too_few_epochs", "note", message)
+        return
+    end = smooth[-2:].mean()
+
+    def improved_since(start: int) -> bool:
+        fall = smooth[start] - end
+        return bool(fall > max(CLEAR_FALL * abs(smooth[start]), curve.noise))
+
+    recent, waited = count - 1 - max(count // 4, 2), count - 1 - max(count // 3, PATIENCE)
+    if improved_since(recent):
+        message = f"Still improving: {curve.change(recent, unit)}. More training should help."
+        yield Finding("still_improving", "note", message)
+    elif waited >= 0 and not improved_since(0):
+        message = (
+            f"Stalled from the start: {curve.change(0, unit)}. Check the learning rate, the "
+            "scale of the inputs, and that each row has its own label."
+        )
+        yield Finding("stalled", "warning", message)
+    elif waited >= 0 and not improved_since(waited):
+        since = next(at for at in range(waited + 1) if not improved_since(at))
+        message = f"Stalled: {curve.change(since, unit)}. Stop there, or lower the learning rate."
+        yield Finding("stalled", "note", message)

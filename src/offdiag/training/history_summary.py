@@ -1,0 +1,68 @@
+"""A history as plain values: its JSON, and what its other views draw."""
+
+from collections.abc import Mapping
+from math import isfinite
+
+from offdiag.metrics.counts import Counts
+from offdiag.metrics.names import find_metric
+from offdiag.tally.labels import classes_among
+from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.training.curves import Curves
+from offdiag.training.diagnosis import diagnose, overfitting_after
+from offdiag.types import Label
+from offdiag.views.summary import FORMAT, Plain, cell_lists
+
+
+def summarize(
+    curves: Curves,
+    source: str | None,
+    matrices: Mapping[float, ConfusionMatrix],
+    test: Mapping[str, float] | None,
+) -> Plain:
+    findings = diagnose(curves)
+    overfitting = any(finding.code == "overfitting" for finding in findings)
+    columns = {
+        series: parts.get("") or next(iter(parts.values()))
+        for series, parts in curves.columns.items()
+        if "" in parts or len(parts) == 1
+    }
+    return {
+        "format": FORMAT,
+        "input": {"source": source, "columns": columns, "notes": list(dict.fromkeys(curves.notes))},
+        "unit": curves.unit,
+        "best_loss_epoch": curves.best("val_loss"),
+        "best_accuracy_epoch": curves.best("val_accuracy"),
+        "overfitting_after": overfitting_after(curves) if overfitting else None,
+        "series": {name: _series(points) for name, points in curves.series.items()},
+        "classes": _recalls(matrices),
+        "matrices": [
+            {"epoch": at, "labels": list(m.labels), "rows": "actual", "cells": cell_lists(*m.cells)}
+            for at, m in sorted(matrices.items())
+        ],
+        "test": {name: _finite(value) for name, value in (test or curves.test).items()} or None,
+        "findings": [finding._asdict() for finding in findings],
+    }
+
+
+def _series(points: Mapping[float, float]) -> Plain:
+    epochs = sorted(points)
+    return {"epochs": epochs, "values": [_finite(points[at]) for at in epochs]}
+
+
+def _finite(value: float) -> float | None:
+    return value if isfinite(value) else None
+
+
+def _recalls(matrices: Mapping[float, ConfusionMatrix]) -> list[Plain]:
+    recalls: dict[Label, dict[float, float]] = {}
+    names: dict[Label, str] = {}
+    for at, matrix in matrices.items():
+        values = find_metric("recall")(Counts.of(matrix)).tolist()
+        names |= matrix.names
+        for label, value in zip(classes_among(matrix.labels), values, strict=False):
+            if isfinite(value):
+                recalls.setdefault(label, {})[at] = value
+    return [
+        {"label": label, "name": names.get(label, str(label)), "recall": _series(points)}
+        for label, points in recalls.items()
+    ]

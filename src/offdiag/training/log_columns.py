@@ -1,0 +1,176 @@
+"""From a log's columns of numbers to curves: one value for each epoch."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import groupby, pairwise
+from math import isfinite
+from statistics import fmean
+from typing import NamedTuple
+
+from offdiag.errors import InputError
+from offdiag.training.curves import Curves, Points, tidy
+from offdiag.training.log_names import Meaning, counter, meaning
+from offdiag.wording import counted, listing, quoted
+
+Column = Sequence[float | None]
+LARGEST = 1e100  # A loss past this has diverged, and sums of such would overflow.
+
+
+class Logged(NamedTuple):
+    """Columns of one length, with None where a row has no value."""
+
+    name: str
+    columns: Mapping[str, Column]
+
+
+class _Entry(NamedTuple):
+    row: int
+    at: float
+    value: float
+
+
+def curves_of(log: Logged) -> Curves:
+    notes: list[str] = []
+    chosen = _chosen(log)
+    unit, axis = _axis(log, chosen)
+    entries = {name: _entries(log.columns[name], axis, name, notes) for name in chosen.values()}
+    entries = _after_restarts(entries, chosen, unit, notes)
+    curves = Curves(unit=unit, notes=notes)
+    validated = any(key.stage == "validation" for key in chosen)
+    parts: dict[str, dict[str, Points]] = defaultdict(dict)
+    for key, name in chosen.items():
+        points = _points(entries[name], averaged=key.stage == "train" or key.of_a_batch)
+        if key.quantity == "accuracy":
+            points = _as_shares(points, name, log.name, notes)
+        if key.stage == "test" and (validated or len(points) == 1):
+            curves.test |= {key.quantity: [*points.values()][-1]} if points and not key.part else {}
+        elif points:
+            series = key.quantity if key.stage == "train" else f"val_{key.quantity}"
+            parts[series][key.part] = points
+            curves.columns.setdefault(series, {})[key.part] = name.strip()
+            if key.stage == "test":
+                notes.append("the test set was watched during training, so it served as validation")
+    for series, own in parts.items():
+        curves.series |= _with_whole(series, own, notes)
+    if not curves.series:
+        raise InputError(f"{log.name} has a test result, but no loss or accuracy during training.")
+    return curves
+
+
+def _chosen(log: Logged) -> dict[Meaning, str]:
+    """The best column for each meaning: that of whole epochs, and else the fullest."""
+    ranked = sorted(
+        (found.of_a_batch, -filled, position, found, name)
+        for position, (name, column) in enumerate(log.columns.items())
+        if (found := meaning(name)) and (filled := sum(value is not None for value in column))
+    )
+    best: dict[tuple[str, str, str], tuple[Meaning, str]] = {}
+    for *_, found, name in ranked:
+        best.setdefault(found[:3], (found, name))
+    if not best:
+        raise InputError(
+            f"{log.name} has no values of loss or accuracy. They need names such as loss, "
+            f"val_loss or eval_accuracy, and it has {quoted(log.columns) or 'none'}."
+        )
+    return dict(sorted(best.values(), key=lambda pair: list(log.columns).index(pair[1])))
+
+
+def _axis(log: Logged, chosen: Mapping[Meaning, str]) -> tuple[str, Column]:
+    """Epochs, unless there are only steps, or validation usually ran several times an epoch."""
+    logged = [
+        any(value is not None for value in row)
+        for row in zip(*(log.columns[name] for name in chosen.values()), strict=True)
+    ]
+    counters: dict[str | None, Column] = {}
+    for name, column in log.columns.items():
+        if counter(name) and any(value is not None for value in column):
+            counters.setdefault(counter(name), column)
+    epochs, steps = counters.get("epoch"), counters.get("step")
+    watched = [name for key, name in chosen.items() if key.stage != "train" and not key.of_a_batch]
+    if epochs and steps and watched:
+        rows = zip(epochs, steps, log.columns[watched[0]], strict=True)
+        moments = {(epoch, step) for epoch, step, value in rows if value is not None}
+        if len(moments) > 2 and len(moments) > 1.5 * len({epoch for epoch, _ in moments}):
+            epochs = None
+    if epochs is None and steps is None:
+        return "epoch", range(len(logged))
+    unit, axis = ("epoch", epochs) if epochs else ("step", steps or [])
+    known = [value for value in axis if value is not None]
+    if not all(isfinite(value) and abs(value) < 2**53 for value in known):
+        raise InputError(f"The {unit}s in {log.name} must be ordinary numbers.")
+    latest = known[0]  # A row without its own belongs to that of the row above.
+    return unit, [latest := (latest if value is None else value) for value in axis]
+
+
+def _entries(column: Column, axis: Column, name: str, notes: list[str]) -> list[_Entry]:
+    """NaN that numbers follow is a gap. A longer stretch of it at the end is a divergence."""
+    entries = [
+        _Entry(row, tidy(at), value if abs(value) < LARGEST else float("nan"))
+        for row, (at, value) in enumerate(zip(axis, column, strict=True))
+        if value is not None and at is not None
+    ]
+    runs = [list(run) for _, run in groupby(entries, lambda entry: isfinite(entry.value))]
+    gaps = [run for run in runs[:-1] if not isfinite(run[0].value)]
+    ending = [] if isfinite(runs[-1][0].value) else runs[-1]
+    if len(ending) <= max(map(len, gaps), default=0):
+        gaps, ending = [*gaps, ending], []
+    if skipped := sum(map(len, gaps)):
+        notes.append(f"{counted(skipped, 'NaN')} in {name.strip()} read as not logged")
+    return [entry for entry in entries if isfinite(entry.value)] + ending
+
+
+def _after_restarts(
+    entries: dict[str, list[_Entry]], chosen: Mapping[Meaning, str], unit: str, notes: list[str]
+) -> dict[str, list[_Entry]]:
+    """Where training went back, as from a checkpoint, it replaces what it does again."""
+    trained = next((entries[name] for key, name in chosen.items() if key.stage == "train"), [])
+    for before, after in pairwise(trained):
+        if after.at < before.at:
+            if before.at == trained[0].at:
+                raise InputError(f"The {unit}s run backwards. Sort the log from first to last.")
+            notes.append(
+                f"training started again at {unit} {after.at:g}, and the later values count"
+            )
+            entries = {
+                name: [entry for entry in own if entry.row >= after.row or entry.at < after.at]
+                for name, own in entries.items()
+            }
+    return entries
+
+
+def _points(entries: list[_Entry], averaged: bool) -> Points:
+    """Batches are averaged. Of two validations the first counts: a later one follows training."""
+    values = defaultdict(list)
+    for entry in entries:
+        values[entry.at].append(entry.value)
+    return {at: fmean(values[at]) if averaged else values[at][0] for at in sorted(values)}
+
+
+def _as_shares(points: Points, column: str, source: str, notes: list[str]) -> Points:
+    finite = [value for value in points.values() if isfinite(value)]
+    if not all(0 <= value <= 100 for value in finite):
+        raise InputError(
+            f"{column.strip()!r} in {source} runs from {min(finite):g} to {max(finite):g}, so it is "
+            "no accuracy. Rename the column, or write it as a share."
+        )
+    if max(finite, default=0) <= 1.001:
+        return points
+    notes.append("accuracy read as a percentage")
+    return {at: value / 100 for at, value in points.items()}
+
+
+def _with_whole(series: str, parts: dict[str, Points], notes: list[str]) -> dict[str, Points]:
+    """The series that is judged, and any parts of it. Without a whole, that is their mean."""
+    named = {f"{series}[{part}]": points for part, points in parts.items() if part}
+    if "" in parts or len(parts) == 1:
+        return {series: parts.get("") or next(iter(parts.values()))} | (
+            named if len(parts) > 1 else {}
+        )
+    shared = sorted(set.intersection(*(set(points) for points in parts.values())))
+    if not shared:
+        raise InputError(
+            f"The log has {series} for {listing(parts, 4)}, never together, as if from different "
+            "runs. Keep the columns of one."
+        )
+    notes.append(f"{series} is the mean over {listing(parts, 4)}")
+    return {series: {at: fmean(points[at] for points in parts.values()) for at in shared}, **named}

@@ -1,0 +1,69 @@
+"""Send each batch to the quickest way of counting it, and add up what comes of them."""
+
+from functools import reduce
+from typing import Any
+
+from offdiag.kernels.runtime import SMALL, worth_compiling
+from offdiag.sources.inputs import Reading
+from offdiag.training.batches import Batch, BatchReader, Settings, size_of
+from offdiag.training.device_counts import DeviceCounts, on_accelerator
+from offdiag.training.quick_counts import QuickCounts
+from offdiag.training.seen import MAPS, Seen, check_alike
+
+
+class Pile:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._reader = settings, BatchReader(settings)
+        self._parts: list[Seen] = []
+        self._quick: QuickCounts | None = None
+        self._device = DeviceCounts(settings)
+
+    def add(self, batch: Batch, number: int) -> None:
+        if self._quick is not None and self._quick.add(batch):
+            return
+        output = batch.predicted if batch.scores is None else batch.scores
+        if on_accelerator(output) and self._device.add(batch):
+            if self._device.full:
+                self._collect()
+            return
+        checked = self._reader.checked(batch, number)
+        if isinstance(checked, int):
+            self.push(Seen(offered=checked, reading=Reading(ignored=checked)))
+            return
+        seen = Seen.of(checked, self._settings)
+        self.push(seen.noting(MAPS) if seen.offered > size_of(batch.actual) else seen)
+        # Checking a small batch in full costs as much as counting many rows.
+        if self._settings.counts_only and worth_compiling(max(seen.offered, SMALL)):
+            self._renew_quick(batch)
+
+    def push(self, seen: Seen) -> None:
+        """Parts of like size are added, so that no row is copied or sorted again and again."""
+        parts = list(self._parts)
+        for earlier in parts:
+            check_alike(earlier.form, seen.form)
+        while parts and (self._settings.counts_only or parts[-1].offered < 2 * seen.offered):
+            seen = parts.pop().followed_by(seen, self._settings)
+        self._parts = [*parts, seen]
+
+    def total(self) -> Seen:
+        self._collect()
+        return reduce(lambda a, b: a.followed_by(b, self._settings), self._parts or [Seen()])
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._collect()
+        return vars(self)
+
+    def _collect(self) -> None:
+        if self._device.rows:
+            self.push(self._device.seen())
+            self._device = DeviceCounts(self._settings)
+        if self._quick is not None:
+            self.push(self._quick.seen())
+            self._quick = None
+
+    def _renew_quick(self, batch: Batch) -> None:
+        tally = self._parts[-1].tally
+        if tally and (quick := QuickCounts.after(batch, tally.labels, self._settings)):
+            if self._quick is not None:
+                self.push(self._quick.seen())
+            self._quick = quick

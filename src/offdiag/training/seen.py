@@ -1,0 +1,147 @@
+"""What an accumulator holds: batches reduced to something that adds up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.mistakes import mistakes
+from offdiag.errors import InputError
+from offdiag.sources.inputs import Checked, Reading
+from offdiag.tally.labels import positions, union
+from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.tally.rows import Rows, Scores
+from offdiag.tally.sketch import bounded
+from offdiag.tally.whole import Tally
+from offdiag.training.batches import Settings
+from offdiag.types import Label
+
+MAPS = "label maps read element by element, each taken as independent"
+
+
+@dataclass(frozen=True)
+class Seen:
+    tally: Tally | None = None
+    rows: Rows | None = None
+    """All of them, or the worst mistakes, if either was asked for."""
+    offered: int = 0
+    """How many rows came, with those that were left out."""
+    reading: Reading = Reading()  # noqa: RUF009
+    positive: Label | None = None
+    threshold: float | None = None
+    form: tuple[str, ...] = ()
+    """What came with the labels, where that is kept and so must be alike in all batches."""
+
+    @classmethod
+    def of(cls, checked: Checked, settings: Settings) -> "Seen":
+        rows = replace(checked.rows, cluster=None)
+        tally = Evidence(rows if settings.keep == "scores" else replace(rows, scores=None)).tally()
+        return cls(
+            bounded(tally) if tally.scores else tally,
+            _kept(rows, settings),
+            rows.input_length,
+            checked.reading,
+            checked.positive if rows.scores else None,
+            checked.threshold,
+            () if settings.counts_only else _form(rows),
+        )
+
+    @classmethod
+    def of_counts(
+        cls, matrix: ConfusionMatrix, ignored: int, threshold: float | None = None
+    ) -> "Seen":
+        size = int(matrix.total)
+        tally = Tally(matrix.labels, size, matrix) if size else None
+        return cls(tally, None, size + ignored, Reading(ignored=ignored), threshold=threshold)
+
+    def noting(self, note: str) -> "Seen":
+        return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, note)))
+
+    def renumbered(self, places: list[int]) -> "Seen":
+        """With each row at its place in the data set, if there is a place for each that came."""
+        if self.rows is None or len(places) != self.offered:
+            return self
+        origin = np.array(places)[self.rows.positions]
+        rows = replace(self.rows, origin=origin, input_length=max(places) + 1)
+        return replace(self, rows=rows.take(origin.argsort()))
+
+    def followed_by(self, later: "Seen", settings: Settings) -> "Seen":
+        check_alike(self.form, later.form)
+        tallies = [part.tally for part in (self, later) if part.tally is not None]
+        tally = sum(tallies[1:], tallies[0]) if tallies else None
+        moved = later.rows and replace(later.rows, origin=later.rows.positions + self.offered)
+        offered = self.offered + later.offered
+        parts = [rows for rows in (self.rows, moved) if rows is not None]
+        readings = self.reading, later.reading
+        return Seen(
+            bounded(tally) if tally and tally.scores else tally,
+            _kept(_joined(parts, offered), settings) if parts else None,
+            offered,
+            Reading(
+                notes=tuple(dict.fromkeys(note for each in readings for note in each.notes)),
+                ignored=sum(each.ignored for each in readings),
+                dropped=sum(each.dropped for each in readings),
+            ),
+            later.positive if self.positive is None else self.positive,
+            later.threshold if self.threshold is None else self.threshold,
+            self.form or later.form,
+        )
+
+
+def check_alike(first: tuple[str, ...], second: tuple[str, ...]) -> None:
+    if first and second and first != second:
+        raise InputError(
+            f"Some batches have {' and '.join(first)}, but others {' and '.join(second)}. "
+            "Pass the same for each."
+        )
+
+
+def _form(rows: Rows) -> tuple[str, ...]:
+    scores = rows.scores
+    outputs = f"{scores.kind} in {len(scores.columns):,} columns" if scores else "labels alone"
+    outputs += " without predictions" * (rows.predicted is None)
+    return (outputs, *(name for name in ("weights", "ids") if getattr(rows, name) is not None))
+
+
+def _kept(rows: Rows, settings: Settings) -> Rows | None:
+    if settings.keep == "rows":
+        return rows
+    worst = mistakes(Evidence(rows)).first(settings.worst).rows if settings.worst else None
+    return worst or None
+
+
+def _joined(parts: Sequence[Rows], offered: int) -> Rows:
+    labels = union(parts[0].labels, parts[-1].labels)
+    first = parts[0].scores
+
+    def recoded(rows: Rows, codes: Any) -> Any:
+        moved = positions(rows.labels, labels)
+        if codes is None or not rows.multilabel:
+            return codes if codes is None else moved.astype(np.min_scalar_type(len(labels)))[codes]
+        table = np.zeros((len(labels), len(rows)), bool)
+        table[moved] = codes
+        return table
+
+    def columns(scores: Scores | None) -> Any:
+        if scores is None or first is None or scores.classes == first.classes:
+            return scores and scores.columns
+        if set(scores.classes) != set(first.classes):
+            raise InputError("Cannot merge scores that are for different classes.")
+        return scores.columns[positions(first.classes, scores.classes)]
+
+    def stacked(arrays: list[Any]) -> Any:
+        return None if arrays[0] is None else np.concatenate(arrays, axis=-1)
+
+    return Rows(
+        labels,
+        stacked([recoded(rows, rows.actual) for rows in parts]),
+        stacked([recoded(rows, rows.predicted) for rows in parts]),
+        first and replace(first, columns=stacked([columns(rows.scores) for rows in parts])),
+        weights=stacked([rows.weights for rows in parts]),
+        squares=stacked([rows.squares for rows in parts]),
+        ids=stacked([rows.ids for rows in parts]),
+        origin=stacked([rows.positions for rows in parts]),
+        input_length=offered,
+    )

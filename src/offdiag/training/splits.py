@@ -1,0 +1,133 @@
+"""Rows for training, for validation and for the final test."""
+
+import warnings
+from fractions import Fraction
+from math import lcm
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offdiag.errors import InputError, option
+from offdiag.tally.labels import natural_order
+from offdiag.tally.rows import Coded
+from offdiag.training.columns import one_a_row
+from offdiag.training.extras import optional
+from offdiag.types import Array
+from offdiag.wording import counted, percent, quoted
+
+MOST_FOLDS = 50
+MANY_CLUSTERS = 2000  # So many balance by chance, and placing them one by one takes long.
+
+
+class Split(NamedTuple):
+    """Positions of rows, each part in ascending order."""
+
+    train: Array
+    validation: Array
+    test: Array
+
+    def __repr__(self) -> str:
+        sizes = (f"{len(rows):,} {part}" for part, rows in self._asdict().items())
+        return f"<Split of rows: {', '.join(sizes)}>"
+
+
+def split(
+    y: Any,
+    validation: float = 0.1,
+    test: float = 0.2,
+    *,
+    cluster: Any = None,
+    stratify: bool = True,
+    seed: int = 0,
+) -> Split:
+    """Divide rows at random, so that each part has about the same mix of classes.
+
+    Args:
+        y: Each row's label.
+        validation, test: Their shares of all rows. Either may be 0. The rest is for training.
+        cluster: What rows share, such as a patient. A cluster is never divided, so the shares
+            are then only approximate.
+        stratify: Whether to keep the mix of classes.
+
+    >>> import offdiag as od
+    >>> od.split([0] * 90 + [1] * 10)
+    <Split of rows: 70 train, 10 validation, 20 test>
+    """
+    shares = validation, test
+    if not all(isinstance(share, Real) and share >= 0 for share in shares) or sum(shares) >= 1:
+        raise InputError(
+            f"validation and test are shares that add up to less than 1, such as 0.1 and 0.2, "
+            f"not {validation!r} and {test!r}."
+        )
+    labels = one_a_row(y, "y")
+    strata = labels.codes if stratify else np.zeros(len(labels.codes), int)
+    clusters = None if cluster is None else one_a_row(cluster, "cluster", len(strata))
+    try:
+        if clusters is None:
+            part = _deal_rows(strata, shares, seed)
+        else:
+            part = _deal_clusters(strata, clusters, shares, seed)
+    except InputError:
+        raise
+    except ValueError:
+        raise _too_few(labels, clusters, shares, stratify) from None
+    parts = Split(*(np.flatnonzero(part == index) for index in range(3)))
+    if any(share and not len(rows) for share, rows in zip((1, *shares), parts, strict=True)):
+        raise _too_few(labels, clusters, shares, stratify)
+    return parts
+
+
+def _deal_rows(strata: Array, shares: tuple[float, float], seed: int) -> Array:
+    """Each row's part. The test rows are drawn first, so they do not depend on the others."""
+    splitter = optional("sklearn.model_selection", "split").StratifiedShuffleSplit
+    part = np.zeros(len(strata), int)
+    for index in (2, 1):
+        if size := round(shares[index - 1] * len(strata)):
+            rest = np.flatnonzero(part == 0)
+            drawn = splitter(1, test_size=size, random_state=seed).split(rest, strata[rest])
+            part[rest[next(drawn)[1]]] = index
+    return part
+
+
+def _deal_clusters(strata: Array, clusters: Coded, shares: tuple[float, float], seed: int) -> Array:
+    count = len(clusters.values)
+    if count > MANY_CLUSTERS:
+        return _deal_rows(_rarest_classes(strata, clusters), shares, seed)[clusters.codes]
+    exact = lcm(*(Fraction(float(share)).limit_denominator(1000).denominator for share in shares))
+    folds = max(min(exact, count, MOST_FOLDS), 2)
+    generator = np.random.default_rng(seed)
+    shuffled = generator.permutation(count)[clusters.codes]
+    splitter = optional("sklearn.model_selection", "split").StratifiedGroupKFold(folds)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of rare classes.
+        members = [rows for _, rows in splitter.split(strata, strata, shuffled)]
+    validation, test = (max(round(share * folds), 1) if share else 0 for share in shares)
+    parts = ([2] * test + [1] * validation + [0] * folds)[:folds]
+    part = np.zeros(len(strata), int)
+    for rows, index in zip(members, generator.permutation(parts), strict=True):
+        part[rows] = index
+    return part
+
+
+def _rarest_classes(strata: Array, clusters: Coded) -> Array:
+    """For each cluster, the rarest class that it has a row of."""
+    rank = np.bincount(strata).argsort().argsort()
+    rarest = np.full(len(clusters.values), len(rank))
+    np.minimum.at(rarest, clusters.codes, rank[strata])
+    return np.where(np.bincount(rarest)[rarest] < 3, np.bincount(rarest).argmax(), rarest)
+
+
+def _too_few(
+    labels: Coded, clusters: Coded | None, shares: tuple[float, float], stratify: bool
+) -> InputError:
+    sizes = np.bincount(labels.codes)
+    what = counted(len(labels.codes), "row") + f" of {counted(len(sizes), 'class')}"
+    what += f" in {counted(len(clusters.values), 'cluster')}" if clusters else ""
+    rare = natural_order(labels.values[at] for at in np.flatnonzero(sizes < 3))
+    unstratified = f", or pass {option('stratify', False)}" if stratify else ""
+    return InputError(
+        f"Cannot give {percent(shares[0], 0)} to validation and {percent(shares[1], 0)} to the test "
+        f"from {what}."
+        + (f" There are fewer than 3 rows of {quoted(rare, 5)}." if rare and stratify else "")
+        + f" Use other shares or more rows{unstratified}."
+    )
