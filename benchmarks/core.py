@@ -49,13 +49,11 @@ def matrix_race(rows, classes, target, about="", **shape):
     tensors = torch.from_numpy(predicted), torch.from_numpy(actual)
     peers = {
         "torchmetrics": lambda: tm.multiclass_confusion_matrix(
-            *tensors, classes, validate_args=False
+            *tensors, classes, validate_args=rows <= 1000
         )
     }
     if classes == 2:
-        peers["fast-stats"] = timed_only(
-            lambda: fast_stats.binary_confusion_matrix(actual, predicted)
-        )
+        peers["fast-stats"] = timed_only(lambda: fast_stats.binary_tp_fp_fn(actual, predicted))
     elif rows > 1000:
         peers["np.bincount"] = lambda: np.bincount(
             actual * classes + predicted, minlength=classes**2
@@ -186,13 +184,13 @@ def thresholds():
         3,
     )
     yield Race(
-        "Cheapest threshold, cross-fitted, 1M scores",
+        "Cheapest threshold, 1M scores",
         lambda: (
             od.evaluate(actual, scores=scores)
             .choose_threshold(costs={"fp": 1, "fn": 10})
             .cost.value
         ),
-        {"scikit-learn, not cross-fitted": by_scikit_learn},
+        {"scikit-learn": by_scikit_learn},
     )
 
 

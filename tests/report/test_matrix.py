@@ -55,6 +55,8 @@ def test_many_classes_need_no_dense_matrix():
 
 
 def test_an_evaluation_survives_pickling():
-    ev = od.evaluate([0, 1, 1, 0], probabilities=[0.2, 0.7, 0.4, 0.1])
+    ev = od.evaluate([0, 1, 1, 0], probabilities=[0.2, 0.7, 0.4, 0.1]).choose_threshold(
+        maximize="f1"
+    )
     report = str(ev)
     assert str(pickle.loads(pickle.dumps(ev))) == report

@@ -131,3 +131,9 @@ def test_intervals_hold_the_truth(population):
     assert held.min() >= 0.90
     assert held.mean() >= 0.93
     assert np.median(widths) <= 1.3
+
+
+@pytest.mark.parametrize("extra", [{"weights": [9, 9, 9, 9]}, {"cluster": [1, 1, 2, 2]}])
+def test_classical_tests_are_refused_where_rows_are_not_independent(extra):
+    with pytest.raises(od.InputError, match="independent rows"):
+        od.evaluate([0, 0, 1, 1], [0, 0, 1, 1], **extra).metric("baseline_p_value")

@@ -93,8 +93,9 @@ def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = 
     se = sqrt(float(shares**2 @ errors**2))
     noise = float(shares @ (errors * sqrt(2 / np.pi) * np.exp(-((gaps / errors) ** 2) / 8)))
     one_more = 1 / float(table.effective_rows.sum())
-    low = max(value - noise - z * se, 0)
-    high = min(max(value - noise / 2 + z * se, value) + one_more, 1)
+    # These parts of the noise gave the narrowest intervals that held in the study.
+    low, high = max(value - 0.8 * noise - z * se, 0), min(value - noise / 4 + z * se + one_more, 1)
+    high = max(high, value)
     return clustered(Estimate(value, low, high, "normal, less the bias from noise", se), evidence)
 
 

@@ -10,7 +10,7 @@ from offdiag.analysis.differences import difference
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import default_metrics, estimate, resolved
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.pairing import paired
+from offdiag.analysis.pairing import can_pair, paired
 from offdiag.errors import InputError, option
 from offdiag.types import Label
 
@@ -71,7 +71,7 @@ def _judged(condition: Condition, found: Estimate, confident: bool) -> Outcome:
 def _regressions(
     old: Evidence, new: Evidence, watched: list[Condition], margin: float, confident: bool
 ) -> list[Outcome]:
-    pair = paired([old, new], ["the earlier result", "this one"]) if old.rows and new.rows else None
+    pair = paired([old, new], ["the earlier result", "this one"]) if can_pair(old, new) else None
     outcomes = {}
     for condition in watched:
         metric = resolved(new, condition.metric)

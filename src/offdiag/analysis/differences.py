@@ -81,6 +81,8 @@ def _spread(old: Evidence, new: Evidence, metric: Metric, label: Label | None) -
         return Spread(
             float(variances[() if label is None else new.labels.index(label)]), freedom, method
         )
+    if metric.scope != "label_sets" and rows.scores is None:  # Too many scores to pair.
+        return None
     if metric.scope in ("row", "label_sets"):
         changes = row_values(metric, rows) - row_values(metric, _rows(old))
         variance, freedom = variance_of_sum(mean_influence(changes, rows), rows)

@@ -49,6 +49,8 @@ def lacking(evidence: Evidence, metric: Metric) -> str | None:
             return "multi-label rows"
         if scope == "overall" and evidence.multilabel and not metric.average:
             return "one label a row. For sets of labels, use subset_accuracy or an average"
+        if metric.plain_rows and (evidence.sample.squares or evidence.clustered_rows):
+            return "independent rows without sampling weights"
         without_costs = "costs" in metric.parameters and evidence.costs is None
         return option("costs") if without_costs else None
     if scope == "calibration":

@@ -202,7 +202,7 @@ def scores_reversed(evidence: Evidence) -> str | None:
     )
 
 
-@finding("warning", lambda evidence: evidence.rows and evidence.rows.segments)
+@finding("warning", lambda evidence: evidence.source.segments)
 def weak_segment(evidence: Evidence) -> str | None:
     tests = [(each, *watched) for each in segmentations(evidence) for watched in each.watched()]
     if not tests:

@@ -1,7 +1,6 @@
 """The same model where the classes come in another mix."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -41,8 +40,16 @@ def at_prevalence(evidence: Evidence, prevalence: float | Mapping[object, float]
     if rows is not None:
         return evidence.of(reweighted(rows, factors), prevalence=mix)
     assert matrix is not None and isinstance(evidence.source, Tally)
-    source = replace(evidence.source, matrix=_reweighted(matrix, factors), scores=None)
-    return evidence.of(source, prevalence=mix)
+    return evidence.of(_reweighted_tally(evidence.source, factors), prevalence=mix)
+
+
+def _reweighted_tally(tally: Tally, factors: Array) -> Tally:
+    assert tally.matrix is not None
+    segments = {
+        name: {v: _reweighted_tally(part.among(tally.labels), factors) for v, part in parts.items()}
+        for name, parts in tally.segments.items()
+    }
+    return Tally(tally.labels, tally.size, _reweighted(tally.matrix, factors), segments=segments)
 
 
 def _shares(evidence: Evidence, given: Mapping[object, float], totals: Array) -> Array:

@@ -27,7 +27,8 @@ class Draws(NamedTuple):
 
 def draws_for(cells: int) -> int:
     """As many draws as stay quick."""
-    return 1000 if cells <= 16 else min(max((1 << 22) // cells, 16), 400)
+    enough = 1000 if cells <= 16 else 400 if cells <= 1000 else 200
+    return min(max((1 << 22) // cells, 16), enough)
 
 
 def redrawn(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> Array:

@@ -15,7 +15,7 @@ from offdiag.metrics.bounds import error_bound
 from offdiag.metrics.registry import Metric
 from offdiag.tally.decisions import reweighted
 from offdiag.tally.moments import Moments
-from offdiag.tally.ranking import Ranking
+from offdiag.tally.sketch import pooled
 from offdiag.types import Array, Label
 
 MOST_INFLUENCES = 2_000_000
@@ -96,7 +96,7 @@ def _within(estimate: Estimate, bound: float) -> Estimate:
 
 
 def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
-    ranking = Ranking.pooled([evidence.ranking(label) for label in evidence.scored])
+    ranking = pooled([evidence.ranking(label) for label in evidence.scored])
     area = metric(ranking)
     if isnan(area.value):
         return Estimate.undefined(metric.undefined)
@@ -106,9 +106,8 @@ def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
         variance, freedom = variance_of_sum(area_influence(metric, evidence, shares, ranking), rows)
     fewest = np.array([ranking.positives.effective_rows])
     area = Area(area.value, variance)
-    return clustered(
-        _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom), evidence
-    )
+    estimate = _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom)
+    return clustered(_within(estimate, error_bound(metric.name, ranking)), evidence)
 
 
 def _area_estimate(

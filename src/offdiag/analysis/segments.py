@@ -188,7 +188,8 @@ class Segmentation:
 
     def _design_effects(self, name: str, position: int | None) -> Array | float:
         """Rows are taken to go together within a segment's clusters as they do within all."""
-        sample, metric, cluster = self.evidence.sample, find_metric(name), self.rows.cluster
+        sample, metric, rows = self.evidence.sample, find_metric(name), self.evidence.rows
+        cluster = rows.cluster if rows else None
         assert sample is not None and metric.proportion is not None
         if not sample.dependent(position is not None):
             return 1.0
@@ -209,6 +210,11 @@ class Segmentation:
 
 
 def segmentations(evidence: Evidence) -> list[Segmentation]:
+    if evidence.rows is None and (tallies := evidence.source.segments):
+        from offdiag.analysis.segment_tallies import TalliedSegmentation
+
+        each = (TalliedSegmentation.of(name, parts, evidence) for name, parts in tallies.items())
+        return evidence.remembered("segments", lambda: list(each))
     columns = evidence.rows.segments if evidence.rows else {}
     return evidence.remembered(
         "segments",

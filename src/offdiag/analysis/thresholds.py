@@ -1,6 +1,7 @@
 """Choose a threshold, and tell what the choice will do on rows that had no part in it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, log
 
 import numpy as np
@@ -53,15 +54,22 @@ class Goal:
 
 @dataclass(frozen=True)
 class ThresholdChoice:
-    goal: str
+    goal: Goal
     threshold: float
     objective: str
     """The name of the metric that the choice made as good as it could."""
     near_best: tuple[float, float]
     """The thresholds that meet the limits and come within a standard error of the best."""
-    held_out: Evidence | None
-    """Each fold decided by the threshold that the other folds chose."""
-    limits: tuple[str, ...] = ()
+    evidence: Evidence
+
+    @property
+    def limits(self) -> list[str]:
+        return [limit.metric.name for limit in self.goal.limits]
+
+    @cached_property
+    def held_out(self) -> Evidence | None:
+        """Each fold decided by the threshold that the other folds chose."""
+        return _cross_fitted(self.evidence, self.goal)
 
 
 def make_goal(
@@ -124,10 +132,8 @@ def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
     )
     se = np.nan_to_num((found.high - found.low) / 2 / quantile(evidence.level), posinf=0)
     near = sweep.thresholds[merit >= merit[best] - se]
-    held_out = _cross_fitted(evidence, goal)
-    limits = tuple(limit.metric.name for limit in goal.limits)
     span = float(near.min(initial=threshold)), float(near.max(initial=threshold))
-    return ThresholdChoice(str(goal), threshold, objective.name, span, held_out, limits)
+    return ThresholdChoice(goal, threshold, objective.name, span, evidence)
 
 
 def _shortfall(sweep: Sweep, limits: list[Condition]) -> Array:

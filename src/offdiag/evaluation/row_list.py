@@ -23,7 +23,7 @@ class RowList(Result):
     def __init__(
         self, selection: Selection, about: str, show: list[Any] | None, limit: int | None
     ) -> None:
-        self._total, self._about, self._show, self._limit = len(selection.rows), about, show, limit
+        self._total, self._about, self._show, self._limit = selection.total, about, show, limit
         self._selection = selection.first(limit)
 
     @cached_property
@@ -33,7 +33,7 @@ class RowList(Result):
     @property
     def rows(self) -> list[int]:
         """Positions in the input, to index the data with."""
-        return list(self._selection.rows.positions.tolist())
+        return self._selection.positions
 
     @property
     def ids(self) -> list[Any]:
@@ -89,8 +89,8 @@ class RowList(Result):
         if not len(shown.rows):
             return [lead]
         columns = shown.columns(self._show)
-        if "id" in columns:
-            del columns["row"]
+        if "id" in columns or "row" not in columns:
+            columns.pop("row", None)
             return [lead, self._table(columns, 60)]
         return [lead, self._table(columns, 60), Paragraph(quiet("Rows count from 0."))]
 

@@ -51,7 +51,9 @@ def scott_pi(c: Counts) -> Array:
     return beyond_chance(c, _pooled_mismatch(c))
 
 
-@metric("overall", title="Krippendorff's alpha", range=(-1, 1), undefined=ONE_CLASS)
+@metric(
+    "overall", title="Krippendorff's alpha", range=(-1, 1), undefined=ONE_CLASS, plain_rows=True
+)
 def krippendorff_alpha(c: Counts) -> Array:
     """Scott's pi with chance drawn without replacement, which suits small samples."""
     labels = 2 * c.rows
@@ -117,13 +119,13 @@ def class_balance_accuracy(c: Counts) -> Array:
     return mean_over_classes(braun_blanquet(classes), classes.actual + classes.predicted > 0)
 
 
-@metric("overall", "standard_error", range=(0, inf), better=None, exact=True)
+@metric("overall", "standard_error", range=(0, inf), better=None, exact=True, plain_rows=True)
 def accuracy_standard_error(c: Counts) -> Array:
-    """√(accuracy × error rate / rows). Weights count as repeated rows."""
+    """√(accuracy × error rate / rows)."""
     return np.asarray((accuracy(c) * error_rate(c) / c.rows) ** 0.5)
 
 
-@metric("overall", range=(0, inf), better=None, exact=True, undefined=ONE_CLASS)
+@metric("overall", range=(0, inf), better=None, exact=True, undefined=ONE_CLASS, plain_rows=True)
 def kappa_standard_error(c: Counts) -> Array:
     """Cohen's approximation, which takes the chance accuracy as known."""
     return ratio(accuracy_standard_error(c), mismatch(c.actual, c.predicted))

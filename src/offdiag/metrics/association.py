@@ -26,7 +26,7 @@ def phi_squared(c: Counts) -> Array:
     return np.asarray(terms.sum(axis=0) - 1).clip(0)
 
 
-@metric("overall", "chi2", title="chi-squared", range=(0, inf), exact=True)
+@metric("overall", "chi2", title="chi-squared", range=(0, inf), exact=True, plain_rows=True)
 def chi_squared(c: Counts) -> Array:
     """Pearson's statistic for the independence of actual and predicted classes."""
     return phi_squared(c) * c.rows
@@ -83,6 +83,7 @@ def _pairs(groups: Array) -> Array:
     "adjusted_rand_score",
     title="adjusted Rand index",
     range=(-0.5, 1),
+    plain_rows=True,
     undefined="both sides put all rows in one class, or each row in its own",
 )
 def adjusted_rand_index(c: Counts) -> Array:

@@ -121,6 +121,8 @@ def sum_by(groups: Array, values: Array, size: int) -> Array:
     """Sum `values` along its first axis into `size` groups."""
     if values.ndim == 1:
         return np.bincount(groups, values, size).astype(float, copy=False)
-    if size <= 32 and size * len(groups) <= 1 << 16:
-        return np.asarray((groups == np.arange(size)[:, None]).astype(float) @ values)
+    if values.size <= 1 << 22:
+        width = values.shape[1]
+        keys = groups[:, None] * width + np.arange(width)
+        return sum_by(keys.ravel(), values.ravel(), size * width).reshape(size, width)
     return np.array([np.bincount(groups, column, size) for column in values.T], float).T

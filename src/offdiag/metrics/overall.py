@@ -33,12 +33,18 @@ def baseline_accuracy(c: Counts) -> Parts:
 
 
 @metric(
-    "overall", "p_value", "accuracy_p_value", title="baseline p-value", better="lower", exact=True
+    "overall",
+    "p_value",
+    "accuracy_p_value",
+    title="baseline p-value",
+    better="lower",
+    exact=True,
+    plain_rows=True,
 )
 def baseline_p_value(c: Counts) -> Array:
     """The chance of this many right rows or more, if the true accuracy were the baseline's.
 
-    It is a one-sided exact binomial test, in which weights count as repeated rows.
+    It is a one-sided exact binomial test.
     """
     from scipy.special import betainc
 

@@ -44,12 +44,18 @@ class Metric:
     """For `macro_f1` and its kind: how it averages, and what."""
     ordered: bool = False
     """Whether the order of the classes matters to it."""
+    plain_rows: bool = False
+    """Whether it takes a count for that many independent rows, as a p-value does."""
     own: bool = False
     """Whether a user registered it."""
 
     def __call__(self, tally: Any) -> Any:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return self.formula(tally, **self.parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, since a decorator has replaced the function that pickle would look for."""
+        return _named, (self.name, dict(self.parameters))
 
     def given(self, **parameters: Any) -> "Metric":
         """The same metric with other values for its parameters, such as `beta`."""
@@ -61,6 +67,12 @@ class Metric:
 
 _metrics: dict[str, Metric] = {}
 _by_alias: dict[str, Metric] = {}
+
+
+def _named(name: str, parameters: dict[str, Any]) -> Metric:
+    from offdiag.metrics.names import find_metric
+
+    return find_metric(name).given(**parameters)
 
 
 def normal_name(name: str) -> str:

@@ -23,9 +23,9 @@ def change_summary(before: Evidence, after: Evidence) -> Plain:
 def choice_summary(choice: ThresholdChoice, evidence: Evidence) -> Plain:
     written = [shortest(evidence, at) for at in (choice.threshold, *choice.near_best)]
     described = {
-        "goal": choice.goal,
+        "goal": str(choice.goal),
         "objective": choice.objective,
-        "limits": list(choice.limits),
+        "limits": choice.limits,
         "shortest": written[0],
         "near_best": written[1:],
     }
