@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.scanned import Scanned, finite_number
 from offdiag.errors import InputError, option
 from offdiag.sources.check import ready_for_threshold, thresholded
 from offdiag.sources.columns import resolve
@@ -15,12 +16,14 @@ from offdiag.types import Label
 
 
 def at_threshold(evidence: Evidence, threshold: float, positive: object = None) -> Evidence:
+    evidence = _exact_at(evidence, positive, threshold)
     rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
     return replace(_with_rows(evidence, rows, label), threshold=float(threshold))
 
 
 def against_the_rest(evidence: Evidence, positive: object = None) -> Evidence:
     """Two classes, ready for a threshold on the positive one's scores."""
+    evidence = _exact_at(evidence, positive)
     return _with_rows(
         evidence, *ready_for_threshold(_scored_rows(evidence), _positive(evidence, positive))
     )
@@ -43,6 +46,10 @@ def by_columns(
     evidence: Evidence, columns: tuple[Any, ...], named: Mapping[str, Any], bins: Bins
 ) -> Evidence:
     """Each column is the name of one in the data, or has a value for every row of the input."""
+    if isinstance(evidence, Scanned):
+        if names := None if named else _column_names(columns):
+            return evidence.by(names, bins)
+        evidence = evidence.in_memory("Segmenting by anything but the names of columns")
     rows = evidence.each_row("Segmenting")
     segments: dict[str, Coded] = {}
     for name, column in [
@@ -81,6 +88,22 @@ def _named(column: Any, rows: Rows) -> list[tuple[str | None, Any]]:
         return [(str(name), column[name]) for name in column.columns]
     name = getattr(column, "name", None)
     return [(str(name) if name else None, column)]
+
+
+def _column_names(columns: tuple[Any, ...]) -> list[str] | None:
+    names = [
+        name for each in columns for name in (each if isinstance(each, list | tuple) else [each])
+    ]
+    return (
+        names if all(isinstance(n, str) for n in names) and len(set(names)) == len(names) else None
+    )
+
+
+def _exact_at(evidence: Evidence, positive: object, threshold: Any = None) -> Evidence:
+    """Groups of rows are counted again if the threshold would cut through one."""
+    if not isinstance(evidence, Scanned):
+        return evidence
+    return evidence.exact_at(_positive(evidence, positive), finite_number(threshold))
 
 
 def _scored_rows(evidence: Evidence) -> Rows:

@@ -1,11 +1,12 @@
 """The rows that the model got wrong, and those where the label is more likely wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.scanned import Scanned
 from offdiag.errors import InputError, option
 from offdiag.metrics.losses import actual_columns, as_probability
 from offdiag.sources.columns import resolve
@@ -22,18 +23,32 @@ class Selection:
     rows: Rows
     numbers: dict[str, Array]
     """What ranks them, such as the confidence, by name."""
+    sampled_from: int | None = None
+    """How many such rows there are, if these are only the most confident of them."""
+    numbered: bool = True
+    """Whether the rows have positions in the input. An engine's do not."""
+
+    @property
+    def total(self) -> int:
+        return self.sampled_from or len(self.rows)
+
+    @property
+    def positions(self) -> list[int]:
+        if not self.numbered:
+            raise InputError(f"An engine's rows have no positions. Name them with {option('ids')}.")
+        return list(self.rows.positions.tolist())
 
     def first(self, count: int | None) -> "Selection":
         if count is None or count >= len(self.rows):
             return self
         numbers = {name: values[:count] for name, values in self.numbers.items()}
-        return Selection(self.evidence, self.rows.take(np.arange(count)), numbers)
+        return replace(self, rows=self.rows.take(np.arange(count)), numbers=numbers)
 
     def columns(self, show: list[Any] | None = None) -> dict[str, list[Any]]:
         """As plain values. `show` chooses among the input's other columns; by default, all."""
         rows = self.rows
         assert rows.predicted is not None
-        own: dict[str, list[Any]] = {"row": rows.positions.tolist()}
+        own: dict[str, list[Any]] = {"row": self.positions} if self.numbered else {}
         if rows.ids is not None:
             own["id"] = rows.ids.tolist()
         own["actual"], own["predicted"] = self._labels(rows.actual), self._labels(rows.predicted)
@@ -64,7 +79,26 @@ def other_columns(evidence: Evidence, rows: Rows, show: list[Any] | None) -> lis
 
 def mistakes(evidence: Evidence, actual: object = None, predicted: object = None) -> Selection:
     """The misclassified rows, the most confident first. Naming a cell also lists a right one."""
-    rows = _decided(evidence, "Listing mistakes")
+    if isinstance(evidence, Scanned) and not evidence.fits_in_memory:
+        return _sampled(evidence, actual, predicted)
+    rows = _decided(evidence.each_row("Listing mistakes"))
+    chosen = _in_cell(evidence, rows, actual, predicted)
+    return most_confident_first(evidence, rows.take(chosen.nonzero()[0]))
+
+
+def _sampled(evidence: Scanned, actual: object, predicted: object) -> Selection:
+    from offdiag.sources.engines.sample import sample
+
+    counted, groups = evidence.counted, _decided(evidence.rows or evidence.counted.rows)
+    chosen = _in_cell(evidence, groups, actual, predicted)
+    rows = wrong = groups.take(chosen.nonzero()[0])
+    if len(wrong):
+        rows = sample(counted, groups, chosen, evidence.threshold)
+    numbered = counted.plan.scan.name is not None
+    return replace(most_confident_first(evidence, rows), sampled_from=wrong.size, numbered=numbered)
+
+
+def _in_cell(evidence: Evidence, rows: Rows, actual: object, predicted: object) -> Array:
     assert rows.predicted is not None
     cell = [
         key if key is None else find_label(key, rows.labels, evidence.names)
@@ -80,7 +114,7 @@ def mistakes(evidence: Evidence, actual: object = None, predicted: object = None
     for position, test in zip(cell, tests, strict=True):
         if position is not None:
             chosen &= test(position)
-    return most_confident_first(evidence, rows.take(chosen.nonzero()[0]))
+    return np.asarray(chosen)
 
 
 def most_confident_first(evidence: Evidence, rows: Rows) -> Selection:
@@ -97,7 +131,7 @@ def suspect_labels(evidence: Evidence) -> Selection:
     This is the test of confident learning (Northcutt, Jiang and Chuang, 2021). Other mistakes
     follow. Within each kind, those that leave the label the least probability come first.
     """
-    rows = _decided(evidence, "Finding label errors")
+    rows = _decided(evidence.each_row("Finding label errors"))
     if rows.scores is None or rows.scores.kind == "scores" or rows.multilabel:
         raise InputError(
             f"Finding label errors needs one label a row, with {option('probabilities')}, "
@@ -159,8 +193,7 @@ def _sureness(rows: Rows) -> tuple[Array, str, Array]:
     return np.abs(own - edge), "score", own
 
 
-def _decided(evidence: Evidence, purpose: str) -> Rows:
-    rows = evidence.each_row(purpose)
+def _decided(rows: Rows) -> Rows:
     if rows.predicted is None:
         raise InputError(f"Plain scores make no mistakes until you pass {option('threshold')}.")
     return rows

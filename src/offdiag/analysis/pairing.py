@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
+from offdiag.analysis.estimates import FROM_SCORES
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.scanned import Scanned
 from offdiag.errors import InputError, option
 from offdiag.kernels.codes import recode
 from offdiag.tally.labels import positions, union
@@ -15,9 +18,18 @@ from offdiag.types import Array, Label
 from offdiag.wording import counted, quoted
 
 
+def can_pair(*models: Evidence) -> bool:
+    """Whether each has rows, or can read them."""
+    return all(model.rows is not None or isinstance(model, Scanned) for model in models)
+
+
 def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
     """The models with one set of labels, their rows in the first one's order."""
-    own = [model.each_row("A comparison") for model in models]
+    if any(isinstance(model, Scanned) for model in models):
+        from offdiag.analysis.joint import ready_to_pair
+
+        models = ready_to_pair(models)
+    own = [model.rows or model.each_row("A comparison") for model in models]
     if len({rows.multilabel for rows in own}) > 1:
         raise InputError("Cannot compare multi-label rows with rows that have one label each.")
     labels = reduce(union, (rows.labels for rows in own))
@@ -43,9 +55,15 @@ def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
     }
     cluster = next((rows.cluster for rows in lined_up if rows.cluster), None)
     return [
-        model.of(replace(rows, cluster=cluster), **shared)
+        replace(model.of(replace(rows, cluster=cluster), **shared), known=_unpaired(model, rows))
         for model, rows in zip(models, lined_up, strict=True)
     ]
+
+
+def _unpaired(model: Evidence, rows: Rows) -> dict[str, Any]:
+    """The estimates from scores that the paired rows do not have."""
+    known = {} if rows.scores else model.known
+    return {key: each for key, each in known.items() if key.partition("[")[0] in FROM_SCORES}
 
 
 def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
@@ -84,8 +102,8 @@ def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
     if first.ids is None or rows.ids is None:
         if len(first) != len(rows) or not np.array_equal(first.positions, rows.positions):
             raise InputError(
-                f"{names[0]} has {counted(len(first), 'row')} and {names[1]} has {len(rows):,}"
-                f"{', but not the same ones' if len(first) == len(rows) else ''}. Compare models on "
+                f"{names[0]} has {counted(first.size, 'row')} and {names[1]} has {rows.size:,}"
+                f"{', but not the same ones' if first.size == rows.size else ''}. Compare models on "
                 f"the same rows; for missing predictions, pass {option('missing', 'wrong')}."
             )
         return rows

@@ -3,18 +3,30 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.scanned import Scanned, finite_number
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
 from offdiag.sources.check import check
 from offdiag.sources.columns import Choice
+from offdiag.sources.containers import is_a
 from offdiag.sources.inputs import Checked, Inputs, Options
 from offdiag.tally.rows import ScoreKind
 from offdiag.wording import listing
 
+if TYPE_CHECKING:
+    from offdiag.sources.engines.plan import Plan
+
 _ROLES = ("actual", "predicted", "scores", "weights", "ids", "cluster")
+_ENGINES = [
+    ("polars", "LazyFrame"),
+    ("duckdb", "DuckDBPyRelation"),
+    ("ibis", "Table"),
+    ("dask.dataframe", "DataFrame"),
+    ("pyspark.sql", "DataFrame"),
+]
 
 
 @dataclass(frozen=True)
@@ -67,23 +79,24 @@ def read(
     undecided, later_by = replace(options, threshold=None), given.by
     if data is None:
         inputs = Inputs(**{role: getattr(given, role) for role in _ROLES}, kind=given.kind)
-        checked = check(inputs, undecided)
+        found: Checked | Plan = check(inputs, undecided)
     else:
         choice, arrays = _choice(given)
         later_by = None if choice.by else given.by
-        checked = _read_table(data, truth, choice, arrays, undecided, file_options)
-    evidence = Evidence(
-        checked.rows,
-        checked.names,
-        checked.positive,
-        checked.threshold,
-        level=level,
-        reading=checked.reading,
-    )
-    ev = Evaluation(evidence)
+        found = _read_table(data, truth, choice, arrays, undecided, file_options)
+    ev = Evaluation(_evidence(found, options.threshold, level))
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)
     return ev if options.threshold is None else ev.at_threshold(options.threshold)
+
+
+def _evidence(found: "Checked | Plan", threshold: float | None, level: float) -> Evidence:
+    if isinstance(found, Checked):
+        settled = found.names, found.positive, found.threshold
+        return Evidence(found.rows, *settled, level=level, reading=found.reading)
+    from offdiag.sources.engines.reading import completed
+
+    return Scanned.from_plan(completed(found, finite_number(threshold)), level)
 
 
 def _read_table(
@@ -93,7 +106,13 @@ def _read_table(
     arrays: Mapping[str, Any],
     options: Options,
     file_options: Mapping[str, Any],
-) -> Checked:
+) -> "Checked | Plan":
+    if _is_engine(data):
+        from offdiag.sources.engines.reading import plan_for_engine
+
+        if arrays:
+            raise InputError(f"With an engine's frame, {listing(arrays)} must name columns of it.")
+        return plan_for_engine(data, choice, options)
     if not _is_path(data):
         from offdiag.sources.frames import read_frame
 
@@ -137,6 +156,14 @@ def _is_path(value: Any) -> bool:
     return all(isinstance(item, str | PathLike) for item in (value if several else [value]))
 
 
+def _is_engine(value: Any) -> bool:
+    return any(is_a(value, module, name) for module, name in _ENGINES)
+
+
 def _is_table(value: Any) -> bool:
     """Whether a lone argument is the data, not the actual labels."""
-    return isinstance(value, str | PathLike | Mapping) or hasattr(value, "columns")
+    return (
+        isinstance(value, str | PathLike | Mapping)
+        or _is_engine(value)
+        or hasattr(value, "columns")
+    )

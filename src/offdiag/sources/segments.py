@@ -52,16 +52,21 @@ def segment_column(
     few = all(len(np.unique(part)) <= MOST_UNBINNED for part in (numbers[:2000], numbers))
     if not known.any() or (few and bins is None):
         return grouping(column, from_file)
+    edges = bin_edges(numbers, bins, repeats)
+    codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers))
+    return Coded(codes.astype(np.uint16), [*_ranges(edges), None])
+
+
+def bin_edges(numbers: Array, bins: Bins, repeats: Array | None) -> Array:
     if bins is None or isinstance(bins, int):
+        known = np.isfinite(numbers)
         shares = np.linspace(0, 1, (bins or USUAL_BINS) + 1)[1:-1] - 1e-12  # Despite rounding.
         weights = None if repeats is None else repeats[known]
         edges = np.quantile(numbers[known], shares, method="inverted_cdf", weights=weights)
         edges = _rounded(edges, float(np.ptp(numbers[known])))
     else:
         edges = to_numbers(list(bins), "bins")
-    edges = np.unique(edges[np.isfinite(edges)])
-    codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers))
-    return Coded(codes.astype(np.uint16), [*_ranges(edges), None])
+    return np.unique(edges[np.isfinite(edges)])
 
 
 def _plain_numbers(column: Any, from_file: bool) -> Array | None:

@@ -1,17 +1,19 @@
 """Everything that rows are reduced to. Tallies of separate rows add up to the tally of them all."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
+
+import numpy as np
 
 from offdiag.errors import InputError
 from offdiag.tally.label_sets import LabelSetTally
-from offdiag.tally.labels import union
+from offdiag.tally.labels import positions, union
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.moments import Moments
 from offdiag.tally.ranking import Ranking
 from offdiag.tally.rows import ScoreKind
-from offdiag.types import Label
+from offdiag.types import Array, Label
 
 Key = TypeVar("Key")
 
@@ -48,6 +50,24 @@ class Tally:
     scores: ScoreTally | None = None
     segments: Mapping[str, Mapping[Any, "Tally"]] = field(default_factory=dict)
     """For each column that the rows were broken down by, the tally of each value."""
+
+    def among(self, labels: tuple[Label, ...]) -> "Tally":
+        """The same counts among other labels, which must include these."""
+        if labels == self.labels:
+            return self
+        matrix, sets = self.matrix, self.label_sets
+        if sets is not None:
+            at = positions(sets.labels, labels)
+
+            def moved(table: Array) -> Array:
+                wider = np.zeros((3, len(labels), *table.shape[2:]))
+                wider[:, at] = table
+                return wider
+
+            squares = None if sets.squares is None else moved(sets.squares)
+            sets = replace(sets, labels=labels, outcomes=moved(sets.outcomes), squares=squares)
+        matrix = None if matrix is None else matrix.relabelled(labels)
+        return replace(self, labels=labels, matrix=matrix, label_sets=sets)
 
     def __add__(self, other: "Tally") -> "Tally":
         if (self.label_sets is None) != (other.label_sets is None):

@@ -1,104 +1,131 @@
 """Large files, in memory that does not grow with the rows: equal rows are counted as they pass."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
+from offdiag.errors import InputError
 from offdiag.sources.columns import Choice
+from offdiag.sources.engines.scan import POSITION, ROWS, Field, Frame, Query, Scan
 from offdiag.sources.files import cells
 from offdiag.sources.files.details import FileDetails
-from offdiag.sources.files.roles import as_inputs
+from offdiag.sources.files.progress import with_progress
 from offdiag.sources.files.table import Table, stacked
-from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Options
-from offdiag.types import Array
 
-ROWS, WEIGHT, SQUARE, FAULTY = "\0rows", "\0weight", "\0square", "\0faulty"
+MOST_HELD_BYTES = 1 << 28
+IDS_AT_ONCE = 1 << 24
 
-
-def read_large(
-    table: Table,
-    batches: Iterator[pl.DataFrame],
-    given: Choice,
-    choice: Choice,
-    options: Options,
-    whole: Callable[[Iterator[pl.DataFrame]], Checked],
-) -> Checked | None:
-    """The distinct rows with their counts; None, with no batch taken, if rows must stay apart."""
-    choice = replace(choice, ids=())
-    nested = any(cells.holds_lists(table.head[name]) for name in choice.columns)
-    if choice.scores or given.ids or options.multilabel or nested or len(choice.actual) > 1:
-        return None
-    keys = replace(choice, weights=()).columns
-    details = FileDetails(table)
-    counted = _count(_keyed(table, batches, keys, choice, options), table.name)
-
-    def first_place(entries: Array) -> str:
-        again = _keyed(table, table.batches(choice.columns), keys, choice, options)
-        return table.place(_first_row_like(again, counted.filter(entries)))
-
-    def expand() -> Checked:
-        details.check_unchanged()
-        return whole(table.batches(table.columns))
-
-    inputs = as_inputs(
-        replace(choice, weights=()), lambda _, name: (counted[name], table.place), None
-    )
-    inputs = replace(inputs, repeats=counted[ROWS].to_numpy(), first_place=first_place)
-    if choice.weights:
-        weights = np.where(counted[FAULTY], np.nan, counted[WEIGHT])
-        inputs = replace(inputs, weights=weights, squares=counted[SQUARE].to_numpy())
-    checked = check_found(inputs, options, given, choice, table.name, table.notes)
-    return replace(checked, rows=replace(checked.rows, expand=lambda: expand().rows))
+Batches = Iterator[pl.DataFrame]
 
 
-def _keyed(
-    table: Table, batches: Iterator[pl.DataFrame], keys: list[str], choice: Choice, options: Options
-) -> Iterator[pl.DataFrame]:
-    """The columns that tell rows apart, and the weights. A sum must not hide a faulty weight."""
-    done = 0
-    for batch in batches:
-        keyed = batch[keys]
-        if choice.weights:
-            weights = cells.numbers(
-                batch[choice.weights[0]], lambda row, done=done: table.place(done + row)
-            ).astype(float)  # type: ignore[misc]
-            sound = np.isfinite(weights) & (weights >= 0)
-            sound &= options.weights_are != "counts" or weights == weights.round()
-            extra = {FAULTY: ~sound, WEIGHT: weights, SQUARE: weights**2}
-            keyed = keyed.hstack(pl.DataFrame(extra))
-        done += len(batch)
-        yield keyed
+class FileScan(Scan):
+    """`begun` is a reading of the chosen columns that the first query can take over."""
 
+    name: str
 
-def _key_columns(frame: pl.DataFrame) -> list[str]:
-    return [name for name in frame.columns if name not in (ROWS, WEIGHT, SQUARE)]
+    def __init__(
+        self,
+        table: Table,
+        read_whole: Callable[[Choice, Choice, Options], Checked],
+        begun: tuple[list[str], Batches] | None = None,
+    ) -> None:
+        self.name, self.notes, self.columns = table.name, table.notes, table.columns
+        self.head, self._table, self._read_whole, self._begun = table.head, table, read_whole, begun
+        self._details = FileDetails(table)
 
+    def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
+        def merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
+            totals = [getattr(pl.col(name), how)() for name, how in query.totals.items()]
+            return stacked(parts, self.name).group_by(query.keys).agg(pl.col(ROWS).sum(), *totals)
 
-def _count(batches: Iterator[pl.DataFrame], name: str) -> pl.DataFrame:
-    def summed(frame: pl.DataFrame) -> pl.DataFrame:
-        keys = pl.selectors.by_name(_key_columns(frame))
-        rows = [] if ROWS in frame.columns else [pl.len().cast(pl.Int64).alias(ROWS)]
-        sums = [pl.col(name).sum() for name in (WEIGHT, SQUARE, ROWS) if name in frame.columns]
-        return frame.lazy().group_by(keys).agg(*sums, *rows).collect(engine="streaming")
+        parts: list[pl.DataFrame] = []
+        with closing(self._frames(query)) as frames:
+            for frame in frames:
+                parts.append(query.grouped(frame).to_native().collect(engine="streaming"))
+                if sum(map(len, parts[1:])) > max(len(parts[0]), 1 << 18):
+                    parts = [merged(parts)]
+                    if len(parts[0]) > most:
+                        return None
+        return table if len(table := merged(parts)) <= most else None
 
-    parts: list[pl.DataFrame] = []
-    for batch in batches:
-        parts.append(summed(batch))
-        if sum(map(len, parts[1:])) > max(len(parts[0]), 1 << 18):
-            parts = [summed(stacked(parts, name))]
-    counted = summed(stacked(parts, name))
-    return counted.sort(pl.selectors.by_name(_key_columns(counted)))  # The same order every time.
+    def top(self, query: Query, by: str, count: int) -> pl.DataFrame:
+        best: list[pl.DataFrame] = []
+        with closing(self._frames(query)) as frames:
+            for frame in frames:
+                found = query.prepared(frame).to_native().top_k(count, by=by).collect()
+                best = [stacked([*best, found], self.name).top_k(count, by=by)]
+        return best[0]
 
+    def head_fields(self, query: Query) -> Frame:
+        return self._fields(self.head, query, 0)
 
-def _first_row_like(batches: Iterator[pl.DataFrame], wanted: pl.DataFrame) -> int:
-    keys, done = _key_columns(wanted), 0
-    for batch in batches:
-        numbered = batch[keys].cast(wanted[keys].schema).with_row_index(ROWS)
-        found = numbered.join(wanted[keys], on=keys, how="semi", nulls_equal=True)
-        if len(found):
-            return done + int(found[ROWS].to_numpy().min())
-        done += len(batch)
-    return 0
+    def repeats(self, column: str) -> tuple[int, list[Any]]:
+        """Rising ids take one reading. Others are read a share at a time, told by their hash."""
+        rows, rising, last = 0, True, None
+        for batch in self._batches([column]):
+            ids = batch.to_series().cast(pl.Int64, strict=False).to_numpy()
+            rising &= bool((np.diff(ids, prepend=ids[:1] - 1 if last is None else last) > 0).all())
+            rows, last = rows + len(ids), ids[-1:] if len(ids) else last
+        count, examples, shares = 0, [], -(-rows // IDS_AT_ONCE)
+        for share in range(0 if rising else shares):
+            texts = (batch.to_series().cast(pl.String) for batch in self._batches([column]))
+            own = pl.concat(text.filter(text.hash() % shares == share) for text in texts)
+            again = own.filter(~own.is_first_distinct())
+            count, examples = count + len(again), [*examples, *again.head(3)]
+        return count, list(dict.fromkeys(examples))
+
+    def is_same(self, other: Scan) -> bool:
+        return isinstance(other, FileScan) and other._table.origins == self._table.origins
+
+    def place(self, row: int) -> str:
+        return self._table.place(row)
+
+    def whole(self, given: Choice, choice: Choice, options: Options) -> Checked:
+        self._details.check_unchanged()
+        return self._read_whole(given, choice, options)
+
+    def fits(self, choice: Choice, rows: int) -> bool:
+        return self.head[choice.columns].estimated_size() / len(self.head) * rows <= MOST_HELD_BYTES
+
+    def _batches(self, columns: list[str]) -> Batches:
+        self._details.check_unchanged()
+        begun, self._begun = self._begun, None
+        usable = begun is not None and set(columns) <= set(begun[0])
+        batches = begun[1] if begun and usable else self._table.batches(columns)
+        return (batch[columns] for batch in with_progress(batches, self.name))
+
+    def _frames(self, query: Query) -> Generator[Frame]:
+        names = [field.column for name, field in query.fields.items() if name != POSITION]
+        done = 0
+        for batch in self._batches(list(dict.fromkeys(names))):
+            yield self._fields(batch, query, done)
+            done += len(batch)
+
+    def _fields(self, batch: pl.DataFrame, query: Query, done: int) -> Frame:
+        def place(row: int) -> str:
+            return self.place(done + row)
+
+        listed = {field.column for field in query.fields.values() if field.item is not None}
+        tables = {name: cells.number_table(batch[name], place)[0] for name in listed}
+        for name, table in tables.items():
+            if table.shape[1] != cells.number_table(self.head[name][:100], place)[0].shape[1]:
+                raise InputError(f"The lists in column {name!r} change in length by {place(0)}.")
+
+        def read(field: Field) -> Any:
+            if field.item is not None:
+                return tables[field.column][:, field.item].astype(float)
+            column = batch[field.column]
+            return (
+                cells.numbers(column, place).astype(float, copy=False) if field.number else column
+            )
+
+        columns = {
+            name: np.arange(done, done + len(batch)) if name == POSITION else read(field)
+            for name, field in query.fields.items()
+        }
+        return nw.from_native(pl.DataFrame(columns).lazy())

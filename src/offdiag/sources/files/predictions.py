@@ -1,9 +1,9 @@
 """Read predictions from one table, or from one with the truth in another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -11,20 +11,24 @@ from offdiag.sources import columns as naming
 from offdiag.sources.columns import Choice
 from offdiag.sources.files.details import FileDetails, columns_to_keep
 from offdiag.sources.files.formats import open_table
-from offdiag.sources.files.large import read_large
 from offdiag.sources.files.origin import FileOptions
+from offdiag.sources.files.progress import with_progress
 from offdiag.sources.files.roles import as_inputs, labels_in
 from offdiag.sources.files.table import Table, stacked
 from offdiag.sources.files.two_files import read_with_truth
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Options
 
+if TYPE_CHECKING:
+    from offdiag.sources.engines.plan import Plan
+
 WHOLE_ROWS = 1 << 19
 
 
 def read_predictions(
     paths: Any, truth: Any, given: Choice, options: Options, file_options: FileOptions
-) -> Checked:
+) -> "Checked | Plan":
+    """The rows of a file that is small enough to hold, or else the plan for counting them."""
     file_options = replace(file_options, expected=given.columns)
     table = open_table(paths, file_options)
     if truth is not None:
@@ -34,24 +38,43 @@ def read_predictions(
         given = naming.label_families(given, table.columns)
     choice = naming.choose(given, table.columns, table.name, lambda name: labels_in(head[name]))
     choice = _with_found_id(choice, table)
-
-    def whole(batches: Iterator[pl.DataFrame]) -> Checked:
-        frame = stacked(batches, table.name)
-        inputs = as_inputs(choice, lambda _, name: (frame[name], table.place), options.multilabel)
-        inputs = replace(inputs, place=table.place, details=FileDetails(table, frame))
-        return check_found(inputs, options, given, choice, table.name, table.notes)
-
-    batches = table.batches(columns_to_keep(table, choice.columns))
-    first, rows = [], 0
-    for batch in batches:
-        first.append(batch)
+    columns = columns_to_keep(table, choice.columns)
+    batches, held, rows = table.batches(columns), [], 0
+    for batch in with_progress(batches, table.name):
+        held.append(batch)
         rows += len(batch)
         if rows >= WHOLE_ROWS:
-            large = read_large(table, chain(first, batches), given, choice, options, whole)
-            if large is not None:
-                return large
-            break
-    return whole(chain(first, batches))
+            from offdiag.sources.engines.plan import Plan
+            from offdiag.sources.engines.reading import obstacle
+            from offdiag.sources.files.large import FileScan
+
+            scan = FileScan(table, partial(_whole, table), (columns, _resumed(held, batches)))
+            plan = Plan(scan, given, choice, options)
+            # Groups lose nothing of labels. Scores and ids are held for as long as they fit.
+            worth_holding = (choice.scores or given.ids) and scan.fits(choice, rows)
+            if not (worth_holding or (choice.scores and choice.cluster) or obstacle(plan)):
+                return plan
+    return _whole(table, given, choice, options, _resumed(held, batches))
+
+
+def _resumed(held: list[pl.DataFrame], rest: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each held batch is let go as it is passed on."""
+    while held:
+        yield held.pop(0)
+    yield from rest
+
+
+def _whole(
+    table: Table,
+    given: Choice,
+    choice: Choice,
+    options: Options,
+    batches: Iterable[pl.DataFrame] | None = None,
+) -> Checked:
+    frame = stacked(batches or with_progress(table.batches(choice.columns), table.name), table.name)
+    inputs = as_inputs(choice, lambda _, name: (frame[name], table.place), options.multilabel)
+    inputs = replace(inputs, place=table.place, details=FileDetails(table, frame))
+    return check_found(inputs, options, given, choice, table.name, table.notes)
 
 
 def _with_found_id(choice: Choice, table: Table) -> Choice:

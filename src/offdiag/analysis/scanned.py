@@ -1,0 +1,148 @@
+"""Evidence from an engine or a large file, which can be asked again for what its groups lack."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from math import isfinite
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.prevalence import at_prevalence
+from offdiag.errors import InputError
+from offdiag.sources.check import ready_for_threshold, thresholded
+from offdiag.sources.columns import resolve
+from offdiag.sources.segments import Bins
+from offdiag.tally.labels import find_label
+from offdiag.tally.ranking import Ranking
+from offdiag.tally.rows import Rows
+from offdiag.tally.sketch import Sketch
+from offdiag.tally.whole import Tally
+from offdiag.types import Label
+
+if TYPE_CHECKING:
+    from offdiag.sources.engines.counted import Counted
+    from offdiag.sources.engines.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Scanned(Evidence):
+    counted: "Counted" = field(kw_only=True)
+    mixes: tuple[Mapping[Label, float], ...] = ()
+    """Each change of prevalence so far, to be made again on rows that are read anew."""
+
+    @classmethod
+    def from_plan(cls, plan: "Plan", level: float) -> "Scanned":
+        counted, source = _count(plan)
+        checked = counted.checked
+        settled = checked.names, checked.positive, checked.threshold
+        return cls(source, *settled, level=level, reading=checked.reading, counted=counted)
+
+    @property
+    def fits_in_memory(self) -> bool:
+        plan = self.counted.plan
+        return plan.scan.fits(plan.choice, self.source.size)
+
+    def ranking(self, label: Label) -> Ranking:
+        own = super().ranking(label)
+        return self.remembered(("sketch", label), lambda: self._sketched(own))
+
+    @cached_property
+    def top_label(self) -> Ranking | None:
+        own = super().top_label
+        return own and self._sketched(own)
+
+    def of(self, source: Rows | Tally, **changes: Any) -> Evidence:
+        if changes.get("prevalence") and source.labels == self.labels:
+            changes["mixes"] = (*self.mixes, changes["prevalence"])
+        return super().of(source, **changes)
+
+    def each_row(self, purpose: str) -> Rows:
+        return self.in_memory(purpose).each_row(purpose)
+
+    def in_memory(self, purpose: str) -> Evidence:
+        """The same evaluation of every row of the file."""
+
+        def read() -> Evidence:
+            plan = self.counted.plan
+            checked = plan.scan.whole(plan.given, plan.choice, plan.options)
+            if checked is None:
+                raise InputError(
+                    f"{purpose} needs every row, and an engine gives only their counts. "
+                    "Collect the columns, or a sample of the rows, into memory."
+                )
+            return self.with_rows(checked.rows)
+
+        return self.remembered("in memory", read)
+
+    def with_rows(self, rows: Rows) -> Evidence:
+        """Plain evidence of the same data as it was first checked, judged as this is now."""
+        kept = {each.name: getattr(self, each.name) for each in fields(Evidence)}
+        return Evidence(**kept | {"source": self._as_now(rows), "known": {}})
+
+    def exact_at(self, label: Label | None, threshold: float | None) -> Evidence:
+        """With the scores of that class beside the labels, and no group astride the threshold."""
+        counted, plan = self.counted, self.counted.plan
+        scores = counted.checked.rows.scores
+        if scores is None or scores.kind == "confidence":
+            return self
+        if not plan.has_lone_score:
+            if label is None:
+                ready_for_threshold(counted.checked.rows, None)
+            plan = replace(plan, focus=scores.classes.index(label))
+        elif threshold is None or counted.is_exact_at(threshold):
+            return self
+        return self._recounted(plan.cut_at(self.threshold).cut_at(threshold))
+
+    def by(self, names: Sequence[Any], bins: Bins) -> Evidence:
+        from offdiag.sources.engines.reading import segmented
+
+        plan = self.counted.plan
+        columns = resolve(names, plan.scan.columns, plan.scan.name or "the data")
+        return self._recounted(segmented(self.plan_as_now, columns, bins))
+
+    @property
+    def plan_as_now(self) -> "Plan":
+        """The plan with the threshold in force, whose groups any new query must also respect."""
+        return self.counted.plan.cut_at(self.threshold)
+
+    def _recounted(self, plan: "Plan") -> Evidence:
+        counted, source = _count(plan)
+        return replace(self, source=self._as_now(source), counted=counted, known={})
+
+    def _as_now(self, source: Rows | Tally) -> Rows | Tally:
+        def decided(rows: Rows | Tally) -> Rows | Tally:
+            unchanged = self.threshold is None and rows.labels == self.labels
+            if unchanged or isinstance(rows, Tally):
+                return rows
+            positive = rows.labels[find_label(self.positive, rows.labels)]
+            if self.threshold is None:
+                return ready_for_threshold(rows, positive)[0]
+            return thresholded(rows, positive, self.threshold)[0]
+
+        for mix in self.mixes:
+            source = source if set(mix) <= set(source.labels) else decided(source)
+            shares: dict[object, float] = {label: share for label, share in mix.items() if share}
+            source = at_prevalence(Evidence(source), shares).source
+        return decided(source)
+
+    def _sketched(self, ranking: Ranking) -> Ranking:
+        mixed = self.counted.mixed
+        return Sketch.within(ranking, mixed) if len(mixed.lows) else ranking
+
+
+def finite_number(threshold: Any) -> float | None:
+    """None for anything else, which is refused once the rows are decided."""
+    threshold = threshold.item() if hasattr(threshold, "item") else threshold
+    return float(threshold) if isinstance(threshold, Real) and isfinite(threshold) else None
+
+
+def _count(plan: "Plan") -> tuple["Counted", Rows | Tally]:
+    from offdiag.sources.engines.counted import Counted
+
+    counted = Counted.of(plan)
+    if plan.width < 2 or plan.focus is not None:
+        return counted, counted.rows
+    from offdiag.analysis.class_tallies import with_class_scores
+
+    return counted, with_class_scores(counted)

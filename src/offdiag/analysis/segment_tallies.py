@@ -1,0 +1,59 @@
+"""Segments without rows: each is a tally of its own, so that they can be saved and merged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.segments import Segmentation, segmentations
+from offdiag.metrics.counts import Counts
+from offdiag.tally.rows import Coded
+from offdiag.tally.whole import Tally
+
+MOST_SCORED_SEGMENTS = 100  # With more, the report gives only what counts can tell.
+
+
+def whole_tally(evidence: Evidence) -> Tally:
+    """The tally, with that of each segment."""
+    if isinstance(evidence.source, Tally):
+        return evidence.source
+    segments = {}
+    for by in segmentations(evidence):
+        parts = by.parts()
+        if len(parts) > MOST_SCORED_SEGMENTS and evidence.sample is not None:
+            parts = [part.of(replace(part.source, scores=None)) for part in parts]
+        segments[by.name] = {v: p.tally() for v, p in zip(by.column.values, parts, strict=True)}
+    return replace(evidence.tally(), segments=segments)
+
+
+@dataclass(frozen=True)
+class TalliedSegmentation(Segmentation):
+    tallies: list[Tally]
+
+    @classmethod
+    def of(cls, name: str, tallies: Mapping[Any, Tally], evidence: Evidence) -> Segmentation:
+        column = Coded(np.arange(len(tallies)), list(tallies))
+        return cls(name, column, evidence, [t.among(evidence.labels) for t in tallies.values()])
+
+    @cached_property
+    def sizes(self) -> Any:
+        return np.array([tally.size for tally in self.tallies])
+
+    def parts(self) -> list[Evidence]:
+        return [self.evidence.of(tally) for tally in self.tallies]
+
+    @cached_property
+    def _squares(self) -> Counts | None:
+        sample = self.evidence.sample
+        return None if sample is None or sample.squares is None else self._outcomes(squared=True)
+
+    def _outcomes(self, squared: bool) -> Counts:
+        samples = [part.sample for part in self.parts() if part.sample]
+        each = [(squared and sample.squares) or sample.counts for sample in samples]
+        tp, fp, fn, tn = np.array([(own.tp, own.fp, own.fn, own.tn) for own in each]).transpose(
+            1, 2, 0
+        )
+        return Counts(tp, fp, fn, tn)

@@ -1,0 +1,107 @@
+"""What is asked of an engine or a large file: to group its rows, and to give the top few."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import narwhals as nw
+import polars as pl
+
+from offdiag.sources.columns import Choice
+from offdiag.sources.inputs import Checked, Options
+
+ROWS, POSITION = "rows", "position"
+
+Frame = nw.LazyFrame[Any]
+Step = Callable[[Frame], Frame]
+
+
+class Field(NamedTuple):
+    """A column of the data as it is; or as a float, or as one float of each of its lists."""
+
+    column: str
+    number: bool = False
+    item: int | None = None
+
+
+@dataclass(frozen=True)
+class Query:
+    """Fields get plain names first, so that no engine takes a name for a pattern or a path."""
+
+    fields: Mapping[str, Field]
+    steps: Sequence[Step] = ()
+    keys: Sequence[str] = ()
+    totals: Mapping[str, Literal["sum", "min", "max"]] = field(default_factory=dict)
+
+    def __add__(self, other: "Query") -> "Query":
+        return Query(
+            {**self.fields, **other.fields},
+            [*self.steps, *other.steps],
+            [*self.keys, *other.keys],
+            {**self.totals, **other.totals},
+        )
+
+    def prepared(self, frame: Frame) -> Frame:
+        """NaN becomes null before anything else, since engines differ on how it compares."""
+        floats = [name for name, kind in frame.collect_schema().items() if kind.is_float()]
+        if floats:
+            frame = frame.with_columns(nw.when(~nw.col(n).is_nan()).then(nw.col(n)) for n in floats)
+        for step in self.steps:
+            frame = step(frame)
+        return frame
+
+    def grouped(self, frame: Frame) -> Frame:
+        totals = [getattr(nw.col(name), how)() for name, how in self.totals.items()]
+        counted = self.prepared(frame).group_by(*self.keys).agg(nw.len().alias(ROWS), *totals)
+        return counted.with_columns(nw.col(ROWS).cast(nw.Int64))
+
+
+def adding(columns: Mapping[str, nw.Expr]) -> Step:
+    return lambda frame: frame.with_columns(**columns)
+
+
+def keeping(condition: nw.Expr | None) -> Step:
+    return lambda frame: frame if condition is None else frame.filter(condition)
+
+
+class Scan(ABC):
+    name: str | None = None
+    """The file's name, if it is one. Then the rows have an order, and a field `POSITION`."""
+    notes: tuple[str, ...] = ()
+    columns: list[str]
+    head: pl.DataFrame
+
+    @abstractmethod
+    def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
+        """The keys, `ROWS` and the totals; None if there are more groups than `most`."""
+
+    @abstractmethod
+    def top(self, query: Query, by: str, count: int) -> pl.DataFrame:
+        """The prepared rows that are highest in a column."""
+
+    @abstractmethod
+    def head_fields(self, query: Query) -> Frame:
+        """The fields of the first rows."""
+
+    @abstractmethod
+    def repeats(self, column: str) -> tuple[int, list[Any]]:
+        """How many rows have a value that another row had, and some of those values."""
+
+    @abstractmethod
+    def is_same(self, other: "Scan") -> bool: ...
+
+    def first(self, column: str) -> pl.Series:
+        """A column of the head, without its name, which Polars might take for a pattern."""
+        return self.head.get_column(column).alias("")
+
+    def place(self, row: int) -> str:
+        return f"row {row:,}"
+
+    def whole(self, given: Choice, choice: Choice, options: Options) -> Checked | None:
+        """Every row in memory, if the source allows that."""
+        return None
+
+    def fits(self, choice: Choice, rows: int) -> bool:
+        """Whether `whole` would take little memory."""
+        return False
