@@ -3,26 +3,30 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.comparison import Pair, compare_all
 from offdiag.analysis.differences import difference, fixed_and_broken
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import resolved
+from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
-from offdiag.analysis.mistakes import most_confident_first
+from offdiag.analysis.mistakes import Selection, most_confident_first
 from offdiag.analysis.pairing import paired
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation, as_names
-from offdiag.evaluation.result import Result, flat
+from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
 from offdiag.evaluation.row_list import RowList
 from offdiag.views.comparison import comparison_document, summarize_pairs
 from offdiag.views.document import Block
 
+if TYPE_CHECKING:
+    from offdiag.views.plots.comparison import ComparisonPlots
+
 MOST_MODELS = 30
 
 
-class Comparison(Result):
+class Comparison(Illustrated):
     """Differences are new minus old.
 
     With more than two models, `pairs` has every pair, and the other attributes are the first's.
@@ -82,6 +86,35 @@ class Comparison(Result):
     def to_dict(self) -> dict[str, Any]:
         return deepcopy(self._summary)
 
+    @property
+    def plot(self) -> "ComparisonPlots":
+        """The plots, as in `comparison.plot.difference()`."""
+        from offdiag.views.plots.comparison import ComparisonPlots
+
+        return ComparisonPlots(self._models, self._summary)
+
+    def to_html(
+        self,
+        *,
+        images: Any = None,
+        show: Any = None,
+        examples: int | None = None,
+        title: str | None = None,
+        **others: Any,
+    ) -> str:
+        """One page. The options are an evaluation's, for the rows that were fixed and broken."""
+        from offdiag.views.page.comparison import comparison_page
+        from offdiag.views.page.examples import Content
+
+        refuse_for_page(others)
+        if len(self._pairs) > 1 and (images is not None or show is not None):
+            raise InputError("Only the page of two models shows rows. Choose one of .pairs.")
+        sides = self._pairs[0].old, self._pairs[0].new
+        contents = [Content(each, images, show, examples) for each in sides]
+        listed = len(self._pairs) == 1 and self.fixed is not None and all(c.rows for c in contents)
+        changed = [(contents[side], self._changed(side)) for side in (0, 1) if listed]
+        return comparison_page(self._summary, self._models, changed, title)
+
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"
 
@@ -89,14 +122,25 @@ class Comparison(Result):
     def _summary(self) -> dict[str, Any]:
         return summarize_pairs(self._pairs)
 
+    @property
+    def _models(self) -> dict[str, Evidence]:
+        return {
+            name: model
+            for pair in self._pairs
+            for name, model in zip(pair.names, (pair.old, pair.new), strict=True)
+        }
+
     def _changed_rows(self, side: int, about: str, show: Any, limit: int | None) -> RowList:
+        return RowList(self._changed(side), about, as_names(show), limit)
+
+    def _changed(self, side: int) -> Selection:
         models = self._pairs[0].old, self._pairs[0].new
         if any(model.sample is None for model in models):
             raise InputError(f"Plain scores make no mistakes until you pass {option('threshold')}.")
         rows = (
             models[side].each_row("Listing rows").take(fixed_and_broken(*models)[side].nonzero()[0])
         )
-        return RowList(most_confident_first(models[side], rows), about, as_names(show), limit)
+        return most_confident_first(models[side], rows)
 
     def _document(self) -> list[Block]:
         return comparison_document(self._summary)

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.evidence import Evidence
-from offdiag.evaluation.result import Result, flat
+from offdiag.errors import InputError
+from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
 from offdiag.views import files
 from offdiag.views.document import Block
 from offdiag.views.report import report
@@ -14,9 +15,10 @@ from offdiag.wording import counted
 
 if TYPE_CHECKING:
     from offdiag.analysis.thresholds import ThresholdChoice
+    from offdiag.views.plots.evaluation import Plots
 
 
-class Described(Result):
+class Described(Illustrated):
     """`saved` is the summary of a result that was loaded, which stands as it was written."""
 
     def __init__(
@@ -31,6 +33,39 @@ class Described(Result):
 
     def to_json(self) -> str:
         return files.as_json(self._summary, indent=True)
+
+    @property
+    def plot(self) -> "Plots":
+        """The plots, as in `ev.plot.matrix()` or `ev.plot.roc(ax=ax)`."""
+        from offdiag.views.plots.evaluation import Plots
+
+        return Plots(self._evidence, self._summary)
+
+    def to_html(
+        self,
+        *,
+        images: Any = None,
+        show: Any = None,
+        examples: int | None = None,
+        title: str | None = None,
+        history: Any = None,
+        **others: Any,
+    ) -> str:
+        """One page that needs no network and no server.
+
+        It holds the ids of a few rows of each cell: `examples` says how many, and 0 is none.
+        Their content goes in only if asked for: `images` is an array, a list of paths, a column
+        or a NumPy file, and `show` names columns. `history` adds a training run's curves.
+        """
+        from offdiag.views.page.evaluation import evaluation_page
+        from offdiag.views.page.examples import Content
+
+        refuse_for_page(others)
+        if history is not None and not hasattr(history, "page_section"):
+            raise InputError(f"history takes an od.History, not {type(history).__name__}.")
+        content = Content(self._evidence, images, show, examples)
+        training = None if history is None else history.page_section()
+        return evaluation_page(self._summary, content, title, self._more_blocks(), training)
 
     def _saved_json(self) -> str:
         from offdiag.views.saved import tally_section

@@ -3,13 +3,17 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from offdiag.errors import InputError
 from offdiag.views import files, markdown, terminal
 from offdiag.views.document import Block
+
+if TYPE_CHECKING:
+    from offdiag.views.plots.named import Named
 
 PICTURES = (".png", ".svg", ".pdf")
 SUFFIXES = (".html", ".json", ".md", ".csv", ".txt", *PICTURES)
@@ -73,6 +77,46 @@ class Result(ABC):
 
     def __str__(self) -> str:
         return self.to_text()
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    """A page for a notebook to show."""
+
+    html: str
+
+    def _repr_html_(self) -> str:
+        from offdiag.views.page.frame import in_notebook
+
+        return in_notebook(self.html)
+
+    def __repr__(self) -> str:
+        return "<Page; a notebook shows it, and .html is its text>"
+
+
+class Illustrated(Result):
+    """A result with plots and a page. Matplotlib and Jinja load only when one is asked for."""
+
+    @property
+    @abstractmethod
+    def plot(self) -> "Named": ...
+
+    def page(self, **options: Any) -> Page:
+        """The page for a notebook, with the options of `to_html`, such as `images` and `show`."""
+        return Page(self.to_html(**options))
+
+    def _repr_html_(self) -> str:
+        return self.page()._repr_html_()
+
+    def _picture(self, kind: str, **options: Any) -> bytes:
+        return self.plot._picture(kind, **options)
+
+
+def refuse_for_page(options: Mapping[str, Any]) -> None:
+    if options:
+        raise InputError(
+            f"A page takes images, show, examples and title, not {', '.join(options)}."
+        )
 
 
 def checked_suffix(path: str | PathLike[str]) -> str:

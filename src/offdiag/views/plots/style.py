@@ -2,13 +2,17 @@
 
 import io
 import sys
+import textwrap
 from functools import cache
 from typing import Any
 
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 
 from offdiag.errors import InputError
 from offdiag.views.document import visible
@@ -71,6 +75,31 @@ def set_titles(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
     ax.set_title(visible(title), loc="left", pad=10, **lettering(LARGE, fontweight="bold"))
     ax.set_xlabel(visible(x), **lettering())
     ax.set_ylabel(visible(y), **lettering())
+
+
+def text_width(text: str, size: float = 1) -> float:
+    """In points, as `lettering` of this size sets it."""
+    font = font_manager.FontProperties(_families(), size=10)
+    return float(text_to_path.get_text_width_height_descent(text, font, False)[0] * size / 10)
+
+
+def settled_size(ax: Axes) -> tuple[float, float]:
+    """The width and height in points that are left to the axes once their labels have room."""
+    figure = figure_of(ax)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    box = ax.get_window_extent()
+    return box.width * 72 / figure.dpi, box.height * 72 / figure.dpi
+
+
+def footnote(ax: Axes, text: str, below: Artist, colour: str = QUIET, size: float = SMALL) -> Text:
+    """Lines under an artist, from the left edge of the axes and no wider than they are."""
+    room = max(settled_size(ax)[0], 120)
+    lines = textwrap.fill(text, int(0.95 * len(text) * room / text_width(text, size)) or 1)
+    place = {"xycoords": ("axes fraction", below), "textcoords": "offset points"}
+    return ax.annotate(
+        lines, (0, 0), (0, -8), annotation_clip=False, **lettering(size, colour, va="top", **place)
+    )
 
 
 def figure_of(drawn: Axes | Figure) -> Figure:

@@ -1,0 +1,119 @@
+"""The page of a comparison."""
+
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+
+from markupsafe import Markup
+
+from offdiag.analysis.calibration import calibration
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.mistakes import Selection
+from offdiag.views import cells
+from offdiag.views.cells import Summary
+from offdiag.views.comparison import comparison_document
+from offdiag.views.document import Heading, Paragraph, pieces
+from offdiag.views.page.charts import chart_html, forest_html, side_by_side
+from offdiag.views.page.examples import Content
+from offdiag.views.page.frame import blocks_html, section, whole_page
+from offdiag.views.page.matrix import table_html
+from offdiag.views.page.methods import glossary, methods_section
+from offdiag.views.page.threshold import has_threshold
+from offdiag.views.page.verdict import Tile, tile, verdict_html
+from offdiag.views.plots import curves, deciding, forests
+from offdiag.views.plots.chart import MOST_SERIES
+from offdiag.views.plots.grid import MOST_NAMED, Grid
+from offdiag.wording import amount, shortened, signed
+
+MOST_CLASSES = 200
+
+
+def comparison_page(
+    summary: Summary,
+    models: Mapping[str, Evidence],
+    changed: Sequence[tuple[Content, Selection]],
+    title: str | None = None,
+) -> str:
+    """`changed` has the rows that were fixed and those that were broken, if they are known."""
+    first, *words = takewhile(lambda b: not isinstance(b, Heading), comparison_document(summary))
+    assert isinstance(first, Paragraph)
+    read, is_pair = "".join(piece.text for piece in pieces(first.text)), "pairs" not in summary
+    held = (
+        f"This page holds the {changed[0][0].described()} of the rows that it lists."
+        if changed
+        else ""
+    )
+    sections = [
+        verdict_html(_tiles(summary) if is_pair else [], words),
+        _differences(summary),
+        *([_matrix(summary), _classes(summary), _rows(changed)] if is_pair else []),
+        _curves(summary, dict(list(models.items())[:MOST_SERIES])),
+        methods_section(summary, read, summary["differences"], held),
+    ]
+    return whole_page(title or "Comparison", sections, read, ["tables.js"])
+
+
+def _tiles(summary: Summary) -> list[Tile]:
+    name = summary["decided_by"]
+    change = summary["differences"][name]
+    tiles = [
+        tile(name, change[side], f" of {shortened(summary[side], 28)}") for side in ("old", "new")
+    ]
+    if change["value"] is not None:
+        span = f"{signed(change['low'])} to {signed(change['high'])}"
+        tiles.append(Tile(f"Change in {cells.title(name)}", signed(change["value"]), span))
+    if summary["fixed"] is not None:
+        tiles.append(
+            Tile("Rows fixed", amount(summary["fixed"]), f"and {amount(summary['broken'])} broken")
+        )
+    return tiles
+
+
+def _differences(summary: Summary) -> Markup:
+    parts = []
+    for pair in summary.get("pairs", [summary]):
+        forest = forests.differences(summary, pair)
+        parts += [blocks_html([Heading(forest.title)]), forest_html(forest, "metric")]
+    note = f"{forest.note} One that crosses the upright zero line shows no clear change."
+    return section("Differences", *parts, glossary(list(summary["differences"])), note=note)
+
+
+def _matrix(summary: Summary) -> Markup:
+    if not summary["matrix"]:
+        return Markup()
+    grid = Grid.of(summary, signed=True)
+    note = f"{forests.versus(summary)}. Blue is better: more on the diagonal, or fewer off it."
+    if len(grid.names) > MOST_NAMED:
+        note += " These are the classes with the largest changes."
+        grid = grid.among(grid.most_confused(16))
+    return section("Matrix", table_html(grid) if len(grid.counts) else Markup(), note=note)
+
+
+def _classes(summary: Summary) -> Markup:
+    forest = forests.class_differences(summary, summary, MOST_CLASSES)
+    table = forest_html(forest, "class", searchable=len(forest.names) > 20)
+    return section("Classes", table, note=f"{forest.title}. {forest.note}")
+
+
+def _rows(changed: Sequence[tuple[Content, Selection]]) -> Markup:
+    headings = (
+        Heading("Fixed", "with the old model's wrong prediction"),
+        Heading("Broken", "with the new model's wrong prediction"),
+    )
+    parts = [
+        blocks_html([heading]) + content.cards(selection)
+        for heading, (content, selection) in zip(headings, changed, strict=False)
+        if len(selection.rows)
+    ]
+    return section("Rows", *parts)
+
+
+def _curves(summary: Summary, models: Mapping[str, Evidence]) -> Markup:
+    charts = []
+    if all(map(has_threshold, models.values())):
+        subjects = curves.models_to_trace(models)
+        charts += [curves.traced(kind, subjects) for kind in ("roc", "precision_recall")]
+    if all(each.has_probabilities for each in models.values()):
+        tables = {name: calibration(each).to_dict() for name, each in models.items()}
+        if len({table["label"] for table in tables.values()}) == 1:
+            charts.append(deciding.calibration(summary, tables))
+    return section("Curves", side_by_side(*map(chart_html, charts)))

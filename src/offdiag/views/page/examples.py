@@ -1,0 +1,174 @@
+"""The rows that a page holds: a few of each cell, and their content only if it was asked for."""
+
+import base64
+import io
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from markupsafe import Markup
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.mistakes import Selection, most_confident_first, other_columns
+from offdiag.analysis.scanned import Scanned
+from offdiag.errors import InputError, option
+from offdiag.tally.rows import Rows
+from offdiag.types import Array
+from offdiag.views.document import visible
+from offdiag.views.page.frame import rendered
+from offdiag.wording import counted, figure, listing, percent, shortened
+
+if TYPE_CHECKING:
+    from offdiag.sources.images import Images
+
+PER_CELL = 30
+LISTED = 18
+THUMBNAIL = 112
+LONGEST_TEXT = 600
+MOST_WITH_CONTENT = 1200
+FEW_CLASSES_BYTES, MANY_CLASSES_BYTES = 90_000, 330_000
+
+
+@dataclass(frozen=True)
+class Content:
+    """What the user lets a page hold. `per_cell` is None unless they chose it."""
+
+    evidence: Evidence
+    images: Any = None
+    show: Any = None
+    per_cell: int | None = None
+
+    def __post_init__(self) -> None:
+        most = self.per_cell
+        if most is not None and (not isinstance(most, int) or most < 0):
+            raise InputError(f"examples must be a whole number from 0, not {most!r}.")
+        if self.is_asked_for:
+            self.evidence.each_row("Showing images or columns")
+            if self.evidence.sample is None:
+                raise InputError(
+                    f"Plain scores make no mistakes to show until you pass {option('threshold')}."
+                )
+
+    @property
+    def is_asked_for(self) -> bool:
+        return self.images is not None or self.show is not None
+
+    @cached_property
+    def rows(self) -> Rows | None:
+        """The rows one by one, unless there is only their tally."""
+        evidence = self.evidence
+        at_hand = evidence.fits_in_memory if isinstance(evidence, Scanned) else evidence.rows
+        if not (at_hand or self.is_asked_for) or evidence.sample is None or self.per_cell == 0:
+            return None
+        rows = self.evidence.each_row("Showing rows")
+        return rows if rows.repeats is None else None
+
+    @cached_property
+    def columns(self) -> list[str]:
+        if self.rows is None or self.show is None:
+            return []
+        return other_columns(self.evidence, self.rows, list(np.array(self.show, object, ndmin=1)))
+
+    @cached_property
+    def pictures(self) -> "Images | None":
+        if self.images is None or self.rows is None:
+            return None
+        from offdiag.sources.images import Images
+
+        return Images(self.images, self.rows, self.evidence.reading.source)
+
+    def described(self) -> str:
+        """What of each row the page holds."""
+        assert self.rows is not None
+        held = ["position" if self.rows.ids is None else "id"]
+        if kind := self.evidence.kind:
+            held.append("score" if kind == "scores" else "confidence")
+        held += ["image"] * (self.pictures is not None) + [repr(name) for name in self.columns]
+        return listing(held, 20)
+
+    def table(self, selection: Selection) -> dict[str, Any]:
+        """Some rows as columns of text."""
+        found, rows = selection.columns(self.columns), selection.rows
+        own = list(found.values())[len(found) - len(self.columns) :]
+        numbers = [
+            [percent(value) if name == "confidence" else figure(value) for value in found[name]]
+            for name in selection.numbers
+        ]
+        return {
+            "idName": "row" if rows.ids is None else "id",
+            "ids": found["row"] if rows.ids is None else list(map(str, found["id"])),
+            "numberName": next(iter(selection.numbers), None),
+            "numbers": numbers[0] if numbers else None,
+            "fields": [[n, list(map(_text, v))] for n, v in zip(self.columns, own, strict=True)],
+            "images": self.pictures and [_embedded(self.pictures, row) for row in found["row"]],
+        }
+
+    def cards(self, selection: Selection) -> Markup:
+        """The first of these rows, with their labels, in a form that needs no script."""
+        shown = selection.first(min(self.per_cell or LISTED, LISTED))
+        found, name = shown.columns([]), selection.evidence.name
+        actual, predicted = (
+            [
+                listing(map(name, each if isinstance(each, list) else [each])) or "none"
+                for each in side
+            ]
+            for side in (found["actual"], found["predicted"])
+        )
+        count = f"{len(shown.rows):,} of {counted(len(selection.rows), 'row')}"
+        return rendered(
+            "cards.html", rows=self.table(shown), actual=actual, predicted=predicted, count=count
+        )
+
+    def of_each_cell(self) -> Selection:
+        """Cell by cell, the most confident first. Within the budget, larger errors get more."""
+        assert self.rows is not None
+        most = self.per_cell or PER_CELL
+        ranked = most_confident_first(self.evidence, self.rows.take(_candidates(self.rows, most)))
+        order, rank, size = _by_cell(ranked.rows, np.arange(len(ranked.rows)))
+        is_right = (ranked.rows.actual == ranked.rows.predicted)[order]
+        kept = (rank < most).nonzero()[0]
+        if self.per_cell is None:
+            turn = (rank + 1) / np.where(is_right, 0.9, np.sqrt(size))
+            kept = np.sort(kept[turn[kept].argsort(kind="stable")[: self._budget(ranked.rows)]])
+        numbers = {name: values[order[kept]] for name, values in ranked.numbers.items()}
+        return replace(ranked, rows=ranked.rows.take(order[kept]), numbers=numbers)
+
+    def _budget(self, rows: Rows) -> int:
+        if self.pictures or self.columns:
+            return MOST_WITH_CONTENT
+        ids = rows.positions if rows.ids is None else rows.ids
+        each = np.mean([len(ascii(str(name))) for name in ids[:: len(ids) // 200 + 1]]) + 1
+        each += 9 * (rows.scores is not None)
+        return int((FEW_CLASSES_BYTES if len(rows.labels) <= 40 else MANY_CLASSES_BYTES) / each)
+
+
+def cell_keys(rows: Rows) -> Array:
+    size = len(rows.labels)
+    return np.asarray(rows.actual.astype(np.min_scalar_type(size * size)) * size + rows.predicted)
+
+
+def _by_cell(rows: Rows, among: Array) -> tuple[Array, Array, Array]:
+    """The positions sorted by cell, each one's rank in its cell, and that cell's size."""
+    keys = cell_keys(rows)[among]
+    order = keys.argsort(kind="stable")
+    starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)[1:]
+    return among[order], np.arange(len(order)) - starts.repeat(sizes), sizes.repeat(sizes)
+
+
+def _candidates(rows: Rows, most: int) -> Array:
+    return np.arange(len(rows))
+
+
+def _text(value: object) -> str:
+    text = figure(value) if isinstance(value, float) else "" if value is None else str(value)
+    return "\n".join(map(visible, shortened(text, LONGEST_TEXT).splitlines()))
+
+
+def _embedded(images: "Images", row: int) -> str | None:
+    image, out = images.thumbnail(row, THUMBNAIL), io.BytesIO()
+    if image is None:
+        return None
+    kind = "png" if max(image.size) <= 48 else "jpeg"
+    image.save(out, kind, quality=80)
+    return f"data:image/{kind};base64,{base64.b64encode(out.getvalue()).decode()}"

@@ -1,0 +1,106 @@
+"""The page's matrix: a table or a map that needs no script, and the values that a script shows."""
+
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from offdiag.views.cells import Summary
+from offdiag.views.document import visible
+from offdiag.views.page.examples import Content, cell_keys
+from offdiag.views.page.frame import rendered, section
+from offdiag.views.plots.grid import MOST_NAMED, Grid
+from offdiag.wording import amount
+
+MOST_CELLS = 30_000
+MAP_SHADES = 5
+
+
+def matrix_section(summary: Summary, content: Content) -> tuple[Markup, str]:
+    """The section, and a sentence on the rows that it holds."""
+    if not summary["matrix"]:
+        return Markup(), ""
+    grid, note = Grid.of(summary), "Errors have their own colour scale, so that small ones show."
+    omitted = grid.largest_errors()[MOST_CELLS:]
+    floor = amount(grid.counts[omitted[0]]) if len(omitted) else None
+    if floor:
+        note += f" The {len(omitted):,} smallest errors, each of {floor} or less, are left out."
+        grid = grid.taken(np.setdiff1d(np.arange(len(grid.counts)), omitted))
+    is_small = len(grid.names) <= MOST_NAMED
+    examples, held = _examples(grid, content)
+    data = {
+        **_values(grid),
+        "floor": floor,
+        "weighted": summary.get("input", {}).get("weighted", False),
+        "examples": examples,
+    }
+    body = rendered(
+        "matrix.html",
+        grid=grid,
+        table=table_html(grid if is_small else grid.among(grid.most_confused(12))),
+        map=None if is_small else _map(grid.among(grid.grouped_order)),
+        data=data,
+        held=held,
+    )
+    return section("Matrix", body, note=note), held
+
+
+def table_html(grid: Grid) -> Markup:
+    places = zip(grid.actual.tolist(), grid.predicted.tolist(), strict=True)
+    looks = zip(grid.texts(), grid.good.tolist(), _percents(grid), strict=True)
+    return rendered("grid.html", grid=grid, cells=dict(zip(places, looks, strict=True)))
+
+
+def _percents(grid: Grid, share: str | None = None) -> list[int]:
+    return list((8 + 92 * grid.shades(share)).round().astype(int).tolist())
+
+
+def _values(grid: Grid) -> dict[str, Any]:
+    """Everything as it will be shown, so that the script computes nothing."""
+    size = len(grid.names)
+    wrong = grid.counts * ~grid.good
+    errors = np.bincount(grid.actual, wrong, size) + np.bincount(grid.predicted, wrong, size)
+    rows = np.bincount(grid.actual, grid.counts, size)
+    orders = {"given": np.arange(size), "errors": -errors, "rows": -rows}
+    ways = {"count": None, "actual": "actual", "predicted": "predicted"}
+    return {
+        "names": list(map(visible, grid.names)),
+        "actual": grid.actual.tolist(),
+        "predicted": grid.predicted.tolist(),
+        "texts": {way: grid.texts(share) for way, share in ways.items()},
+        "shades": {way: _percents(grid, share) for way, share in ways.items()},
+        "margins": grid.margins,
+        "outcomes": [[grid.outcome(a, p) for p in (0, 1)] for a in (0, 1)] if size == 2 else None,
+        "largest": grid.largest_errors().tolist(),
+        "groups": grid.groups,
+        "orders": {"grouped": grid.grouped_order}
+        | {name: keys.argsort(kind="stable").tolist() for name, keys in orders.items()},
+    }
+
+
+def _examples(grid: Grid, content: Content) -> tuple[dict[str, Any] | None, str]:
+    if content.rows is None:
+        return None, ""
+    selection = content.of_each_cell()
+    keys, wanted = cell_keys(selection.rows), grid.actual * len(grid.names) + grid.predicted
+    starts, stops = keys.searchsorted(wanted), keys.searchsorted(wanted, "right")
+    sizes = stops - starts
+    held = (
+        f"This page holds the {content.described()} of {len(keys):,} of the "
+        f"{len(content.rows):,} rows: at most {sizes.max():,} from each cell."
+    )
+    return {**content.table(selection), "starts": starts.tolist(), "sizes": sizes.tolist()}, held
+
+
+def _map(grid: Grid) -> dict[str, Any]:
+    """Each cell as a dot, in one path for each shade."""
+    steps = np.where(grid.good, 0, np.ceil(grid.shades() * MAP_SHADES)).astype(int)
+    paths = []
+    for step in range(MAP_SHADES + 1):
+        x, y = (
+            np.diff(side[steps == step], prepend=0).tolist()
+            for side in (grid.predicted, grid.actual)
+        )
+        paths.append("M0 0" + "".join(f"m{dx} {dy}h0" for dx, dy in zip(x, y, strict=True)))
+    boxes = [(min(group), len(group)) for group in grid.groups]
+    return {"size": len(grid.names), "paths": paths, "boxes": boxes}

@@ -1,0 +1,114 @@
+// The matrix's controls: which classes the table shows, how, and which cell is chosen.
+const MOST_SHOWN = map ? 14 : classCount;
+const holder = one("#table .scroll");
+const tip = make("div", { className: "tip", hidden: true });
+const ends = (at) => [matrix.actual[at], matrix.predicted[at]];
+const cellOf = (element) => [Number(element.dataset.actual), Number(element.dataset.predicted)];
+let chosen = ends(matrix.largest[0] ?? 0);
+let around = null; // The classes of the cell that was picked on the map.
+let transposed = false;
+
+/** These classes, and then the classes of the largest errors that pass the test. */
+function withConfused(classes, test) {
+  const found = new Set(classes.slice(0, MOST_SHOWN));
+  for (const pair of matrix.largest.map(ends).filter(test)) {
+    if (found.size + pair.filter((each) => !found.has(each)).length > MOST_SHOWN) break;
+    for (const each of pair) found.add(each);
+  }
+  return [...found];
+}
+
+/** The classes to show, and what they are. */
+function classesInView() {
+  const sought = one("#find").value.trim().toLowerCase();
+  const group = matrix.groups[one("#group").value];
+  const near = (classes) => withConfused(classes, (pair) => pair.some((c) => classes.includes(c)));
+  if (sought) {
+    const named = (test) => matrix.orders.given.filter((c) => test(matrix.names[c].toLowerCase()));
+    const exact = named((name) => name === sought);
+    const matches = exact.length ? exact : named((name) => name.includes(sought));
+    if (!matches.length) return [[], "No class has such a name."];
+    const more = matches.length > MOST_SHOWN;
+    return [near(matches), more
+      ? `The first ${MOST_SHOWN} of ${matches.length} matches.`
+      : "What matches, with the classes that it is most confused with."];
+  }
+  if (around) return [near(around), "The chosen cell, with the classes most confused with its own."];
+  if (group?.length <= MOST_SHOWN) return [group, `The group's ${group.length} classes.`];
+  if (group) {
+    const classes = withConfused([], (pair) => pair.every((each) => group.includes(each)));
+    return [classes, `The ${classes.length} most confused of the group's ${group.length} classes.`];
+  }
+  if (!map) return [matrix.orders.given, ""];
+  const classes = withConfused(chosen[0] === chosen[1] ? [chosen[0]] : [], () => true);
+  return [classes, "The classes of the largest confusions."];
+}
+
+function drawTable() {
+  const [classes, note] = classesInView();
+  const ordered = matrix.orders[one("#order").value].filter((each) => classes.includes(each));
+  const way = one("[name=way]:checked").value;
+  holder.replaceChildren(ordered.length ? matrixTable(ordered, way, transposed) : "");
+  one("#table .note").textContent = note;
+  const inView = (pair) => pair.every((each) => classes.includes(each));
+  if (ordered.length) {
+    choose(inView(chosen) ? chosen : matrix.largest.map(ends).find(inView) ?? [ordered[0], ordered[0]]);
+  }
+}
+
+function choose([actual, predicted]) {
+  chosen = [actual, predicted];
+  for (const cell of all("[aria-selected]", holder)) Object.assign(cell, { ariaSelected: null, tabIndex: -1 });
+  const cell = one(`[data-actual="${actual}"][data-predicted="${predicted}"]`, holder);
+  Object.assign(cell, { ariaSelected: "true", tabIndex: 0 });
+  showRows(actual, predicted);
+  if (map) markOnMap(actual, predicted);
+}
+
+function showTip(pair, { clientX, clientY, pointerType }) {
+  tip.hidden = !pair || pointerType === "touch";
+  if (tip.hidden) return;
+  const [what, amount] = cellInWords(...pair);
+  tip.replaceChildren(make("b", {}, what), amount);
+  const left = Math.min(clientX + 14, document.documentElement.clientWidth - tip.offsetWidth - 8);
+  Object.assign(tip.style, { left: `${left}px`, top: `${clientY - tip.offsetHeight - 12}px` });
+}
+
+holder.addEventListener("focusin", ({ target }) => {
+  if (target.dataset.actual && !target.ariaSelected) choose(cellOf(target));
+});
+holder.addEventListener("keydown", (event) => {
+  const cells = all("[data-actual]", holder);
+  const side = Math.sqrt(cells.length);
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -side, ArrowDown: side }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  cells[cells.indexOf(event.target) + step]?.focus();
+});
+holder.addEventListener("pointermove", (event) => {
+  const cell = event.target.closest("[data-actual]");
+  showTip(cell && cellOf(cell), event);
+});
+map?.addEventListener("pointermove", (event) => showTip(cellOnMap(event), event));
+map?.addEventListener("click", (event) => {
+  const pair = cellOnMap(event);
+  if (!pair) return;
+  [chosen, around, one("#find").value, one("#group").value] = [pair, pair, "", ""];
+  drawTable();
+});
+for (const area of [holder, map]) area?.addEventListener("pointerleave", () => { tip.hidden = true; });
+
+one("#matrix .controls").addEventListener("input", ({ target }) => {
+  if (target.id === "group") one("#find").value = "";
+  if (target.id === "find") one("#group").value = "";
+  if (target.id === "group" || target.id === "find") around = null;
+  drawTable();
+});
+one("#transpose").addEventListener("click", ({ target }) => {
+  target.ariaPressed = transposed = !transposed;
+  if (map) transposeMap(transposed);
+  drawTable();
+});
+
+document.body.append(tip);
+drawTable();

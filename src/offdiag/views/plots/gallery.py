@@ -1,0 +1,66 @@
+"""The misclassified images themselves."""
+
+from math import ceil
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from offdiag.analysis.mistakes import Selection
+from offdiag.errors import InputError
+from offdiag.sources.images import Images
+from offdiag.views.document import visible
+from offdiag.views.plots import style
+from offdiag.views.plots.style import QUIET, SMALL, lettering
+from offdiag.wording import counted, figure, percent, shortened
+
+ACROSS = 6
+_TILE, _WORDS = 0.86, 0.52  # Of a column's width: an image's side, and the words above it.
+
+
+def draw_gallery(selection: Selection, images: Images, most: int, ax: Axes | None) -> Axes:
+    if not len(selection.rows):
+        raise InputError("There is no such mistake to show.")
+    shown = selection.first(most)
+    columns, count = shown.columns([]), len(shown.rows)
+    across = min(max(ACROSS, ceil(count**0.5)), max(count, 4))
+    down = ceil(count / across) * (_TILE + _WORDS)
+    ax = style.new_axes(ax, 1.3 * across + 0.1, 1.3 * down + 0.45)
+    ax.set_axis_off()
+    title = counted(len(selection.rows), "row")
+    if count < len(selection.rows):
+        title = f"The {count} {'most confident' if shown.numbers else 'first'} of {title}"
+    style.set_titles(ax, title)
+    ax.set(xlim=(0, across), ylim=(down, 0), autoscale_on=False, aspect="equal", anchor="NW")
+    width, height = style.settled_size(ax)
+    unit = min(width / across, height / down)
+    for at in range(count):
+        left, top = at % across, at // across * (_TILE + _WORDS) + _WORDS
+        _picture(ax, images, columns["row"][at], left, top)
+        lines = [
+            f"{side} {shortened(_named(selection, columns[side][at]), 16)}"
+            for side in ("actual", "predicted")
+        ]
+        for name in shown.numbers:
+            lines.append(
+                f"{name} {(percent if name == 'confidence' else figure)(columns[name][at])}"
+            )
+        size = min(SMALL, 0.105 * unit, 0.95 * unit / max(map(style.text_width, lines)))
+        ax.text(left, top - 0.04, "\n".join(lines), va="bottom", in_layout=False, **lettering(size))
+    return ax
+
+
+def _named(selection: Selection, labels: object) -> str:
+    each = labels if isinstance(labels, list) else [labels]
+    return visible(", ".join(map(selection.evidence.name, each)) or "none")
+
+
+def _picture(ax: Axes, images: Images, row: int, left: float, top: float) -> None:
+    image = images.thumbnail(row, 224)
+    if image is None:
+        ax.fill_between([left, left + _TILE], top, top + _TILE, color="#f0f2f4", linewidth=0)
+        centred = lettering(SMALL, QUIET, ha="center", va="center")
+        ax.text(left + _TILE / 2, top + _TILE / 2, "missing", **centred)
+        return
+    width, height = (_TILE * side / max(image.size) for side in image.size)
+    extent = left, left + width, top + height, top
+    ax.imshow(np.asarray(image.convert("RGB")), extent=extent, interpolation="nearest")
