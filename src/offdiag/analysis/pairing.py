@@ -103,8 +103,8 @@ def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
         if len(first) != len(rows) or not np.array_equal(first.positions, rows.positions):
             raise InputError(
                 f"{names[0]} has {counted(first.size, 'row')} and {names[1]} has {rows.size:,}"
-                f"{', but not the same ones' if first.size == rows.size else ''}. Compare models on "
-                f"the same rows; for missing predictions, pass {option('missing', 'wrong')}."
+                f"{', but not the same ones' if first.size == rows.size else ''}. Compare models "
+                f"on the same rows; for missing predictions, pass {option('missing', 'wrong')}."
             )
         return rows
     if np.array_equal(first.ids, rows.ids):
@@ -136,8 +136,9 @@ def _check_same_truth(first: Rows, rows: Rows, names: tuple[str, str]) -> None:
             else f"row {first.positions[at]:,} (counting from 0)"
         )
         raise InputError(
-            f"The actual labels of {names[0]} and {names[1]} differ in {counted(differs.sum(), 'row')}, "
-            f"first at {where}. Models are compared on the same rows"
+            f"The actual labels of {names[0]} and {names[1]} differ in "
+            f"{counted(differs.sum(), 'row')}, first at {where}. "
+            "Models are compared on the same rows"
             + ("." if by_id else f", in the same order or with {option('ids')}.")
         )
     if first.weights is not rows.weights and not np.allclose(

@@ -1,6 +1,7 @@
 """The same model where the classes come in another mix."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -45,11 +46,8 @@ def at_prevalence(evidence: Evidence, prevalence: float | Mapping[object, float]
 
 def _reweighted_tally(tally: Tally, factors: Array) -> Tally:
     assert tally.matrix is not None
-    segments = {
-        name: {v: _reweighted_tally(part.among(tally.labels), factors) for v, part in parts.items()}
-        for name, parts in tally.segments.items()
-    }
-    return Tally(tally.labels, tally.size, _reweighted(tally.matrix, factors), segments=segments)
+    whole = tally.each_segment(lambda part: _reweighted_tally(part.among(tally.labels), factors))
+    return replace(whole, matrix=_reweighted(tally.matrix, factors), scores=None)
 
 
 def _shares(evidence: Evidence, given: Mapping[object, float], totals: Array) -> Array:

@@ -75,6 +75,11 @@ def read(
         raise InputError(
             f"{option('truth')} is a file that goes with the file in {option('data')}."
         )
+    if data is not None and _is_path(data):
+        from offdiag.api import saved
+
+        if saved.is_saved(data):
+            return saved.load_with(data, _asked(given, truth, options, file_options), level)
     # The threshold comes afterwards, so that the report can say what it changed.
     undecided, later_by = replace(options, threshold=None), given.by
     if data is None:
@@ -88,6 +93,19 @@ def read(
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)
     return ev if options.threshold is None else ev.at_threshold(options.threshold)
+
+
+def _asked(
+    given: Given, truth: Any, options: Options, file_options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments that are not at their defaults, by the names that `evaluate` has for them."""
+    own = {name: value for name, value in vars(given).items() if name != "numbers"}
+    asked = {**own, **given.numbers, "truth": truth, **vars(options), **file_options}
+    if options.weights_are == Options.weights_are:
+        del asked["weights_are"]
+    if options.ignore_case is False:
+        asked["match_case"] = asked.pop("ignore_case")
+    return {name: value for name, value in asked.items() if value is not None}
 
 
 def _evidence(found: "Checked | Plan", threshold: float | None, level: float) -> Evidence:

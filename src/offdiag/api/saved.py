@@ -1,36 +1,131 @@
 """Reopen an evaluation that was saved as JSON."""
 
-from typing import Any
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offdiag.analysis.estimate import Estimate
-from offdiag.analysis.evidence import Evidence
-from offdiag.errors import InputError
+from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
-from offdiag.sources.files.json_files import parse
-from offdiag.sources.files.origin import FileOptions, origins
-from offdiag.sources.inputs import Reading
+from offdiag.sources.files.origin import FileOptions, Origin, origins
+from offdiag.tally.labels import match_label
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.whole import Tally
+from offdiag.wording import listing
+
+if TYPE_CHECKING:
+    from offdiag.api.merging import Part
+
+USUAL_LEVEL = 0.95
+_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*\d')
+# What a file's own numbers and keys can set off, where they have the right types but disagree.
+_DISAGREEMENTS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
+
+
+class SavedEvaluation(Evaluation):
+    """The outcome of a choice of threshold is read from the report."""
+
+    @property
+    def near_best(self) -> tuple[float, float]:
+        if not (self._saved and self._saved.get("choice")):
+            return super().near_best
+        low, high = self._saved["choice"]["near_best"]
+        return low, high
+
+    @property
+    def held_out(self) -> Evaluation:
+        from offdiag.api.reopening import stated
+
+        if not (measured := self._saved and self._saved.get("held_out")):
+            return super().held_out
+        evidence, classes = self._evidence, measured["classes"]
+        counts = np.array([classes[0]["tp"], classes[0]["fn"], classes[1]["fn"], classes[1]["tp"]])
+        assert evidence.matrix is not None
+        squares = evidence.matrix.squares
+        spread = None if squares is None else counts * squares.sum() / counts.sum()
+        cells = *np.divmod(np.arange(4), 2), counts, spread
+        tally = Tally(
+            evidence.labels, self.rows, ConfusionMatrix.from_cells(evidence.labels, *cells)
+        )
+        return Evaluation(replace(evidence.of(tally), known=stated(measured)))
+
+
+def is_saved(paths: Any) -> bool:
+    """Whether these are saved results, not predictions. A pipe is not looked into."""
+    named = map(os.fsdecode, paths if isinstance(paths, list | tuple) else [paths])
+    names = [os.path.expanduser(name) for name in named]
+    found = (n for name in names for n in ([name] if os.path.exists(name) else glob.iglob(name)))
+    files = [n for n in found if n.lower().endswith((".json", ".json.gz")) and os.path.isfile(n)]
+    return any(_START.match(origins(name, FileOptions())[0].head(100)) for name in files)
 
 
 def load_results(paths: Any) -> Evaluation:
-    origin = origins(paths, FileOptions())[0]
-    saved = parse(origin.whole_text(), origin.name)
-    if not isinstance(saved, dict) or "format" not in saved:
-        raise InputError(f"{origin.name} is not a saved result.")
-    labels, matrix = tuple(saved["labels"]), None
-    if saved["matrix"]:
-        actual, predicted, counts = map(np.array, zip(*saved["matrix"]["cells"], strict=True))
-        matrix = ConfusionMatrix.from_cells(labels, actual, predicted, counts)
-    evidence = Evidence(
-        Tally(labels, saved["rows"], matrix),
-        {each["label"]: each["name"] for each in saved["classes"]},
-        saved["positive"],
-        saved["threshold"],
-        level=saved["level"],
-        reading=Reading(origin.name),
-        known={name: Estimate.from_dict(each) for name, each in saved["metrics"].items()},
-    )
-    return Evaluation(evidence, saved=saved)
+    from offdiag.api.merging import merged
+
+    if not (parts := [_part(origin) for origin in origins(paths, FileOptions())]):
+        raise InputError("There is no saved result to load. Pass the path of one.")
+    if len(parts) == 1:
+        return SavedEvaluation(parts[0].evidence, saved=parts[0].summary)
+    with _refused_if_damaged("One of the files"):
+        evidence, summary = merged(parts)
+    return Evaluation(evidence, saved=summary)
+
+
+def load_with(paths: Any, asked: Mapping[str, Any], level: float) -> Evaluation:
+    """`asked` holds the options of `evaluate` that were given. Those that change nothing may stay."""
+    ev = load_results(paths)
+    evidence, refused = ev._evidence, dict(asked)
+    if "positive" in refused:
+        at = match_label(refused["positive"], evidence.classes, evidence.names)
+        if at is not None and evidence.classes[at] == evidence.positive:
+            del refused["positive"]
+    if refused.get("threshold") == evidence.threshold:
+        refused.pop("threshold", None)
+    if level not in (USUAL_LEVEL, evidence.level):
+        refused["level"] = level
+    if refused:
+        raise InputError(
+            f"{listing(map(option, refused))} cannot apply to a saved result, which has no rows. "
+            "Evaluate the predictions again, or leave that out."
+        )
+    return ev
+
+
+def _part(origin: Origin) -> "Part":
+    from offdiag.api.merging import Part
+    from offdiag.api.reopening import reopened
+    from offdiag.api.saved_format import decode
+
+    summary, report = decode(origin.whole(), origin.name)
+    with _refused_if_damaged(origin.name):
+        part = Part(origin.name, summary, report, reopened(summary, report))
+        trial = SavedEvaluation(part.evidence, saved=summary)
+        trial.to_markdown()  # So that a damaged file is refused now, and not when it is shown.
+    return part
+
+
+@contextmanager
+def _refused_if_damaged(name: str) -> Iterator[None]:
+    from offdiag.api.saved_format import damaged
+
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except InputError:
+        raise
+    except _DISAGREEMENTS as error:
+        raise damaged(name, error) from None

@@ -61,7 +61,7 @@ def compare(options: Namespace) -> int:
 
 def check(options: Namespace) -> int:
     check_outputs(options, [*options.files, options.against])
-    against = _evaluated(options, [options.against]) if options.against else None
+    against = _earlier(options) if options.against else None
     ev = _evaluated(options, options.files)
     result = ev.check(
         *options.conditions, confident=options.confident, against=against, margin=options.margin
@@ -86,6 +86,16 @@ def metrics(options: Namespace) -> int:
 
 def _evaluated(options: Namespace, files: list[str], **changes: Any) -> Evaluation:
     return evaluate(data=files, **values.arguments(options) | changes)
+
+
+def _earlier(options: Namespace) -> Evaluation:
+    """The options say how to read the new predictions. A saved result was read long ago."""
+    from offdiag.api.saved import is_saved
+
+    if not is_saved(options.against):
+        return _evaluated(options, [options.against])
+    given = values.arguments(options)
+    return evaluate(data=options.against, **{key: given.get(key) for key in ("costs", "prevalence")})
 
 
 def _rival_columns(options: Namespace) -> list[tuple[str, Evaluation]]:

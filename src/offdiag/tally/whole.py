@@ -1,7 +1,7 @@
 """Everything that rows are reduced to. Tallies of separate rows add up to the tally of them all."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from offdiag.tally.label_sets import LabelSetTally
 from offdiag.tally.labels import positions, union
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.moments import Moments
-from offdiag.tally.ranking import Ranking
+from offdiag.tally.ranking import Ranking, Sorted
 from offdiag.tally.rows import ScoreKind
 from offdiag.types import Array, Label
 
@@ -27,6 +27,26 @@ class ScoreTally:
     """The probability of the predicted class, with the rows that it got right as positives."""
     means: Mapping[str, Moments]
     """By the name of the metric, such as `log_loss`."""
+
+    def less_sure(self, effect: float) -> "ScoreTally":
+        def side(own: Sorted) -> Sorted:
+            weights = np.ones(len(own.values)) if own.weights is None else own.weights
+            squares = weights if own.squares is None else own.squares
+            return Sorted(own.values, weights, squares * effect)
+
+        def ranked(own: Ranking) -> Ranking:
+            sides = side(own.positives), side(own.negatives)
+            return replace(own, positives=sides[0], negatives=sides[1], _results={})
+
+        def mean(own: Moments) -> Moments:
+            return Moments(*np.multiply(astuple(own), [1, 1, effect, effect, effect, 1]).tolist())
+
+        return ScoreTally(
+            self.kind,
+            {label: ranked(own) for label, own in self.rankings.items()},
+            self.top_label and ranked(self.top_label),
+            {name: mean(own) for name, own in self.means.items()},
+        )
 
     def __add__(self, other: "ScoreTally") -> "ScoreTally":
         if self.kind != other.kind:
@@ -68,6 +88,31 @@ class Tally:
             sets = replace(sets, labels=labels, outcomes=moved(sets.outcomes), squares=squares)
         matrix = None if matrix is None else matrix.relabelled(labels)
         return replace(self, labels=labels, matrix=matrix, label_sets=sets)
+
+    def without_scores(self) -> "Tally":
+        return replace(self.each_segment(Tally.without_scores), scores=None)
+
+    def less_sure(self, effect: float) -> "Tally":
+        """The same values from rows that are worth fewer: variances grow by the design effect."""
+        matrix, sets, scores = self.matrix, self.label_sets, self.scores
+        if matrix is not None:
+            squares = matrix.cells[2] if matrix.squares is None else matrix.squares
+            matrix = matrix.from_cells(self.labels, *matrix.cells, squares * effect)
+        if sets is not None:
+            squares = sets.outcomes.sum(axis=2) if sets.squares is None else sets.squares
+            weights = sets.pattern_weights * [[1], [effect]]
+            sets = replace(sets, squares=squares * effect, pattern_weights=weights)
+        wider = self.each_segment(lambda part: part.less_sure(effect))
+        return replace(
+            wider, matrix=matrix, label_sets=sets, scores=scores and scores.less_sure(effect)
+        )
+
+    def each_segment(self, change: Callable[["Tally"], "Tally"]) -> "Tally":
+        segments = {
+            name: {value: change(part) for value, part in parts.items()}
+            for name, parts in self.segments.items()
+        }
+        return replace(self, segments=segments)
 
     def __add__(self, other: "Tally") -> "Tally":
         if (self.label_sets is None) != (other.label_sets is None):

@@ -1,0 +1,139 @@
+"""The shape that a saved report must have. Keys that it does not list are kept as they are."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from offdiag.errors import InputError
+from offdiag.tally.rows import ScoreKind
+from offdiag.tally.stored import Amount, Packed, StoredTally, Value
+from offdiag.views.summary import FORMAT, Plain
+
+Whole = Annotated[int, Meta(ge=0, le=2**53)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Number(Struct):
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    se: float | None = None
+    p: float | None = None
+    bound: float | None = None
+    method: str = ""
+    note: str = ""
+    reason: str = ""
+
+
+class Class(Struct):
+    label: Value
+    name: str
+    support: Amount
+    metrics: dict[str, Number]
+    tp: Amount = 0
+    fp: Amount = 0
+    fn: Amount = 0
+    tn: Amount = 0
+
+
+class Measured(Struct):
+    metrics: dict[str, Number]
+    classes: list[Class]
+
+
+class Segment(Measured):
+    by: str
+    value: Value | None
+    rows: Whole
+
+
+class Matrix(Struct):
+    rows: Literal["actual"]
+    cells: Annotated[list[tuple[Whole, Whole, Amount]], Meta(min_length=1)]
+
+
+class Input(Struct):
+    source: str | None
+    columns: dict[str, str]
+    notes: list[str]
+    ignored: Whole
+    dropped: Whole
+    weighted: bool
+
+
+class Finding(Struct):
+    code: str
+    level: Literal["warning", "note"]
+    message: str
+
+
+class Mix(Struct):
+    label: Value
+    share: Share
+
+
+class Before(Struct):
+    threshold: float | None
+    fp: Amount
+    fn: Amount
+
+
+class Choice(Struct):
+    near_best: tuple[float, float]
+
+
+class TallySection(Struct):
+    counts: StoredTally
+    clustered: bool
+    costs: Packed | None
+
+
+class Report(Measured):
+    rows: Annotated[int, Meta(ge=1, le=2**53)]
+    labels: Annotated[list[Value], Meta(min_length=1)]
+    positive: Value | None
+    threshold: float | None
+    level: Annotated[float, Meta(ge=0.5, le=0.9999)]
+    multilabel: bool
+    scores: ScoreKind | None
+    input: Input
+    prevalence: list[Mix] | None
+    asked: list[str]
+    matrix: Matrix | None
+    averages: dict[str, dict[str, Number]]
+    segments: list[Segment]
+    findings: list[Finding]
+    before: Before | None = None
+    choice: Choice | None = None
+    held_out: Measured | None = None
+    tally: TallySection | None = None
+
+
+def decode(content: bytes, name: str) -> tuple[Plain, Report]:
+    """The summary as it was written, without the tally; and all of it, with its types checked."""
+    try:
+        plain: Any = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"))
+        version = plain.get("format") if isinstance(plain, dict) else None
+        if type(version) is int and version > FORMAT:
+            raise InputError(
+                f"{name} has format {version}, and this offdiag reads only up to format {FORMAT}. "
+                "Upgrade offdiag."
+            )
+        if type(version) is not int or version < 1 or "metrics" not in plain:
+            raise InputError(
+                f"{name} is not a saved report. Make one with `offdiag report FILE -o r.json`, "
+                "or with ev.save."
+            )
+        report = msgspec.convert(plain, Report)
+    except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
+        raise damaged(name, error) from None
+    plain.pop("tally", None)
+    return plain, report
+
+
+def damaged(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"{name} is not a whole saved report: {str(error)[:200].rstrip('.')}. "
+        "Save it again from the predictions."
+    )
