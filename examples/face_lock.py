@@ -32,4 +32,6 @@ locked = usual.at_threshold(chosen.threshold)
 assert od.check_held_out(locked, trained_on=train, tuned_on=chosen)
 
 locked.show()
-print(f"\nAn attempt costs {usual.cost:.3f} at 0.5, and {locked.cost:.3f} at {chosen.threshold:.3f}.")
+print(
+    f"\nAn attempt costs {usual.cost:.3f} at 0.5, and {locked.cost:.3f} at {chosen.threshold:.3f}."
+)

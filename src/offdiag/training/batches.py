@@ -106,7 +106,7 @@ class BatchReader:
                 assumed += f" for want of Accumulator({option('classes')})"
             if inputs.scores is None:  # These wait until all the classes have been seen.
                 options = replace(options, names=None, positive=None)
-            return self._decided(check(inputs, options), inputs)
+            return self._decided(check(inputs, options))
         except InputError as error:
             raise InputError(f"In batch {number:,}{assumed}: {error}") from None
 
@@ -117,26 +117,29 @@ class BatchReader:
     def _implied_classes(self, inputs: Inputs) -> list[Label] | None:
         if self._settings.options.multilabel or inputs.score_names or inputs.label_names:
             return None
+        if self._scored_classes is not None and inputs.scores is not None:
+            return list(self._scored_classes)
         for table in (inputs.scores, inputs.predicted):
             if table is not None and len(shape := shape_of(table)) == 2:
                 return list(range(shape[1]))
-        return None if self._scored_classes is None else list(self._scored_classes)
+        return None
 
-    def _decided(self, checked: Checked, inputs: Inputs) -> Checked:
+    def _decided(self, checked: Checked) -> Checked:
         rows, declared = checked.rows, self._settings.options.classes
         if rows.predicted is None and self._settings.keep == "counts":
             raise InputError(
                 f"One column of plain scores gives nothing to count. Make the accumulator with "
                 f"{option('threshold')} or {option('keep', 'scores')}."
             )
-        if rows.scores is None or len(rows.scores.classes) != 1 or rows.multilabel:
+        if rows.scores is None or not rows.scores.classes or rows.multilabel:
             return checked
-        if f"not {checked.positive}" in rows.labels and len(declared or ()) != 2:
+        one_column = len(rows.scores.classes) == 1
+        if one_column and f"not {checked.positive}" in rows.labels and len(declared or ()) != 2:
             raise InputError(
                 "One column of scores, or a threshold, needs exactly two classes. Name them with "
                 f"{option('classes')}; for more, use {option('keep', 'rows')} and at_threshold."
             )
-        self._scored_classes = classes_among(rows.labels)
+        self._scored_classes = classes_among(rows.labels) if one_column else rows.scores.classes
         return checked
 
 

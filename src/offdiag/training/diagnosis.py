@@ -59,8 +59,7 @@ class _Watched(NamedTuple):
 
 
 def diagnose(curves: Curves) -> list[Finding]:
-    validation = _Watched.first_of(curves, "val_loss", "val_accuracy")
-    training = _Watched.first_of(curves, "loss", "accuracy")
+    training, validation = _watched(curves)
     verdict = next(_verdicts(curves, training, validation), None)
     findings = [verdict] if verdict else []
     if validation is None and curves.series:
@@ -69,13 +68,38 @@ def diagnose(curves: Curves) -> list[Finding]:
             f"{curves.unit} can be judged. Log the loss on rows that are not trained on."
         )
         findings.append(Finding("no_validation", "warning", message))
+    if (epoch := _after_training(curves)) is not None:
+        message = (
+            f"Epoch {numbered(epoch)} has validation values but no training, so they may be from a "
+            "later run on other rows. They have no part in the diagnosis."
+        )
+        findings.append(Finding("validated_after_training", "note", message))
     return findings
+
+
+def _watched(curves: Curves) -> tuple[_Watched | None, _Watched | None]:
+    training = _Watched.first_of(curves, "loss", "accuracy")
+    validation = _Watched.first_of(curves, "val_loss", "val_accuracy")
+    if validation and validation.epochs[1:][-1:] == [_after_training(curves)]:
+        validation = _Watched(validation.name, validation.epochs[:-1], validation.values[:-1])
+    return training, validation
+
+
+def _after_training(curves: Curves) -> float | None:
+    """The last epoch, if it alone has no training, as when a finished model is validated."""
+    epochs, trained = curves.epochs, curves.series.get("loss", {})
+    if curves.unit != "epoch" or len(epochs) < 3 or epochs[-1] in trained:
+        return None
+    return (
+        epochs[-1]
+        if all(at in trained for at in epochs[1:-1]) and epochs[-1] - epochs[-2] >= 1
+        else None
+    )
 
 
 def overfitting_after(curves: Curves) -> float | None:
     """The last epoch before validation turned clearly worse while training went on improving."""
-    validation = _Watched.first_of(curves, "val_loss", "val_accuracy")
-    training = _Watched.first_of(curves, "loss", "accuracy")
+    training, validation = _watched(curves)
     best = None if validation is None else _turn(validation)
     if validation is None or best is None:
         return None
@@ -96,7 +120,14 @@ def _turn(curve: _Watched) -> int | None:
     ending = np.sort(later[-max(len(later) // 3, min(len(later), 3)) :])
     level, floor = ending[(len(ending) - 1) // 2], curve.smoothed.min()
     clear = level - floor > max(CLEAR_RISE * abs(floor), NOISES * curve.noise)
-    return best if clear else None
+    return best if clear or _climbs(curve.values[best:], curve.noise) else None
+
+
+def _climbs(values: Array, noise: float) -> bool:
+    """Whether every step goes up, and two of them clearly. Smoothing blunts so sharp a turn."""
+    steps = np.diff(values)
+    clear = steps > max(CLEAR_RISE * abs(values[0]), noise)
+    return bool((steps > 0).all() and clear.sum() >= 2)
 
 
 def _verdicts(
@@ -147,14 +178,14 @@ def _progress(curve: _Watched, unit: str) -> Iterator[Finding]:
         message = f"There are too few {unit}s to tell a trend from noise."
         yield Finding("too_few_epochs", "note", message)
         return
-    end = smooth[-2:].mean()
+    end = np.sort(smooth[-3:])[:2].mean()  # Whatever one bad epoch did.
 
-    def improved_since(start: int) -> bool:
+    def improved_since(start: int, noises: int = 1) -> bool:
         fall = smooth[start] - end
-        return bool(fall > max(CLEAR_FALL * abs(smooth[start]), curve.noise))
+        return bool(fall > max(CLEAR_FALL * abs(smooth[start]), noises * curve.noise))
 
     recent, waited = count - 1 - max(count // 4, 2), count - 1 - max(count // 3, PATIENCE)
-    if improved_since(recent):
+    if improved_since(recent, noises=2):
         message = f"Still improving: {curve.change(recent, unit)}. More training should help."
         yield Finding("still_improving", "note", message)
     elif waited >= 0 and not improved_since(0):

@@ -44,6 +44,11 @@ def summarize(
     }
 
 
+def per_class(matrix: ConfusionMatrix, metric: str) -> dict[Label, float | None]:
+    values = find_metric(metric)(Counts.of(matrix)).tolist()
+    return dict(zip(classes_among(matrix.labels), map(_finite, values), strict=False))
+
+
 def _series(points: Mapping[float, float]) -> Plain:
     epochs = sorted(points)
     return {"epochs": epochs, "values": [_finite(points[at]) for at in epochs]}
@@ -57,10 +62,9 @@ def _recalls(matrices: Mapping[float, ConfusionMatrix]) -> list[Plain]:
     recalls: dict[Label, dict[float, float]] = {}
     names: dict[Label, str] = {}
     for at, matrix in matrices.items():
-        values = find_metric("recall")(Counts.of(matrix)).tolist()
         names |= matrix.names
-        for label, value in zip(classes_among(matrix.labels), values, strict=False):
-            if isfinite(value):
+        for label, value in per_class(matrix, "recall").items():
+            if value is not None:
                 recalls.setdefault(label, {})[at] = value
     return [
         {"label": label, "name": names.get(label, str(label)), "recall": _series(points)}

@@ -5,6 +5,7 @@ from typing import Any
 
 from offdiag.kernels.runtime import SMALL, worth_compiling
 from offdiag.sources.inputs import Reading
+from offdiag.tally.rows import Scores
 from offdiag.training.batches import Batch, BatchReader, Settings, size_of
 from offdiag.training.device_counts import DeviceCounts, on_accelerator
 from offdiag.training.quick_counts import QuickCounts
@@ -34,7 +35,7 @@ class Pile:
         self.push(seen.noting(MAPS) if seen.offered > size_of(batch.actual) else seen)
         # Checking a small batch in full costs as much as counting many rows.
         if self._settings.counts_only and worth_compiling(max(seen.offered, SMALL)):
-            self._renew_quick(batch)
+            self._renew_quick(batch, checked.rows.scores)
 
     def push(self, seen: Seen) -> None:
         """Parts of like size are added, so that no row is copied or sorted again and again."""
@@ -61,9 +62,11 @@ class Pile:
             self.push(self._quick.seen())
             self._quick = None
 
-    def _renew_quick(self, batch: Batch) -> None:
+    def _renew_quick(self, batch: Batch, scores: Scores | None) -> None:
         tally = self._parts[-1].tally
-        if tally and (quick := QuickCounts.after(batch, tally.labels, self._settings)):
+        assert tally is not None
+        labels = scores.classes if scores else tally.labels
+        if quick := QuickCounts.after(batch, labels, self._settings):
             if self._quick is not None:
                 self.push(self._quick.seen())
             self._quick = quick

@@ -3,7 +3,7 @@
 import warnings
 from fractions import Fraction
 from math import lcm
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +60,8 @@ def split(
             f"validation and test are shares that add up to less than 1, such as 0.1 and 0.2, "
             f"not {validation!r} and {test!r}."
         )
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
+        raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
     labels = one_a_row(y, "y")
     strata = labels.codes if stratify else np.zeros(len(labels.codes), int)
     clusters = None if cluster is None else one_a_row(cluster, "cluster", len(strata))

@@ -1,0 +1,216 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn import metrics
+
+import offdiag as od
+
+GENERATOR = np.random.default_rng(0)
+Y = GENERATOR.integers(0, 4, 300)
+Z = GENERATOR.normal(size=(300, 4)) + 1.5 * np.eye(4)[Y]
+P = softmax(Z, axis=1)
+MATRIX = metrics.confusion_matrix(Y, Z.argmax(axis=1)).tolist()
+CUTS = st.lists(st.integers(0, 300), max_size=6).map(sorted)
+
+
+@pytest.fixture(params=["checked in full", "compiled"])
+def either_way(request, monkeypatch):
+    quick = request.param == "compiled"
+    monkeypatch.setattr("offdiag.training.pile.worth_compiling", lambda rows: quick)
+
+
+def filled(acc, cuts=(7, 8, 100, 250), **columns):
+    for rows in np.split(np.arange(len(columns["actual"])), cuts):
+        acc.update(**{role: column[rows] for role, column in columns.items()})
+    return acc
+
+
+@pytest.mark.parametrize(
+    "output", [{"logits": Z}, {"probabilities": P}, {"scores": Z}, {"predicted": Z.argmax(axis=1)}]
+)
+@given(cuts=CUTS)
+def test_any_batches_give_the_matrix_of_all_rows(output, cuts, either_way):
+    assert filled(od.Accumulator(), cuts, actual=Y, **output).evaluate().matrix.tolist() == MATRIX
+
+
+@pytest.mark.parametrize("keep", ["scores", "rows"])
+def test_kept_scores_give_the_metrics_of_scores(keep):
+    weights = np.arange(300) % 3 + 0.5
+    ev = filled(od.Accumulator(keep=keep), actual=Y, logits=Z, weights=weights).evaluate()
+    area = metrics.roc_auc_score(Y, P, multi_class="ovr", sample_weight=weights)
+    assert ev.roc_auc.value == pytest.approx(area)
+    assert ev.log_loss.value == pytest.approx(metrics.log_loss(Y, P, sample_weight=weights))
+
+
+def test_kept_rows_give_the_report_of_one_call():
+    columns = {
+        "actual": np.where(np.arange(300) % 50, Y, -1),
+        "logits": Z,
+        "ids": np.arange(300) * 2,
+    }
+    options = {"ignore": -1, "names": list("abcd")}
+    ev = filled(od.Accumulator(keep="rows", **options), **columns).evaluate()
+    whole = od.evaluate(**columns, **options)
+    assert ev.to_dict() == whole.to_dict()
+    assert list(ev.errors()) == list(whole.errors())
+
+
+def test_the_worst_mistakes_are_kept_with_their_places():
+    first = filled(od.Accumulator(worst=5), actual=Y[:260], logits=Z[:260])
+    second = filled(od.Accumulator(worst=5), [3], actual=Y[260:], logits=Z[260:])
+    sureness = np.where(P.argmax(axis=1) != Y, P.max(axis=1), 0)
+    assert first.merge(second).evaluate().errors().rows == np.argsort(-sureness)[:5].tolist()
+
+
+def test_memory_does_not_grow_by_default(either_way):
+    acc, sizes = od.Accumulator(), []
+    for _ in range(30):
+        acc.update(Y, logits=Z, loss=0.5)
+        sizes.append(len(pickle.dumps(acc)))
+    assert sizes[-1] < sizes[0] + 20
+    with pytest.raises(od.InputError, match="worst=100"):
+        acc.evaluate().errors()
+
+
+def test_loss_is_weighted_by_batch_size():
+    acc = od.Accumulator()
+    acc.update([0, 1, 1], [0, 1, 1], loss=1.0)
+    acc.update([0], [1], loss=5.0)
+    acc.update([0, 0], [1, 0], loss=[0.5, 3.5])
+    assert acc.evaluate().loss == acc.evaluate().to_dict()["loss"] == 12 / 6
+
+
+def test_pickle_merge_and_reset(either_way):
+    first = pickle.loads(pickle.dumps(filled(od.Accumulator(), [9], actual=Y[:99], logits=Z[:99])))
+    first.update(Y[99:120], logits=Z[99:120])
+    second = filled(od.Accumulator(), [9], actual=Y[120:], logits=Z[120:])
+    ev = first.merge(second).merge(od.Accumulator()).evaluate()
+    first.update(Y, logits=Z)
+    assert ev.matrix.tolist() == MATRIX
+    assert second.evaluate().rows == 180
+    first.reset()
+    with pytest.raises(od.InputError, match="call update first"):
+        first.evaluate()
+
+
+@pytest.mark.parametrize("keep", ["counts", "rows"])
+def test_classes_that_come_late_match_by_label(keep):
+    acc = od.Accumulator(keep=keep, positive="ash", names={"ash": "Ash"})
+    acc.update(["oak", "oak"], ["oak", "elm"])
+    acc.update(["ash", "elm"], ["ash", "oak"])
+    ev = acc.evaluate()
+    assert ev.matrix.tolist() == [[1, 0, 0], [0, 0, 1], [0, 1, 1]]
+    assert (ev.positive, ev.recall["Ash"].value) == ("ash", 1)
+
+
+def test_a_number_that_comes_late_or_never(either_way):
+    acc = od.Accumulator()
+    for actual, predicted in ([0, 1], [0, 0]), ([1, 1], [1, 1]), ([3, 0], [3, -2]), ([1], [0]):
+        acc.update(np.array(actual), np.array(predicted))
+    assert acc.evaluate().labels == (-2, 0, 1, 3)
+    assert acc.evaluate().matrix.tolist() == [[0] * 4, [1, 1, 0, 0], [0, 2, 2, 0], [0, 0, 0, 1]]
+
+
+def test_logits_are_not_guessed_from_one_batchs_range():
+    acc = filled(
+        od.Accumulator(), [2], actual=np.array([1, 0, 1, 0]), logits=np.array([0.3, 0.8, 3, -2])
+    )
+    assert (acc.evaluate().accuracy.value, acc.evaluate().threshold) == (0.75, 0)
+
+
+def test_columns_attach_by_name_in_each_batch():
+    acc = od.Accumulator(keep="rows")
+    acc.update(["cat"], probabilities=pd.DataFrame({"cat": [0.9], "dog": [0.1]}))
+    acc.update(["dog"], probabilities=pd.DataFrame({"dog": [0.8], "cat": [0.2]}))
+    assert acc.evaluate().log_loss.value == pytest.approx(-np.log(0.9 * 0.8) / 2)
+
+
+def test_ignored_rows_are_counted_even_in_whole_batches(either_way):
+    actual = np.where(np.arange(300) % 10 == 7, -100, Y)
+    ev = filled(od.Accumulator(ignore=-100), actual=actual, logits=Z).evaluate()
+    kept = actual >= 0
+    assert ev.matrix.tolist() == metrics.confusion_matrix(Y[kept], Z.argmax(1)[kept]).tolist()
+    assert ev.to_dict()["input"]["ignored"] == 30
+
+
+def test_label_maps():
+    maps, logits = Y.reshape(10, 5, 6), Z.reshape(10, 5, 6, 4).transpose(0, 3, 1, 2)
+    ev = filled(od.Accumulator(), [1, 4], actual=maps, logits=logits).evaluate()
+    assert ev.matrix.tolist() == MATRIX
+    assert "each taken as independent" in ev.to_markdown()
+
+
+@pytest.mark.parametrize("keep", ["counts", "rows"])
+def test_multi_label_batches(keep):
+    actual = Z[::-1] > 0
+    ev = filled(od.Accumulator(multilabel=True, keep=keep), actual=actual, logits=Z).evaluate()
+    assert ev.macro_f1.value == pytest.approx(metrics.f1_score(actual, Z >= 0, average="macro"))
+
+
+def spoiled(table, value, column):
+    table = table.copy()
+    table[5, column] = value
+    return table
+
+
+@pytest.mark.parametrize(
+    ("kind", "actual", "numbers", "words"),
+    [
+        ("logits", Y, spoiled(Z, np.nan, 0), "NaN in 1 row, at row 5"),
+        ("logits", Y, spoiled(Z, np.nan, 3), "NaN in 1 row, at row 5"),
+        ("logits", Y, spoiled(Z, np.inf, 2), "infinite"),
+        ("scores", Y, spoiled(Z, -np.inf, 2), "infinite"),
+        ("logits", Y + 1, Z, "leaves out 4"),
+        ("logits", Y - 1, Z, "leaves out -1"),
+        ("logits", Y[1:], Z, "lengths differ"),
+        ("logits", Y, np.hstack([Z, Z]), "8 columns.*4 classes"),
+        ("probabilities", Y, Z, "between 0 and 1"),
+        ("probabilities", Y, P / 2, "add up to 1"),
+    ],
+)
+def test_a_bad_batch_is_refused_at_once_and_changes_nothing(
+    kind, actual, numbers, words, either_way
+):
+    acc = filled(od.Accumulator(), actual=Y, **{kind: P})
+    with pytest.raises(od.InputError, match=f"In batch 6.*{words}"):
+        acc.update(actual, **{kind: numbers}, loss=1.0)
+    assert (acc.evaluate().matrix.tolist(), acc.evaluate().loss) == (MATRIX, None)
+
+
+@pytest.mark.parametrize(
+    ("options", "batches", "words"),
+    [
+        ({}, [{"actual": [1, 2], "logits": [[1, 0], [0, 1]]}], r"Accumulator\(classes="),
+        ({}, [{"actual": [0, 1], "scores": [0.2, 0.9]}], "threshold=.*keep='scores'"),
+        ({"positive": "fraud"}, [{"actual": ["fraud"], "logits": [1.0]}], "two classes"),
+        ({}, [{"actual": [1], "logits": [-1.0]}, {"actual": [-1], "logits": [1.0]}], "out -1"),
+        ({}, [{"actual": [1], "predicted": [1]}, {"actual": ["1"], "predicted": ["1"]}], "text"),
+        ({}, [{"actual": 1, "predicted": 1}], "list of one"),
+        ({}, [{"actual": [1], "predicted": [1], "loss": [1, 2]}], "batch's mean"),
+        ({}, [{"actual": [1], "logits": [1], "scores": [1]}], "one kind"),
+        ({"keep": "all"}, [], "keep is"),
+        ({"sampler": [1, 2]}, [], "DistributedSampler"),
+        ({"keep": "rows"}, [{"actual": [1], "predicted": [1], "ids": [7]}] * 2, "more than one"),
+        (
+            {"keep": "scores"},
+            [{"actual": [1], "logits": [1.0]}, {"actual": [1], "probabilities": [1.0]}],
+            "same for each",
+        ),
+    ],
+)
+def test_refusals(options, batches, words):
+    with pytest.raises(od.InputError, match=words):
+        acc = od.Accumulator(**options)
+        for batch in batches:
+            acc.update(**batch)
+        acc.evaluate()
+
+
+def test_accumulators_that_count_otherwise_do_not_merge():
+    with pytest.raises(od.InputError, match=r"threshold=0\.3"):
+        od.Accumulator().merge(od.Accumulator(threshold=0.3))

@@ -1,0 +1,181 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import metrics, model_selection
+from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import offdiag as od
+
+X, Y = make_classification(240, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
+WORDS = np.array(["c10", "c2", "c9"])[Y]  # Natural order is not scikit-learn's here.
+YES = Y == 1
+
+
+def predictions(ev, actual):
+    found = np.array(actual)
+    found[ev.errors().rows] = ev.errors()["predicted"]
+    return found.tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "y"),
+    [
+        (LogisticRegression(), X, WORDS),
+        (RidgeClassifier(), sparse.csr_array(X), YES),
+        (make_pipeline(StandardScaler(), SVC()), pd.DataFrame(X), pd.Series(WORDS)),
+        (SVC(kernel="precomputed"), X @ X.T, Y.tolist()),
+        (SVC(decision_function_shape="ovo"), X, Y),
+    ],
+)
+def test_predictions_are_those_of_cross_val_predict(model, rows, y):
+    ev = od.cross_validate(model, rows, y, cv=3)
+    assert predictions(ev, y) == cross_val_predict(model, rows, y, cv=3).tolist()
+    assert not hasattr(model, "classes_")
+
+
+def test_scores_of_pairs_of_classes_are_not_taken_for_scores_of_classes():
+    ev = od.cross_validate(SVC(decision_function_shape="ovo"), X, Y, cv=3)
+    assert ev.to_dict()["scores"] is None
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "scoring"),
+    [(LogisticRegression(), WORDS, "roc_auc_ovr"), (RidgeClassifier(), YES, "roc_auc")],
+)
+def test_auc_is_the_mean_over_folds(model, y, scoring):
+    expected = pytest.approx(cross_val_score(model, X, y, cv=4, scoring=scoring).mean())
+    ev = od.cross_validate(model, X, y, cv=4, classes=sorted(set(y), reverse=True))
+    assert ev.to_dict()["metrics"]["roc_auc"]["value"] == expected
+    assert ev.metric("auc", level=0.9).value == expected
+    assert (
+        ev.with_metrics("macro_roc_auc").to_dict()["metrics"]["macro_roc_auc"]["value"] == expected
+    )
+    assert ev.roc_auc.low < ev.roc_auc.value < ev.roc_auc.high
+
+
+def test_a_new_threshold_keeps_the_mean_auc_and_renews_the_folds():
+    ev = od.cross_validate(LogisticRegression(), X, YES, cv=3)
+    chances = cross_val_predict(LogisticRegression(), X, YES, cv=3, method="predict_proba")[:, 1]
+    moved = ev.at_threshold(0.2).to_dict()
+    assert moved["metrics"]["roc_auc"]["value"] == pytest.approx(ev.roc_auc.value)
+    right = (chances >= 0.2) == YES
+    folds = moved["cross_validation"]["folds"]
+    assert [fold["accuracy"] for fold in folds] == [right[ev.fold == k].mean() for k in range(3)]
+    assert moved["cross_validation"]["training_accuracy"] is None
+
+
+@pytest.mark.filterwarnings("ignore:Number of classes")
+def test_a_class_missing_from_a_fold_shifts_no_column():
+    y = np.where(np.arange(240) < 5, 0, Y + 1)
+    ev = od.cross_validate(LogisticRegression(), X, y, cv=KFold(3))
+    chances = cross_val_predict(LogisticRegression(), X, y, cv=KFold(3), method="predict_proba")
+    assert ev.brier.value == pytest.approx(metrics.brier_score_loss(y, chances))
+    assert "class_not_trained" in [found.code for found in ev.findings]
+
+
+def test_spread_gap_and_dummy():
+    tree = DecisionTreeClassifier(random_state=0)
+    ev = od.cross_validate(tree, X, WORDS, cv=3)
+    about = ev.to_dict()["cross_validation"]
+    spread = cross_val_score(tree, X, WORDS, cv=3).std(ddof=1)
+    assert about["spread"]["accuracy"]["sd"] == pytest.approx(spread)
+    assert about["training_accuracy"] == 1
+    assert "training_gap" in [found.code for found in ev.findings]
+    dummy = cross_val_predict(DummyClassifier(), X, WORDS, cv=3)
+    assert ev.dummy.accuracy.value == pytest.approx(np.mean(dummy == WORDS))
+    assert "leave out the variation from training again" in ev.to_markdown()
+
+
+def test_each_fold_is_fitted_once_even_by_a_plain_class(capsys):
+    fits = []
+
+    class Sign:
+        def fit(self, rows, y, sample_weight):
+            fits.append((len(rows), len(sample_weight)))
+
+        def predict(self, rows):
+            return rows[:, 0] > 0
+
+    weights = {"sample_weight": np.ones(240)}
+    ev = od.cross_validate(Sign(), X, YES, cv=3, fit_params=weights, progress=True)
+    assert fits == [(160, 160)] * 3
+    assert ev.accuracy.value == np.mean((X[:, 0] > 0) == YES)
+    assert "Fitting folds" in capsys.readouterr().err
+
+
+def test_parallel_folds_give_the_same():
+    alone, together = (od.cross_validate(RidgeClassifier(), X, Y, n_jobs=n) for n in (1, 2))
+    assert pickle.loads(pickle.dumps(together)).to_dict() == alone.to_dict()
+
+
+def test_a_cluster_stays_in_one_fold():
+    patient = np.arange(240) // 6
+    fold = od.cross_validate(RidgeClassifier(), X, Y, cv=4, cluster=patient).fold
+    assert len(set(zip(patient, fold, strict=True))) == 40
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"cv": model_selection.ShuffleSplit(3)}, "exactly once"),
+        ({"cv": model_selection.TimeSeriesSplit(3)}, "exactly once"),
+        ({"cv": [(np.arange(240), np.arange(240))]}, "trains on a row that it tests"),
+        ({"cv": [(np.arange(120), np.arange(120, 240))] * 2}, "exactly once"),
+        ({"cv": 1}, "Cannot make the folds"),
+        ({"y": Y[:9]}, "each of the 240 rows"),
+        ({"model": RidgeClassifier}, "needs fit and predict"),
+        ({"positive": 7}, "no class 7"),
+    ],
+)
+def test_refusals(options, words):
+    with pytest.raises(od.InputError, match=words):
+        od.cross_validate(**{"model": RidgeClassifier(), "X": X, "y": Y, **options})
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_a_splitter_that_divides_clusters_is_refused():
+    with pytest.raises(od.InputError, match="trains on a cluster"):
+        od.cross_validate(RidgeClassifier(), X, Y, cv=KFold(3), cluster=np.arange(240) % 9)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "y"),
+    [
+        ("macro_f1", "f1_macro", WORDS),
+        ("log_loss", "neg_log_loss", WORDS),
+        ("roc_auc", "roc_auc", YES),
+        ("brier", "neg_brier_score", YES),
+        ("recall[1]", "recall", YES.astype(int)),
+    ],
+)
+def test_scorers_agree_with_scikit_learns_in_value_and_sign(ours, theirs, y):
+    ours, theirs = (
+        cross_val_score(LogisticRegression(), X, y, cv=3, scoring=scoring, error_score="raise")
+        for scoring in (pickle.loads(pickle.dumps(od.scorer(ours))), theirs)
+    )
+    assert ours == pytest.approx(theirs)
+
+
+def test_a_search_finds_the_cheapest_model():
+    scoring = od.scorer("cost", costs={"fp": 1, "fn": 10})
+    choices = {"constant": [0, 1]}
+    dummy = DummyClassifier(strategy="constant")
+    search = model_selection.GridSearchCV(dummy, choices, scoring=scoring, cv=2).fit(X, YES * 1)
+    assert search.best_params_ == {"constant": 1}
+    assert search.best_score_ == pytest.approx(-np.mean(~YES))
+
+
+@pytest.mark.parametrize("metric", ["prevalence", "macro_f11x", "recall > 0.9"])
+def test_a_scorer_needs_a_metric_with_a_direction(metric):
+    with pytest.raises(od.InputError):
+        od.scorer(metric)

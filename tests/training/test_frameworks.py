@@ -1,0 +1,175 @@
+"""The adapters in real training runs, beside what each framework measures itself."""
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.datasets import load_digits
+
+import offdiag as od
+
+pytestmark = pytest.mark.heavy
+
+DIGITS = load_digits()
+X, Y = (DIGITS.data / 16).astype("f4"), DIGITS.target
+TRAIN, VALIDATION = (X[:300], Y[:300]), (X[300:511], Y[300:511])
+
+
+def same_curves(ours, theirs, names):
+    for name in names:
+        assert list(ours[name].values()) == pytest.approx(list(theirs[name].values()), rel=1e-4)
+
+
+def loader(rows, **options):
+    import torch
+    from torch.utils.data import DataLoader, TensorDataset
+
+    return DataLoader(TensorDataset(*map(torch.tensor, rows)), batch_size=64, **options)
+
+
+@pytest.fixture
+def network(monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    import keras
+
+    keras.utils.set_random_seed(0)
+    layers = keras.layers.Dense(128, "relu"), keras.layers.Dense(10, "softmax")
+    model = keras.Sequential([keras.Input((64,)), *layers])
+    model.compile(
+        keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"]
+    )
+    return model
+
+
+@pytest.mark.parametrize("in_batches", [False, True])
+def test_keras(network, in_batches, tmp_path):
+    from keras.callbacks import CSVLogger
+
+    history = od.History()
+    validation = loader(VALIDATION, shuffle=True) if in_batches else VALIDATION
+    callbacks = [od.keras_callback(history, validation), CSVLogger(tmp_path / "log.csv")]
+    fitted = network.fit(
+        *TRAIN, epochs=3, validation_data=validation, callbacks=callbacks, verbose=0
+    )
+    assert list(history.series["val_loss"].items()) == list(
+        enumerate(fitted.history["val_loss"], 1)
+    )
+    predicted = network.predict(VALIDATION[0], verbose=0).argmax(1)
+    assert (
+        history.matrices[3].tolist() == metrics.confusion_matrix(VALIDATION[1], predicted).tolist()
+    )
+    for log in (fitted, tmp_path / "log.csv"):
+        same_curves(od.read_history(log).series, history.series, fitted.history)
+
+
+@pytest.mark.parametrize("wrong_labels", [0, 0.4])
+def test_only_a_network_that_memorises_is_said_to_overfit(network, wrong_labels):
+    generator, history = np.random.default_rng(0), od.History()
+    train, validation, _ = od.split(Y, validation=0.3, test=0 if not wrong_labels else 0.55)
+    y = np.where(generator.random(len(Y)) < wrong_labels, generator.integers(0, 10, len(Y)), Y)
+    options = {"validation_data": (X[validation], Y[validation]), "batch_size": 64, "verbose": 0}
+    epochs = 40 if wrong_labels else 12
+    network.fit(
+        X[train], y[train], epochs=epochs, callbacks=[od.keras_callback(history)], **options
+    )
+    assert ("overfitting" in [found.code for found in history.findings]) == bool(wrong_labels)
+
+
+@pytest.mark.parametrize("with_labels", [False, True])
+def test_lightning(with_labels, tmp_path):
+    import lightning
+    import torch
+    from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(64, 10)
+
+        def step(self, stage, x, y):
+            logits = self.layer(x)
+            loss = torch.nn.functional.cross_entropy(logits, y)
+            own = {f"{stage}_loss": loss, f"{stage}_acc": (logits.argmax(1) == y).float().mean()}
+            self.log_dict(own, on_step=False, on_epoch=True)
+            return {"actual": y, "logits": logits, "loss": loss}
+
+        def training_step(self, batch):
+            outputs = self.step("train", *batch)
+            return outputs if with_labels else outputs["loss"]
+
+        def validation_step(self, batch):
+            return self.step("val", *batch)
+
+        def test_step(self, batch):
+            return self.step("test", *batch)
+
+        def configure_optimizers(self):
+            return torch.optim.Adam(self.parameters(), 0.05)
+
+    history, module = od.History(), Module()
+    loggers = [CSVLogger(tmp_path, "csv"), TensorBoardLogger(tmp_path, "events")]
+    trainer = lightning.Trainer(
+        max_epochs=3,
+        accelerator="cpu",
+        accumulate_grad_batches=2,
+        callbacks=[od.lightning_callback(history)],
+        logger=loggers,
+        enable_checkpointing=False,
+    )
+    trainer.fit(module, loader(TRAIN), loader(VALIDATION))
+    (tested,) = trainer.test(module, loader(VALIDATION))
+    assert history.epochs == list(history.matrices) == [0, 1, 2]
+    assert ("accuracy" in history.series) == with_labels
+    assert history.test.accuracy.value == pytest.approx(tested["test_acc"])
+    for logger in loggers:
+        logged = od.read_history(logger.log_dir)
+        same_curves(logged.series, history.series, history.series)
+        assert logged.to_dict()["test"] == pytest.approx(history.to_dict()["test"])
+
+
+@pytest.mark.parametrize("by_batch", [False, True])
+@pytest.mark.parametrize("task", ["Sequence", "Token"])
+def test_hugging_face(task, by_batch, tmp_path):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    tokens = torch.randint(9, (22, 3))  # As many tokens as classes, so the axes could be confused.
+    labels = tokens[:, 0] % 3 if task == "Sequence" else (tokens % 3).masked_fill(tokens == 8, -100)
+    rows = [{"input_ids": x, "labels": y} for x, y in zip(tokens, labels, strict=True)]
+    sizes = {
+        "hidden_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 1,
+        "intermediate_size": 8,
+    }
+    config = transformers.BertConfig(vocab_size=9, num_labels=3, **sizes)
+    model = getattr(transformers, f"BertFor{task}Classification")(config)
+    arguments = transformers.TrainingArguments(
+        str(tmp_path),
+        num_train_epochs=2,
+        learning_rate=0.02,
+        eval_strategy="epoch",
+        batch_eval_metrics=by_batch,
+        report_to=[],
+        use_cpu=True,
+    )
+    wanted = od.compute_metrics("accuracy", "recall[1]", "log_loss")
+    trainer = transformers.Trainer(
+        model, arguments, train_dataset=rows, eval_dataset=rows, compute_metrics=wanted
+    )
+    trainer.train()
+    found = trainer.evaluate()
+    actual, chances = (
+        labels[labels >= 0],
+        model.eval()(tokens).logits[labels >= 0].softmax(1).detach(),
+    )
+    recalls = metrics.recall_score(actual, chances.argmax(1), average=None)
+    assert found["eval_recall[1]"] == pytest.approx(recalls[1])
+    assert found["eval_log_loss"] == pytest.approx(metrics.log_loss(actual, chances), rel=1e-4)
+    history = od.read_history(trainer)
+    assert history.series["val_accuracy"][2] == metrics.accuracy_score(actual, chances.argmax(1))
+    assert history.series["val_loss"][2] == found["eval_loss"]
+
+    loaded = torch.utils.data.DataLoader(rows, batch_size=8)
+    if task == "Sequence":
+        assert od.evaluate_model(model, loaded, outputs="logits").accuracy == found["eval_accuracy"]

@@ -1,0 +1,177 @@
+import json
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import offdiag as od
+
+SERIES = {
+    "loss": {1: 0.75, 2: 0.25},
+    "val_loss": {1: 0.5, 2: 0.6},
+    "val_accuracy": {1: 0.8, 2: 0.9},
+}
+RECORDS = [
+    {"epoch": 1.0, "loss": 0.75, "step": 5},
+    {"epoch": 1.0, "eval_loss": 0.5, "eval_accuracy": 0.8, "eval_runtime": 3, "step": 5},
+    {"epoch": 2.0, "loss": 0.25, "step": 10},
+    {"epoch": 2.0, "eval_loss": 0.6, "eval_accuracy": 0.9, "eval_runtime": 3, "step": 10},
+    {"epoch": 2.0, "train_loss": 0.5, "train_runtime": 9, "step": 10},
+    {"epoch": 2.0, "eval_loss": 0.5, "eval_accuracy": 0.8, "step": 10},
+]
+LOGS = {
+    "keras.csv": "epoch,loss,val_accuracy,val_loss\n1,.75,.8,.5\n2,.25,.9,.6\n",
+    "spreadsheet.csv": "My run\n\nEpoch;Train Loss;Val Acc (%);Val Loss\n1;0,75;80;0,5\n2;0,25;90;0,6",
+    "results.csv": "  epoch, train/loss, metrics/accuracy_top1, metrics/accuracy_top5, val/loss\n"
+    "  1, .75, .8, 1, .5\n  2, .25, .9, 1, .6\n",
+    "metrics.csv": "epoch,step,train_loss,valAcc,valid_loss\n1,1,1,,\n1,2,.5,,\n1,2,,.8,.5\n"
+    "2,4,.25,,\n2,4,,.9,.6\n",
+    "both.csv": "epoch,loss_step,loss_epoch,val_acc,val_loss,best_val_loss\n1,9,,,,\n1,8,.75,.8,.5,.5\n"
+    "2,7,.25,.9,.6,.5\n",
+    "phases.csv": "epoch,phase,loss,acc\n1,train,.75,\n1,val,.5,.8\n2,train,.25,\n2,val,.6,.9\n",
+    "long.csv": "step,key,value\n1,loss,.75\n1,val_loss,.5\n1,val_acc,.8\n2,loss,.25\n2,val_loss,.6\n"
+    "2,val_acc,.9\n2,lr,.1\n",
+    "resumed.csv": "epoch,loss,val_acc,val_loss\n1,.75,.8,.5\n2,9,.1,9\n3,9,.1,9\n2,.25,.9,.6\n",
+    "gaps.csv": "epoch,loss,val_acc,val_loss\n1,.75,nan,nan\n1,nan,.8,.5\n2,.25,nan,nan\n2,nan,.9,.6\n",
+    "watched.csv": "epoch,train_loss,test_acc,test_loss\n1,.75,.8,.5\n2,.25,.9,.6\n",
+    "trainer_state.json": json.dumps({"epoch": 2, "log_history": RECORDS}, indent=1),
+    "log.jsonl": "\n".join(map(json.dumps, RECORDS)),
+}
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_each_layout_gives_the_same_curves(name, tmp_path):
+    (tmp_path / name).write_text(LOGS[name])
+    assert od.read_history(tmp_path / name).series == SERIES
+
+
+@pytest.mark.parametrize("log", [RECORDS, {"log_history": RECORDS}, pd.DataFrame(RECORDS)])
+def test_logs_in_memory(log):
+    assert od.read_history(log).series == SERIES
+
+
+def test_the_command_reads_a_runs_folder(cli, tmp_path):
+    (tmp_path / "metrics.csv").write_text(LOGS["metrics.csv"])
+    result = cli("history", ".", "--format", "json", "-o", "curves.png").json
+    assert (result["best_loss_epoch"], result["best_accuracy_epoch"]) == (1, 2)
+    assert result["input"]["columns"]["val_loss"] == "valid_loss"
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_several_sets_are_kept_and_judged_by_their_mean():
+    history = od.read_history({"eval_news_loss": [3, 1, 2], "eval_web_loss": [1, 4, 1]})
+    assert history.series["val_loss"] == {0: 2, 1: 2.5, 2: 1.5}
+    assert history.series["val_loss[news]"] == {0: 3, 1: 1, 2: 2}
+    assert "mean over news and web" in history.to_markdown()
+
+
+def test_several_validations_an_epoch_are_followed_by_step():
+    log = {"epoch": [0, 0, 1, 1], "step": [5, 10, 15, 20], "val_loss": [4, 1, 2, 3]}
+    summary = od.read_history(log).to_dict()
+    assert (summary["unit"], summary["best_loss_epoch"]) == ("step", 10)
+
+
+def test_the_test_result_and_a_late_validation_are_set_apart():
+    log = {"loss": [3, 2, 2, None], "val_loss": [3, 3, 3, 1], "test_acc": [None] * 3 + [0.9]}
+    summary = od.read_history(log).to_dict()
+    assert summary["test"] == {"accuracy": 0.9}
+    assert [found["code"] for found in summary["findings"]] == ["validated_after_training"]
+
+
+def test_nan_at_the_end_is_a_divergence_but_an_empty_cell_is_not(cli, tmp_path):
+    for cell, diverged in [("nan", True), ("-inf", True), ("", False), ("NA", False)]:
+        (tmp_path / "p.csv").write_text(f"epoch,loss\n0,1\n1,0.5\n2,{cell}\n")
+        findings = cli("history", "p.csv", "--format", "json").json["findings"]
+        assert (findings[0]["code"] == "diverged") == diverged
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("p.csv", "label,prediction\n1,1\n", "no values of loss or accuracy"),
+        ("p.csv", "epoch,loss\n0,1\n1,high\n", "'high' at line 3"),
+        ("p.csv", "epoch,loss\n", "no rows"),
+        ("p.csv", "epoch,loss\n2,1\n1,2\n0,3\n", "run backwards"),
+        ("p.csv", "epoch,acc\n0,1500\n", "no accuracy"),
+        ("p.csv", "fold,epoch,loss\n0,0,1\n1,0,2\n", "several runs"),
+        ("h.json", '{"loss": [1, 2], "val_loss": [1]}', "different lengths"),
+        ("h.pkl", "anything", "pickle"),
+    ],
+)
+def test_refusals(name, text, words, cli, tmp_path):
+    (tmp_path / name).write_text(text)
+    run = cli("history", name)
+    assert run.status == 2
+    assert words in " ".join(run.err.split())
+
+
+NAMES = st.sampled_from(
+    "epoch step loss val_loss val_acc test_loss eval_a_loss eval_b_loss phase key value run".split()  # noqa: SIM905
+)
+CELLS = st.one_of(
+    st.integers(0, 4),
+    st.floats(0, 1),
+    st.floats(),
+    st.sampled_from([None, "", "val", "loss", "1,5", True, [1], {"a": 1}, 10**400]),
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.dictionaries(NAMES, CELLS, max_size=4), max_size=8))
+def test_only_input_errors_come_out(tmp_path_factory, records):
+    folder = tmp_path_factory.getbasetemp()
+    (folder / "log.json").write_text(json.dumps(records))
+    pd.DataFrame(records, dtype=object).to_csv(folder / "log.csv", index=False)
+    for log in (records, folder / "log.json", folder / "log.csv"):
+        with suppress(od.InputError):
+            history = od.read_history(log)
+            assert json.loads(history.to_json())["series"]
+            assert history.to_text(80)
+
+
+def write_events(folder, scalars):
+    from torch.utils.tensorboard import SummaryWriter
+
+    with SummaryWriter(folder) as writer:
+        for tag, value, step in scalars:
+            writer.add_scalar(tag, value, step, new_style=True)
+
+
+@pytest.mark.heavy
+def test_tensorboard_in_the_layout_of_keras(tmp_path):
+    write_events(tmp_path / "train", [("epoch_loss", 0.75, 0), ("epoch_loss", 0.25, 1)])
+    by_step = [
+        ("evaluation_loss_vs_iterations", 0.5, 500),
+        ("evaluation_loss_vs_iterations", 1, 1000),
+    ]
+    write_events(tmp_path / "validation", [("epoch_loss", 0.5, 0), ("epoch_loss", 1, 1), *by_step])
+    history = od.read_history(tmp_path)
+    assert history.series == {"loss": {0: 0.75, 1: 0.25}, "val_loss": {0: 0.5, 1: 1}}
+
+
+@pytest.mark.heavy
+def test_tensorboard_runs_are_not_mixed(tmp_path):
+    for run in ("version_0", "version_1"):
+        write_events(tmp_path / run, [("Loss/train", 0.75, 10), ("Loss/val", 0.5, 10)])
+    assert od.read_history(tmp_path / "version_1").series == {
+        "loss": {10: 0.75},
+        "val_loss": {10: 0.5},
+    }
+    with pytest.raises(od.InputError, match="several runs: version_0 and version_1"):
+        od.read_history(tmp_path)
+
+
+@pytest.mark.heavy
+def test_damaged_events_give_what_is_whole_or_an_input_error(tmp_path):
+    write_events(tmp_path, [("loss", step, step) for step in range(9)])
+    (file,) = tmp_path.iterdir()
+    whole, generator = file.read_bytes(), np.random.default_rng(0)
+    for at in generator.integers(0, len(whole), 40):
+        file.write_bytes(whole[:at] + generator.bytes(3) + whole[at + 3 :])
+        with suppress(od.InputError):
+            assert all(
+                step == value for step, value in od.read_history(file).series["loss"].items()
+            )
