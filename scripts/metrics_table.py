@@ -30,6 +30,9 @@ OWN = '''\
 A formula that you register gets intervals, averages, threshold sweeps and segments.
 
 ```python
+import offdiag as od
+
+
 @od.register_metric(better="higher")
 def profit(c):
     """What a row earns, if a hit brings 10 and a false alarm costs 1."""

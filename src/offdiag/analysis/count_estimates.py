@@ -34,7 +34,7 @@ def overall(metric: Metric, sample: Sample, level: float) -> Estimate:
 
 def _estimates(metric: Metric, sample: Sample, level: float) -> Estimates:
     value = np.asarray(metric(sample.counts), float)
-    if metric.exact:
+    if metric.exact or np.isnan(value).all():
         return Estimates(value, value, value, "exact", metric.undefined)
     low, high, method = (_proportion if metric.proportion else _resampled)(metric, sample, level)
     if sample.clustered_rows is not None:

@@ -116,6 +116,8 @@ def row_values(metric: Metric, rows: Rows) -> Array:
 
 
 def _computed(evidence: Evidence, metric: Metric, label: Label | None) -> Estimate:
+    if (rows := evidence.rows) is not None and rows.weights is not None and not rows.weights.any():
+        return Estimate.undefined("the rows have no weight")
     if metric.scope == "overall":
         return count_estimates.overall(metric, _sample(evidence), evidence.level)
     if metric.scope == "calibration":

@@ -95,7 +95,9 @@ def _earlier(options: Namespace) -> Evaluation:
     if not is_saved(options.against):
         return _evaluated(options, [options.against])
     given = values.arguments(options)
-    return evaluate(data=options.against, **{key: given.get(key) for key in ("costs", "prevalence")})
+    return evaluate(
+        data=options.against, **{key: given.get(key) for key in ("costs", "prevalence")}
+    )
 
 
 def _rival_columns(options: Namespace) -> list[tuple[str, Evaluation]]:

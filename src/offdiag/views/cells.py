@@ -6,7 +6,7 @@ from typing import Any
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 from offdiag.views.document import Block, Bullets, Styled, Text, quiet
-from offdiag.wording import amount, figure, percent, shortened
+from offdiag.wording import amount, figure, percent, shortened, times
 
 Summary = Mapping[str, Any]
 
@@ -59,6 +59,14 @@ def in_percent(estimate: Summary) -> str:
     return (
         f"{percent(estimate['value'])} ({percent(estimate['low'])} to {percent(estimate['high'])})"
     )
+
+
+def weighted(summary: Summary) -> bool:
+    return bool(summary.get("input", {}).get("weighted"))
+
+
+def how_often(summary: Summary, count: float) -> str:
+    return f"a weight of {amount(count)}" if weighted(summary) else times(count)
 
 
 def level(summary: Summary) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from offdiag.views.document import Block, Bullets, Heading, Paragraph, Table, Text, pieces, visible
 
 _MARKUP = re.compile(r"[\\`*\[\]<|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|(?<=^\d)[.)](?= )")
+_INTERVAL = re.compile(r"(?<=\d) ([-\d.,]+–[-\w.,]+)$")
 _LINKING = re.compile(r"[@#](?=\w)|:(?=//|\w+:)|(?<=www)\.")
 
 
@@ -42,7 +43,7 @@ def _inline(text: Text) -> str:
     joined = "".join(
         f"**{part.strip()}**" if style in bold and part.strip() else part for part, style in parts
     )
-    return re.sub(" +", " ", joined).strip()
+    return _INTERVAL.sub(r" (\1)", re.sub(" +", " ", joined).strip())
 
 
 def _escaped(text: str) -> str:

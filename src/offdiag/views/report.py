@@ -90,7 +90,7 @@ def _on_scores_alone(summary: Summary) -> Text:
 
 
 def _rows_wrong(summary: Summary) -> str:
-    if summary.get("input", {}).get("weighted"):
+    if cells.weighted(summary):
         return ""
     wrong, rows = sum(each["fn"] for each in summary["classes"]), counted(summary["rows"], "row")
     return f": {amount(wrong)} of {rows} {'is' if wrong == 1 else 'are'} wrong"
@@ -137,8 +137,5 @@ def _overall_blocks(summary: Summary) -> list[Block]:
             )
     width = max((len(row[1]) for row in rows), default=0)
     aligned = [[name, f"{value:>{width}}", rest] for name, value, rest in rows]
-    return (
-        [Heading("Overall", f"with {cells.level(summary)}s"), Table([], aligned, left=3)]
-        if rows
-        else []
-    )
+    header = ["metric", "value".rjust(width), cells.level(summary)]
+    return [Heading("Overall"), Table(header, aligned, left=3)] if rows else []

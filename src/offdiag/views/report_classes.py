@@ -17,7 +17,7 @@ from offdiag.views.document import (
     quiet,
     strong,
 )
-from offdiag.wording import amount, counted, listing, percent, times
+from offdiag.wording import amount, counted, listing, percent
 
 MOST_IN_MATRIX = 40
 MOST_IN_TABLE = 40
@@ -29,6 +29,8 @@ OUTCOMES = {
     (False, False): "true negative",
 }
 _USUAL = ["precision", "recall", "f1"]
+# To fit a narrow terminal: the longest name, and which metrics keep their intervals.
+_SQUEEZES = [(32, "all"), (20, "all"), (20, "recall"), (14, "none")]
 _ONLY_IN_JSON = {"specificity", "npv", "roc_auc", "average_precision"}
 
 
@@ -85,10 +87,9 @@ def confusion_blocks(summary: Summary, names: Names) -> list[Block]:
     size, confusions = len(summary["labels"]), summary["confusions"]
     if not confusions or (size == 2 and summary["positive"] is not None):
         return []
-    weighted = summary.get("input", {}).get("weighted")
     items = [
         f"{names(each['actual'])} was taken for {names(each['predicted'])}: "
-        + (f"a weight of {amount(each['count'])}" if weighted else times(each["count"]))
+        + cells.how_often(summary, each["count"])
         + (
             f", {percent(each['share'])} of {_rows_of(names(each['actual']))}"
             if "share" in each
@@ -147,37 +148,31 @@ def class_blocks(summary: Summary, names: Names) -> list[Block]:
 def _table(
     summary: Summary, names: Names, classes: Sequence[Summary], metrics: list[str], squeeze: int
 ) -> Table:
-    """With `squeeze` 1, names are shorter and only recall has its interval; with 2, nothing has."""
+    """`squeeze` is which of `_SQUEEZES` to try."""
     outcomes = ["tp", "fp", "fn", "tn"] if summary.get("multilabel") and "tp" in classes[0] else []
+    longest, with_intervals = _SQUEEZES[squeeze]
 
     def row(name: Text, numbers: list[str], found: Summary) -> list[Text]:
-        spans = [squeeze == 0 or (squeeze == 1 and metric == "recall") for metric in metrics]
-        return [
-            name,
-            *numbers,
-            *(with_interval(found.get(m), span) for m, span in zip(metrics, spans, strict=True)),
-        ]
+        estimates = (with_interval(found.get(m), with_intervals in ("all", m)) for m in metrics)
+        return [name, *numbers, *estimates]
 
+    counted_keys = ["support", *outcomes]
     rows = [
-        row(
-            names(each["label"], (32, 20, 14)[squeeze]),
-            [amount(each[key]) for key in ("support", *outcomes)],
-            each["metrics"],
-        )
+        row(names(each["label"], longest), [amount(each[k]) for k in counted_keys], each["metrics"])
         for each in classes
     ]
     for how, found in summary.get("averages", {}).items() if metrics == _USUAL else ():
         rows.append(
-            row(
-                strong(how if squeeze == 2 else f"{how} average"), [""] * (1 + len(outcomes)), found
-            )
+            row(strong(how if squeeze else f"{how} average"), [""] * len(counted_keys), found)
         )
-    header = ["class", "rows", *map(str.upper, outcomes), *map(cells.title, metrics)]
+    size = "weight" if cells.weighted(summary) else "rows"
+    header = ["class", size, *map(str.upper, outcomes), *map(cells.title, metrics)]
     header = [_over_value(title, rows[0][i]) for i, title in enumerate(header)]
-    narrower = (
-        None if squeeze == 2 else lambda: [_table(summary, names, classes, metrics, squeeze + 1)]
-    )
-    return Table(header, rows, narrower=narrower)
+
+    def narrower() -> list[Block]:
+        return [_table(summary, names, classes, metrics, squeeze + 1)]
+
+    return Table(header, rows, narrower=narrower if _SQUEEZES[squeeze + 1 :] else None)
 
 
 def _over_value(title: str, cell: Any) -> str:

@@ -3,7 +3,7 @@
 from offdiag.views import cells
 from offdiag.views.cells import Names, Summary, with_interval
 from offdiag.views.document import Block, Bullets, Heading, Paragraph, Table, Text, quiet, strong
-from offdiag.wording import amount, figure, percent, times
+from offdiag.wording import amount, figure, percent
 
 
 def choice_sentence(summary: Summary) -> Text:
@@ -66,8 +66,9 @@ def cost_blocks(summary: Summary, names: Names) -> list[Block]:
     if "costs" not in summary:
         return []
     items = [
-        f"{names(each['actual'])} taken for {names(each['predicted'])}: {times(each['count'])}, "
-        f"costing {amount(each['cost'])} ({percent(each['share'], 0)} of the errors' cost)"
+        f"{names(each['actual'])} taken for {names(each['predicted'])}: "
+        f"{cells.how_often(summary, each['count'])}, costing {amount(each['cost'])} "
+        f"({percent(each['share'], 0)} of the errors' cost)"
         for each in summary["costs"]["confusions"][:5]
     ]
     return [
