@@ -126,3 +126,25 @@ def test_refusals_name_the_same_fault_and_count(held, table, options):
 def test_repeated_ids_are_refused(held):
     with pytest.raises(od.InputError, match=r"An id \('?7'?\) is repeated in 3 rows"):
         od.evaluate("truth", "guess", ids="key", data=held(_with("key", 7)))
+
+
+def test_narrow_scores_and_true_or_false_labels(held):
+    table = SMALL.select(pl.col("truth") == 1, pl.col("p").round(1).cast(pl.Float32))
+    ours, theirs = (
+        od.evaluate("truth", probabilities="p", threshold=0.7, data=data)
+        for data in (held(table), table)
+    )
+    assert ours.matrix.tolist() == theirs.matrix.tolist()
+    assert ours.roc_auc.value == pytest.approx(theirs.roc_auc.value)
+    assert len(ours.errors(actual=True)) == len(theirs.errors(actual=True))
+
+
+def test_confidence_and_a_later_breakdown(held):
+    table = SMALL.select("animal", "said", "site", sure=pl.max_horizontal("^p_.*$"))
+    ours, theirs = (
+        od.evaluate("animal", "said", confidence="sure", data=data).by("site")
+        for data in (held(table), table)
+    )
+    assert_same(ours, theirs)
+    cell = {"actual": "ant", "predicted": "cat"}
+    assert ours.errors(**cell)["confidence"] == pytest.approx(theirs.errors(**cell)["confidence"])

@@ -131,9 +131,8 @@ def _with_rows(evidence: Evidence, rows: Rows, positive: Label | None) -> Eviden
     costs = evidence.costs[:size, :size] if kept and evidence.costs is not None else None
     if kept:
         return evidence.of(rows, positive=positive, costs=costs)
-    name = evidence.name(evidence.classes[evidence.position(positive)])
+    own = evidence.classes[evidence.position(positive)]
+    name = evidence.name(own)
     names = dict(zip(rows.labels, (f"not {name}", name), strict=True))
-    mix = evidence.prevalence and {
-        positive: evidence.prevalence[evidence.classes[evidence.position(positive)]]
-    }
+    mix = evidence.prevalence and {rows.labels[1]: evidence.prevalence[own]}
     return evidence.of(rows, positive=positive, costs=None, names=names, prevalence=mix)

@@ -106,6 +106,8 @@ class Evidence:
         """The weight of each label's actual rows."""
         if self.sample is not None:
             return self.sample.counts.actual
+        if not self.scored and self.rows is not None:
+            return np.bincount(self.rows.actual, self.rows.weights, len(self.labels))
         if len(self.scored) > 1:
             return np.array([self.ranking(label).positives.total for label in self.labels])
         ranking = self.ranking(self.scored[0])

@@ -31,8 +31,8 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
 
     plans = [model.plan_as_now for model in scanned]
     exact = not any(len(model.counted.mixed.lows) for model in scanned)
-    together = counted_together(plans, exact and any(plan.has_lone_score for plan in plans))
-    paired = all(each.bits is not None and each.plan.has_lone_score for each in together)
+    together = counted_together(plans, exact and all(plan.has_lone_score for plan in plans))
+    paired = all(each.bits is not None for each in together)
     ready = []
     for model, counted in zip(scanned, together, strict=True):
         own = model.with_rows(counted.rows)

@@ -169,7 +169,7 @@ def _score_for(rows: Rows, classes: Array) -> Array:
         columns = actual_columns(Rows(rows.labels, classes, scores=scores))
         return np.asarray(scores.columns[columns, np.arange(len(rows))])
     own, is_scored = scores.columns[0], classes == rows.labels.index(scores.classes[0])
-    return np.where(is_scored, own, (scores.kind == "probabilities") - own)
+    return np.asarray(np.where(is_scored, own, (scores.kind == "probabilities") - own))
 
 
 def _sureness(rows: Rows) -> tuple[Array, str, Array]:

@@ -78,7 +78,7 @@ class Scanned(Evidence):
     def with_rows(self, rows: Rows) -> Evidence:
         """Plain evidence of the same data as it was first checked, judged as this is now."""
         kept = {each.name: getattr(self, each.name) for each in fields(Evidence)}
-        return Evidence(**kept | {"source": self._as_now(rows), "known": {}})
+        return Evidence(**kept).of(self._as_now(rows))
 
     def exact_at(self, label: Label | None, threshold: float | None) -> Evidence:
         """With the scores of that class beside the labels, and no group astride the threshold."""

@@ -31,7 +31,7 @@ def reopened(summary: Plain, report: Report) -> Evidence:
     if len(set(labels)) < len(labels) or report.positive not in (None, *labels):
         raise ValueError("the labels cannot be right")
     costs = section and section.costs
-    evidence = Reopened(
+    evidence: Evidence = Reopened(
         _from_cells(report) if section is None else restored(section.counts, labels),
         {each.label: each.name for each in report.classes if each.name != str(each.label)},
         report.positive,

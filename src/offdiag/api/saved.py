@@ -86,7 +86,7 @@ def load_results(paths: Any) -> Evaluation:
 
 
 def load_with(paths: Any, asked: Mapping[str, Any], level: float) -> Evaluation:
-    """`asked` holds the options of `evaluate` that were given. Those that change nothing may stay."""
+    """`asked` holds the options given to `evaluate`. Those that change nothing may stay."""
     ev = load_results(paths)
     evidence, refused = ev._evidence, dict(asked)
     if "positive" in refused:

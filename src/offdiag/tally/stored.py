@@ -50,15 +50,17 @@ def stored(tally: Tally) -> StoredTally:
     return StoredTally(
         tally.size,
         None if matrix is None else _all_packed(*matrix.cells, matrix.squares),
-        sets
-        and _all_packed(
+        None
+        if sets is None
+        else _all_packed(
             sets.outcomes, sets.group_totals, sets.squares, sets.patterns, sets.pattern_weights
         ),
-        scores
-        and StoredScores(
+        None
+        if scores is None
+        else StoredScores(
             scores.kind,
             [(label, _stored_ranking(own)) for label, own in scores.rankings.items()],
-            scores.top_label and _stored_ranking(scores.top_label),
+            _stored_ranking(scores.top_label) if scores.top_label else None,
             {name: astuple(moments) for name, moments in scores.means.items()},
         ),
         {
@@ -75,7 +77,7 @@ def restored(saved: StoredTally, labels: tuple[Label, ...]) -> Tally:
         saved.rows,
         saved.matrix and checked_matrix(labels, *map(_amounts, saved.matrix)),
         saved.label_sets and _label_sets(labels, *map(_amounts, saved.label_sets)),
-        saved.scores and _scores(saved.scores, labels),
+        _scores(saved.scores, labels) if saved.scores else None,
         {
             name: {value: restored(part, labels) for value, part in parts}
             for name, parts in saved.segments.items()
@@ -154,7 +156,8 @@ def _scores(saved: StoredScores, labels: tuple[Label, ...]) -> ScoreTally:
     rankings = {label: _ranking(own) for label, own in saved.rankings}
     _require(rankings.keys() <= set(labels), "the scores' classes")
     means = {name: Moments(*sums) for name, sums in saved.means.items()}
-    return ScoreTally(saved.kind, rankings, saved.top_label and _ranking(saved.top_label), means)
+    top_label = _ranking(saved.top_label) if saved.top_label else None
+    return ScoreTally(saved.kind, rankings, top_label, means)
 
 
 def _label_sets(labels: tuple[Label, ...], *arrays: Any) -> LabelSetTally:

@@ -9,7 +9,7 @@ import polars as pl
 
 from offdiag.errors import InputError
 from offdiag.sources.engines.counted import Counted, spans_of
-from offdiag.sources.engines.expressions import among, flag
+from offdiag.sources.engines.expressions import among, flag, total
 from offdiag.sources.engines.groups import finest_groups, mean_scores
 from offdiag.sources.engines.plan import NOT_ONE, OUTSIDE, Plan
 from offdiag.sources.engines.scan import ROWS, Frame, Query, adding, keeping
@@ -36,7 +36,7 @@ def score_groups(counted: Counted, segment_keys: list[str]) -> pl.DataFrame:
     series = list(columns)
     if plan.choice.kind != "scores":
         scores = [nw.col(name) for name in columns]
-        stated = nw.sum_horizontal(*(s * flag(nw.col("said") == i) for i, s in enumerate(scores)))
+        stated = total((s * flag(nw.col("said") == i) for i, s in enumerate(scores)))
         steps.append(adding({STATED: stated, BRIER: _squared_error(plan, scores)}))
         series += [STATED, BRIER]
     base = plan.each_row() + plan.segments()
@@ -104,7 +104,7 @@ def _column(counted: Counted, columns: Array) -> nw.Expr:
         return nw.col("best")
     terms = {at: among(table, columns == at, keys) for at in np.unique(columns).tolist()}
     parts = (at * flag(nw.col("best") >= 0 if term is None else term) for at, term in terms.items())
-    return nw.sum_horizontal(*parts).cast(nw.Int32)
+    return total(parts).cast(nw.Int32)
 
 
 def _squared_error(plan: Plan, scores: list[nw.Expr]) -> nw.Expr:
@@ -112,4 +112,4 @@ def _squared_error(plan: Plan, scores: list[nw.Expr]) -> nw.Expr:
     if plan.choice.kind == "logits":
         scores = [1 / (1 + (0 - s).clip(-700, 700).exp()) for s in scores]
     errors = [s.clip(0, 1) - flag(nw.col("own") == i) for i, s in enumerate(scores)]
-    return nw.sum_horizontal(*(e * e for e in errors)) / (2 if len(scores) == 2 else 1)
+    return total(e * e for e in errors) / (2 if len(scores) == 2 else 1)

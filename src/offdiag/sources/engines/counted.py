@@ -102,7 +102,7 @@ class Counted:
     def _scores(self) -> Array | None:
         if self.plan.width < 2:
             return mean_scores(self.table, self.plan.precision) if self.plan.width else None
-        marks = np.eye(self.plan.width, dtype=np.float32)[self.table["best"].to_numpy()]
+        marks: Array = np.eye(self.plan.width, dtype=np.float32)[self.table["best"].to_numpy()]
         marks[self.table["flaw"].to_numpy() == MISSING] = np.nan
         return marks
 

@@ -1,6 +1,7 @@
 """The few things that must be worked out for each row, inside the engine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import add, and_, or_
 from typing import Any
 
 import narwhals as nw
@@ -21,7 +22,12 @@ def flag(condition: nw.Expr) -> nw.Expr:
 
 
 def how_many(conditions: Iterable[nw.Expr]) -> nw.Expr:
-    return nw.sum_horizontal(*map(flag, conditions))
+    return total(map(flag, conditions))
+
+
+def total(terms: Iterable[nw.Expr]) -> nw.Expr:
+    """Not `sum_horizontal`, whose result Dask cannot combine with other columns."""
+    return _joined(add, list(terms))
 
 
 def cell(score: nw.Expr, bits: int) -> nw.Expr:
@@ -58,8 +64,8 @@ def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | 
         shorter = len(inside) <= len(outside) or not others
         own = _one_of(first, inside) if shorter else ~_one_of(first, outside)
         rest_equal = (_one_of(key, [value]) for key, value in zip(others, values, strict=True))
-        terms.append(nw.all_horizontal(own, *rest_equal, ignore_nulls=False))
-    return _any(terms)
+        terms.append(_joined(and_, [own, *rest_equal]))
+    return _joined(or_, terms)
 
 
 def differing(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
@@ -82,7 +88,7 @@ def _one_of(key: str, values: Iterable[Any]) -> nw.Expr:
     return flag(column.is_in(known)) == 1 if known else column.is_null() & ~column.is_null()
 
 
-def _any(terms: list[nw.Expr]) -> nw.Expr:
+def _joined(join: Callable[[nw.Expr, nw.Expr], nw.Expr], terms: list[nw.Expr]) -> nw.Expr:
     """A balanced tree, since engines recurse over a long chain."""
     half = len(terms) // 2
-    return _any(terms[:half]) | _any(terms[half:]) if half else terms[0]
+    return join(_joined(join, terms[:half]), _joined(join, terms[half:])) if half else terms[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import log2
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -51,12 +52,12 @@ def finest_groups(scan: Scan, on_grid: Callable[[int], Query]) -> tuple[pl.DataF
     return table.sort(query.keys), bits
 
 
-def mean_scores(table: pl.DataFrame, precision: np.dtype[np.floating]) -> Array:
+def mean_scores(table: pl.DataFrame, precision: np.dtype[Any]) -> Array:
     """Each group's mean, which gives the mean of a smooth loss to the square of a cell's width."""
     low, high, moment = (table[name].to_numpy() for name in ("low", "high", "moment"))
     weights = table["weight" if "weight" in table.columns else ROWS].to_numpy()
     with np.errstate(all="ignore"):
-        return np.nan_to_num(moment / weights).clip(low, high).astype(precision)
+        return np.asarray(np.nan_to_num(moment / weights).clip(low, high), precision)
 
 
 def _first_bits(scan: Scan, coarsest: Query) -> int:

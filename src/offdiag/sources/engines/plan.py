@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from sys import float_info
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
 from offdiag.sources.columns import Choice
-from offdiag.sources.engines.expressions import LARGE, SMALL, cell, flag, how_many
+from offdiag.sources.engines.expressions import LARGE, SMALL, cell, flag, how_many, total
 from offdiag.sources.engines.scan import Field, Query, Scan, adding
 from offdiag.sources.files import cells
 from offdiag.sources.inputs import Options
@@ -37,7 +38,7 @@ class Plan:
     """Starts every name, so that two plans can share one query."""
 
     @cached_property
-    def score_fields(self) -> tuple[list[Field], list[str] | None, np.dtype[np.floating]]:
+    def score_fields(self) -> tuple[list[Field], list[str] | None, np.dtype[Any]]:
         """The fields, the names that may tell their classes, and their precision."""
         names, first = list(self.choice.scores), self.scan.first
         if len(names) == 1 and cells.holds_lists(first(names[0])):
@@ -80,7 +81,7 @@ class Plan:
             return float(np.array(threshold).astype(self.precision))
 
     @property
-    def precision(self) -> np.dtype[np.floating]:
+    def precision(self) -> np.dtype[Any]:
         log_odds = self.width > 1 and self.choice.kind == "logits"
         return np.dtype(float) if log_odds else self.score_fields[2]
 
@@ -173,7 +174,7 @@ class Plan:
                 flag(best != i) * (s.clip(-1e30, LARGE) - highest).exp()
                 for i, s in enumerate(scores)
             )
-            query += self._query({}, {"others": nw.sum_horizontal(*shares)})
+            query += self._query({}, {"others": total(shares)})
         return query + self._flaw(*scores)
 
     def _flaw(self, *scores: nw.Expr) -> Query:
@@ -198,7 +199,7 @@ class Plan:
     def miss(self) -> nw.Expr:
         """How far a row's scores are from adding up to 1."""
         scores = (self.col(f"score{i}").clip(-LARGE, LARGE) for i in range(self.width))
-        return (nw.sum_horizontal(*scores) - 1).abs()
+        return (total(scores) - 1).abs()
 
     def _query(
         self,

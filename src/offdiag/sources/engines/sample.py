@@ -70,7 +70,7 @@ def _sureness(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
         return nw.max_horizontal(*map(plan.of_class, range(plan.width)))
     if scores.kind == "confidence":
         return nw.col("score")
-    flagged = rows.predicted == rows.labels.index(rows.scores.classes[0])
+    flagged = np.asarray(rows.predicted == rows.labels.index(rows.scores.classes[0]))
     middle = {"probabilities": 0.5, "logits": 0.0}.get(scores.kind, threshold or 0.0)
     if flagged.all() or not flagged.any():
         return (nw.col("score") - middle) * (1 if flagged.any() else -1)

@@ -71,7 +71,8 @@ class FileScan(Scan):
             ids = batch.to_series().cast(pl.Int64, strict=False).to_numpy()
             rising &= bool((np.diff(ids, prepend=ids[:1] - 1 if last is None else last) > 0).all())
             rows, last = rows + len(ids), ids[-1:] if len(ids) else last
-        count, examples, shares = 0, [], -(-rows // IDS_AT_ONCE)
+        examples: list[str] = []
+        count, shares = 0, -(-rows // IDS_AT_ONCE)
         for share in range(0 if rising else shares):
             texts = (batch.to_series().cast(pl.String) for batch in self._batches([column]))
             own = pl.concat(text.filter(text.hash() % shares == share) for text in texts)
