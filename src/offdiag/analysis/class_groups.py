@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from offdiag.kernels.pairs import count_pairs
+from offdiag.tally.labels import classes_among
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array
 
 FEWEST_CLASSES = 12  # Fewer are easy to read in their own order.
 MOST_CLASSES = 5000
 STRONGEST = 30  # The links of a class that count. Its weaker ones are mostly noise.
-CLEAR = 0.3  # Of the errors, the share by which groups must beat chance.
+ROUNDS = 2  # Of finding groups, and then the resolution that suits them.
+CLEAR = 0.1  # Of the errors, the share by which groups must beat chance.
 
 Links = list[dict[int, float]]
 
 
 class Grouping(NamedTuple):
-    order: list[int]
-    """Every label's position, with those that are confused next to each other."""
     groups: list[list[int]]
     """The positions in each group, the group with the most errors first."""
 
@@ -28,30 +28,47 @@ def class_groups(matrix: ConfusionMatrix) -> Grouping:
     """Communities of the graph of confusions, by Louvain's method. None unless they are clear."""
     size = len(matrix.labels)
     actual, predicted, counts = matrix.cells
-    wrong = actual != predicted
+    wrong = (actual != predicted) & (
+        np.maximum(actual, predicted) < len(classes_among(matrix.labels))
+    )
     if not FEWEST_CLASSES <= size <= MOST_CLASSES or wrong.sum() < 2:
-        return Grouping(list(range(size)), [])
-    # Groups found in one half of the errors must show in the other, or they are noise.
+        return Grouping([])
     errors = counts[wrong] if matrix.squares is None else counts[wrong] ** 2 / matrix.squares[wrong]
-    half = np.random.default_rng(0).binomial(np.ceil(errors).astype(np.int64), 0.5)
-    ends = actual[wrong], predicted[wrong]
-    if (
-        _beyond_chance(_communities(_links(*ends, half, size)), *ends, np.ceil(errors) - half)
-        < CLEAR
-    ):
-        return Grouping(list(range(size)), [])
+    ends, errors = (actual[wrong], predicted[wrong]), np.ceil(errors.round(6))
+    # Groups found in one half of the errors must show in the other, or they are noise.
+    half = np.random.default_rng(0).binomial(errors.astype(np.int64), 0.5)
+    if not _beats_chance(_communities(_links(*ends, half, size), 1), *ends, errors - half):
+        return Grouping([])
     links = _links(*ends, errors, size)
-    community = _communities(links)
-    inside = community[ends[0]] == community[ends[1]]
-    totals = np.bincount(community[ends[0]], counts[wrong] * inside, size)
-    found = [
-        (community == each).nonzero()[0].tolist()
-        for each in (-totals).argsort(kind="stable")
-        if totals[each]
-    ]
-    groups = [_chained(group, links) for group in found]
-    order = [position for group in groups for position in group]
-    return Grouping(order + sorted(set(range(size)) - set(order)), groups)
+    community = _communities(links, 1)
+    for _ in range(ROUNDS):
+        community = _communities(links, _resolution(community, *ends, errors))
+    inside, expected = _inside(community, *ends, errors)
+    # A group must explain its errors by more than it takes to name its classes.
+    sizes = np.bincount(community, minlength=size).clip(1)
+    explained = inside * np.log(inside.clip(1e-9) / expected.clip(1e-9)) - inside + expected
+    clear = (inside > expected) & (explained > (sizes - 1) * np.log(size / sizes) + np.log(size))
+    found = (each for each in (-inside).argsort(kind="stable") if clear[each])
+    return Grouping([_chained((community == each).nonzero()[0].tolist(), links) for each in found])
+
+
+def grouped_order(
+    groups: list[list[int]], actual: Array, predicted: Array, counts: Array, size: int
+) -> list[int]:
+    """Every position: group by group, each near those it is confused with, and then the rest."""
+    home = np.full(size, -1)
+    for number, group in enumerate(groups):
+        home[group] = number
+    rest = (home < 0).nonzero()[0].tolist()
+    between = (home[actual] != home[predicted]) & (np.minimum(home[actual], home[predicted]) >= 0)
+    if not between.any():
+        return [position for group in groups for position in group] + rest
+    links = _links(home[actual[between]], home[predicted[between]], counts[between], len(groups))
+    family = _communities(links, 1)
+    families = ((family == each).nonzero()[0].tolist() for each in dict.fromkeys(family.tolist()))
+    return [
+        at for each in families for group in _chained(each, links) for at in groups[group]
+    ] + rest
 
 
 def _links(actual: Array, predicted: Array, errors: Array, size: int) -> Links:
@@ -68,23 +85,39 @@ def _links(actual: Array, predicted: Array, errors: Array, size: int) -> Links:
     return links
 
 
-def _beyond_chance(community: Array, actual: Array, predicted: Array, errors: Array) -> float:
-    """Modularity, if it is past what chance could give so few errors."""
-    total = errors.sum()
-    if total < 10:
-        return 0.0
-    inside = errors[community[actual] == community[predicted]].sum() / total
-    sides = [
-        np.bincount(community[side], errors, len(community)) / total for side in (actual, predicted)
-    ]
-    chance = float(sides[0] @ sides[1])
-    return float(inside - chance) if inside - chance > 3 * np.sqrt(chance / total) else 0.0
+def _inside(
+    community: Array, actual: Array, predicted: Array, errors: Array
+) -> tuple[Array, Array]:
+    """The errors within each community, and how many chance would put there."""
+    size, total = len(community), errors.sum()
+    within = errors * (community[actual] == community[predicted])
+    given, taken = (np.bincount(side, errors, size) for side in (actual, predicted))
+    own = given * taken  # No class is confused with itself.
+    pairs = np.bincount(community, given, size) * np.bincount(community, taken, size)
+    expected = (pairs - np.bincount(community, own, size)) * total / (total**2 - own.sum())
+    return np.bincount(community[actual], within, size), expected
 
 
-def _communities(links: Links) -> Array:
+def _beats_chance(community: Array, actual: Array, predicted: Array, errors: Array) -> bool:
+    if errors.sum() < 10:
+        return False
+    inside, expected = (part.sum() for part in _inside(community, actual, predicted, errors))
+    return bool(inside - expected > max(CLEAR * errors.sum(), 4 * np.sqrt(expected)))
+
+
+def _resolution(community: Array, actual: Array, predicted: Array, errors: Array) -> float:
+    """The one at which modularity is the likelihood of planted groups like these (Newman, 2016).
+
+    A fixed resolution would merge small groups, however distinct.
+    """
+    inside, expected = (part.sum() for part in _inside(community, actual, predicted, errors))
+    within = (inside + 1) / (expected + 1)
+    between = (errors.sum() - inside + 1) / (errors.sum() - expected + 1)
+    return float((within - between) / np.log(within / between)) if within > between else 1.0
+
+
+def _communities(links: Links, resolution: float) -> Array:
     community = np.arange(len(links))
-    # A resolution that rises with the classes keeps groups small enough to read.
-    resolution = max(1.0, np.sqrt(len(links) / 200))
     while True:
         home = np.unique(_moved(links, resolution), return_inverse=True)[1]
         if home.max() + 1 == len(links):

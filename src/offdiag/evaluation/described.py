@@ -75,7 +75,8 @@ class Described(Illustrated):
     def __repr__(self) -> str:
         evidence = self._evidence
         kind = "label" if evidence.multilabel else "class"
-        return f"<Evaluation of {counted(evidence.source.size, 'row')}, {counted(len(evidence.classes), kind)}; print it for the report>"
+        rows, classes = counted(evidence.source.size, "row"), counted(len(evidence.classes), kind)
+        return f"<Evaluation of {rows}, {classes}; print it for the report>"
 
     @cached_property
     def _summary(self) -> Plain:

@@ -9,7 +9,7 @@ from offdiag import wording
 from offdiag.views import cells
 from offdiag.views.cells import Summary
 from offdiag.views.page.frame import rendered
-from offdiag.views.plots.chart import MOST_SERIES, Axis, Chart, Forest
+from offdiag.views.plots.chart import MOST_SERIES, Axis, Chart, Forest, ends
 
 
 def chart_html(chart: Chart, name: str = "") -> Markup:
@@ -51,16 +51,19 @@ def forest_html(forest: Forest, heading: str, searchable: bool = False) -> Marku
     if not forest.names:
         return Markup()
     signed = forest.reference is not None
-    columns = [
-        [_cell(each, forest.axis, signed) for each in column] for column in forest.columns.values()
-    ]
+    # A table has room for a scale of its own in each column.
+    axes = {
+        title: Axis.over(title, ends({title: column}), [0] * signed)
+        for title, column in forest.columns.items()
+    }
+    columns = [[_cell(e, axes[t], signed) for e in column] for t, column in forest.columns.items()]
     facts = zip(*forest.facts.values(), strict=True)
     return rendered(
         "forest.html",
         forest=forest,
         heading=heading,
         searchable=searchable,
-        zero=f"{forest.axis.place(forest.reference):.0f}" if signed else None,
+        axes=axes.values(),
         rows=zip(forest.names, facts, zip(*columns, strict=True), strict=True),
     )
 
@@ -78,8 +81,9 @@ def _cell(estimate: Summary | None, axis: Axis, signed: bool) -> Markup:
     if None in found:
         return Markup(f"<td>{cells.number(estimate)}</td>")
     low, value, high = map(write, found)
-    at = [round((end - axis.low) / (axis.high - axis.low) * 100) for end in found]
-    bar = f'<i style="--l:{at[0]};--v:{at[1]};--h:{at[2]}"></i>'
+    at = [round((end - axis.low) / (axis.high - axis.low) * 100) for end in (*found, 0)]
+    zero = f";--zero:{at[3]}%" * signed
+    bar = f'<i style="--l:{at[0]};--v:{at[1]};--h:{at[2]}{zero}"></i>'
     return Markup(f"<td>{value} <small>{low}{' to ' if signed else '–'}{high}</small>{bar}</td>")
 
 

@@ -20,9 +20,9 @@ from offdiag.views.page.methods import glossary, methods_section
 from offdiag.views.page.threshold import has_threshold
 from offdiag.views.page.verdict import Tile, tile, verdict_html
 from offdiag.views.plots import curves, deciding, forests
-from offdiag.views.plots.chart import MOST_SERIES
+from offdiag.views.plots.chart import MOST_SERIES, brief_names
 from offdiag.views.plots.grid import MOST_NAMED, Grid
-from offdiag.wording import amount, shortened, signed
+from offdiag.wording import amount, counted, listing, signed
 
 MOST_CLASSES = 200
 
@@ -49,14 +49,15 @@ def comparison_page(
         _curves(summary, dict(list(models.items())[:MOST_SERIES])),
         methods_section(summary, read, summary["differences"], held),
     ]
-    return whole_page(title or "Comparison", sections, read, ["tables.js"])
+    facts = f"{listing(brief_names(summary['models']))} on {counted(summary['rows'], 'row')}"
+    return whole_page(title or "Comparison", sections, facts, ["tables.js"])
 
 
 def _tiles(summary: Summary) -> list[Tile]:
     name = summary["decided_by"]
     change = summary["differences"][name]
     tiles = [
-        tile(name, change[side], f" of {shortened(summary[side], 28)}") for side in ("old", "new")
+        tile(name, change[side], f" of {model}") for side, model in forests.sides(summary).items()
     ]
     if change["value"] is not None:
         span = f"{signed(change['low'])} to {signed(change['high'])}"

@@ -14,14 +14,13 @@ from offdiag.views.document import Block, Bullets, Heading, Paragraph
 from offdiag.views.page.charts import chart_html, forest_html, side_by_side
 from offdiag.views.page.examples import Content
 from offdiag.views.page.frame import blocks_html, section, whole_page
-from offdiag.views.page.matrix import matrix_section
+from offdiag.views.page.matrix import confusions_html, matrix_section
 from offdiag.views.page.methods import glossary, methods_section, metrics_section
 from offdiag.views.page.threshold import has_threshold, sliders_html
 from offdiag.views.page.verdict import tile, verdict_html
 from offdiag.views.plots import curves, deciding, forests
 from offdiag.views.plots.stops import has_both_sides
 from offdiag.views.report import verdict, what_was_read
-from offdiag.views.report_classes import confusion_blocks
 from offdiag.views.report_decisions import choice_blocks, cost_blocks
 from offdiag.views.report_segments import gap_sentence
 
@@ -69,7 +68,9 @@ def evaluation_page(
 
 def _verdict(summary: Summary) -> Markup:
     names, positive = Names(summary), summary["positive"]
-    own = next((each["metrics"] for each in summary["classes"] if each["label"] == positive), {})
+    own: Summary = next(
+        (each["metrics"] for each in summary["classes"] if each["label"] == positive), {}
+    )
     tiles = [
         tile(name, summary["metrics"][name])
         if name in summary["metrics"]
@@ -99,8 +100,10 @@ def _classes(summary: Summary) -> Markup:
 
 
 def _mistakes(summary: Summary, content: Content) -> Markup:
-    confusions = blocks_html(confusion_blocks(summary, Names(summary)))
-    if content.rows is None or not len((found := mistakes(content.evidence)).rows):
+    confusions = confusions_html(summary)
+    # Rows with nothing but a position are listed in their cells, if there are cells.
+    says_more = content.is_asked_for or content.evidence.kind or not summary["matrix"]
+    if not (content.rows and says_more and len((found := mistakes(content.evidence)).rows)):
         return section("Mistakes", confusions)
     title = "The most confident mistakes" if found.numbers else "The first mistakes"
     return section("Mistakes", confusions, blocks_html([Heading(title)]), content.cards(found))
@@ -108,11 +111,13 @@ def _mistakes(summary: Summary, content: Content) -> Markup:
 
 def _threshold(summary: Summary, evidence: Evidence) -> Markup:
     names = Names(summary)
-    told = blocks_html([*choice_blocks(summary, names), *cost_blocks(summary, names)[1:]])
+    choice = choice_blocks(summary, names)[1:]  # Its first sentence is in the verdict.
+    choice = [Heading("The chosen threshold"), *choice] if choice else []
+    told = blocks_html([*choice, *cost_blocks(summary, names)])
     if not has_threshold(evidence):
-        return section("Threshold and cost" if "choice" in summary else "Cost", told)
+        return section("Decisions", told)
     note = "Try another threshold. The rest of the page stays as it was evaluated."
-    return section("Threshold and cost", told, sliders_html(evidence), note=note)
+    return section("Threshold and cost", sliders_html(evidence), told, note=note)
 
 
 def _curves(evidence: Evidence) -> Markup:
@@ -129,7 +134,7 @@ def _calibration(summary: Summary, evidence: Evidence) -> Markup:
     if "calibration" not in summary:
         return Markup()
     charts = [deciding.calibration(summary, {"observed": summary["calibration"]})]
-    if evidence.top_label is not None:
+    if evidence.top_label or (evidence.rows and evidence.matrix):
         charts.append(curves.abstention(evidence))
     note = "Of the rows given a probability of 80%, a calibrated model has 80% come true."
     return section("Calibration", side_by_side(*map(chart_html, charts)), note=note)

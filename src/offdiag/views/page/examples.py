@@ -17,12 +17,13 @@ from offdiag.tally.rows import Rows
 from offdiag.types import Array
 from offdiag.views.document import visible
 from offdiag.views.page.frame import rendered
-from offdiag.wording import counted, figure, listing, percent, shortened
+from offdiag.views.plots.chart import sureness
+from offdiag.wording import counted, figure, listing, shortened
 
 if TYPE_CHECKING:
     from offdiag.sources.images import Images
 
-PER_CELL = 30
+PER_CELL, PER_RIGHT_CELL = 30, 10
 LISTED = 18
 THUMBNAIL = 112
 LONGEST_TEXT = 600
@@ -91,10 +92,7 @@ class Content:
         """Some rows as columns of text."""
         found, rows = selection.columns(self.columns), selection.rows
         own = list(found.values())[len(found) - len(self.columns) :]
-        numbers = [
-            [percent(value) if name == "confidence" else figure(value) for value in found[name]]
-            for name in selection.numbers
-        ]
+        numbers = [[sureness(name, value) for value in found[name]] for name in selection.numbers]
         return {
             "idName": "row" if rows.ids is None else "id",
             "ids": found["row"] if rows.ids is None else list(map(str, found["id"])),
@@ -106,7 +104,7 @@ class Content:
 
     def cards(self, selection: Selection) -> Markup:
         """The first of these rows, with their labels, in a form that needs no script."""
-        shown = selection.first(min(self.per_cell or LISTED, LISTED))
+        shown = selection.first(min(self.per_cell or LISTED, LISTED if self.pictures else 12))
         found, name = shown.columns([]), selection.evidence.name
         actual, predicted = (
             [
@@ -115,7 +113,7 @@ class Content:
             ]
             for side in (found["actual"], found["predicted"])
         )
-        count = f"{len(shown.rows):,} of {counted(len(selection.rows), 'row')}"
+        count = f"{len(shown.rows):,} of {counted(selection.total, 'row')}"
         return rendered(
             "cards.html", rows=self.table(shown), actual=actual, predicted=predicted, count=count
         )
@@ -127,7 +125,7 @@ class Content:
         ranked = most_confident_first(self.evidence, self.rows.take(_candidates(self.rows, most)))
         order, rank, size = _by_cell(ranked.rows, np.arange(len(ranked.rows)))
         is_right = (ranked.rows.actual == ranked.rows.predicted)[order]
-        kept = (rank < most).nonzero()[0]
+        kept = (rank < np.where(is_right, self.per_cell or PER_RIGHT_CELL, most)).nonzero()[0]
         if self.per_cell is None:
             turn = (rank + 1) / np.where(is_right, 0.9, np.sqrt(size))
             kept = np.sort(kept[turn[kept].argsort(kind="stable")[: self._budget(ranked.rows)]])

@@ -10,9 +10,10 @@ from offdiag.views.document import visible
 from offdiag.views.page.examples import Content, cell_keys
 from offdiag.views.page.frame import rendered, section
 from offdiag.views.plots.grid import MOST_NAMED, Grid
-from offdiag.wording import amount
+from offdiag.wording import amount, counted, listing
 
 MOST_CELLS = 30_000
+MOST_LISTED = 8
 MAP_SHADES = 5
 
 
@@ -31,7 +32,7 @@ def matrix_section(summary: Summary, content: Content) -> tuple[Markup, str]:
     data = {
         **_values(grid),
         "floor": floor,
-        "weighted": summary.get("input", {}).get("weighted", False),
+        "weighted": _is_weighted(summary),
         "examples": examples,
     }
     body = rendered(
@@ -43,6 +44,28 @@ def matrix_section(summary: Summary, content: Content) -> tuple[Markup, str]:
         held=held,
     )
     return section("Matrix", body, note=note), held
+
+
+def confusions_html(summary: Summary) -> Markup:
+    """The largest errors, each of which leads to its cell; and the groups."""
+    if not summary["matrix"] or not summary["confusions"]:
+        return Markup()
+    grid = Grid.of(summary)
+    top = grid.taken(grid.largest_errors()[:MOST_LISTED])
+    lengths = (top.counts / top.counts[0] * 100).round().tolist()
+    columns = top.actual.tolist(), top.predicted.tolist(), top.texts(), top.texts("actual"), lengths
+    return rendered(
+        "confusions.html",
+        names=grid.names,
+        unit="weight" if _is_weighted(summary) else "rows",
+        rows=zip(*columns, strict=True),
+        groups=[listing((grid.names[at] for at in each), 12) for each in grid.groups[:MOST_LISTED]],
+        group_note=f"{min(len(grid.groups), MOST_LISTED)} of {counted(len(grid.groups), 'group')}",
+    )
+
+
+def _is_weighted(summary: Summary) -> bool:
+    return bool(summary.get("input", {}).get("weighted"))
 
 
 def table_html(grid: Grid) -> Markup:

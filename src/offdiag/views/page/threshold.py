@@ -9,12 +9,14 @@ from markupsafe import Markup
 from offdiag.analysis.evidence import Evidence
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
+from offdiag.tally.sketch import Sketch
 from offdiag.types import Array
 from offdiag.views.page.charts import chart_html, placed
 from offdiag.views.page.frame import rendered
 from offdiag.views.plots import curves, deciding
 from offdiag.views.plots.chart import Chart
 from offdiag.views.plots.stops import Stops, has_both_sides
+from offdiag.views.threshold_summary import shortest
 from offdiag.wording import amount, figure, percent
 
 RATIOS = (100, 50, 20, 10, 5, 3, 2)
@@ -37,6 +39,8 @@ def sliders_html(evidence: Evidence) -> Markup:
     start = evidence.threshold
     if start is None:
         start = {"probabilities": 0.5, "logits": 0.0}.get(str(evidence.kind), cheapest[own_price])
+    elif len(repr(start)) > 8:
+        start = shortest(evidence, start)
     stops = Stops.of(evidence, label, [start, *cheapest])
     errors = deciding.errors(stops, evidence.threshold)
     subject = {evidence.name(label)[:24]: (evidence, label)}
@@ -66,6 +70,7 @@ def sliders_html(evidence: Evidence) -> Markup:
             str(evidence.kind), "score"
         ),
         price=own_price,
+        approximate=isinstance(evidence.ranking(label), Sketch),
         errors=chart_html(errors, "cursor"),
         costs=costs,
         curves=[chart_html(chart, kind) for kind, chart in traced.items()],

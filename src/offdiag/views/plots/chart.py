@@ -1,5 +1,6 @@
 """Charts as plain descriptions. Matplotlib draws them in `draw`, and the page as SVG."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 
 from offdiag.types import Array
 from offdiag.views.cells import Summary
-from offdiag.wording import shortened
+from offdiag.wording import figure, percent, shortened
 
 MOST_SERIES = 8
 
@@ -48,7 +49,7 @@ class Axis:
 
     def place(self, values: Any) -> Array:
         """Where values lie, from 0 at the low end to 100 at the high one."""
-        return (np.asarray(values, float) - self.low) / (self.high - self.low) * 100
+        return np.asarray((np.asarray(values, float) - self.low) / (self.high - self.low) * 100)
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,13 @@ def outline(upper: tuple[Array, Array], lower: tuple[Array, Array]) -> tuple[Arr
     return x[known], y[known]
 
 
+def sureness(name: str, value: float) -> str:
+    """A row's confidence or score, short enough to go under a thumbnail."""
+    if name != "confidence":
+        return figure(value)
+    return ">99.9%" if 0.9995 <= value < 1 else percent(value)
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -109,3 +117,11 @@ def distinct_names(names: Sequence[str], most: int) -> list[str]:
     short = [shortened(name, most) for name in names]
     times = Counter(short)
     return [f"#{at} {name}" if times[name] > 1 else name for at, name in enumerate(short, 1)]
+
+
+def brief_names(models: Sequence[str]) -> list[str]:
+    """The names of models, which are often paths, without the folder that they share."""
+    paths = [re.split(r"(?<=[/\\])", name) for name in models]
+    while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):
+        paths = [path[1:] for path in paths]
+    return distinct_names(["".join(path) for path in paths], 24)

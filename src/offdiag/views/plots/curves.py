@@ -12,7 +12,15 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.sweeps import swept_class
 from offdiag.types import Array, Label
 from offdiag.views import cells
-from offdiag.views.plots.chart import MOST_SERIES, Axis, Chart, Series, distinct_names, outline
+from offdiag.views.plots.chart import (
+    MOST_SERIES,
+    Axis,
+    Chart,
+    Series,
+    brief_names,
+    distinct_names,
+    outline,
+)
 from offdiag.views.plots.stops import Stops, has_both_sides, spread
 from offdiag.wording import percent
 
@@ -50,7 +58,7 @@ def classes_to_trace(evidence: Evidence, label: object = None) -> tuple[Subjects
 
 
 def models_to_trace(models: Mapping[str, Evidence], label: object = None) -> Subjects:
-    names = distinct_names(list(models), 24)[:MOST_SERIES]
+    names = brief_names(list(models))[:MOST_SERIES]
     return {
         n: (each, swept_class(each, label)) for n, each in zip(names, models.values(), strict=False)
     }
@@ -84,7 +92,22 @@ def traced(kind: str, subjects: Subjects, note: str = "", marked: bool = True) -
             series.append(Series(name, across.value[at], up.value[at], kind="mark"))
     axes = Axis.of_shares(_TITLES[x]), Axis.of_shares(_TITLES[y])
     chart = Chart(title, *axes, series, note.strip())
-    return _on_normal_scales(chart) if kind == "det" else chart
+    if kind == "det":
+        return _on_normal_scales(chart)
+    return _near_the_corner(chart, best_x=float(x == "recall")) if area else chart
+
+
+def _near_the_corner(chart: Chart, best_x: float) -> Chart:
+    """Nearly perfect curves would be one right angle, so show only the corner where they turn."""
+    curves = (each for each in chart.series if each.kind != "guide" and len(each.x))
+    far = max(np.fmin.reduce(np.maximum(abs(c.x - best_x), 1 - c.y)) for c in curves)
+    span = next((span for span in (0.05, 0.1, 0.2) if 0 < 4 * far <= span), None)
+    if span is None:
+        return chart
+    x = Axis.over(chart.x.title, best_x, abs(best_x - span), percent=True)
+    y = Axis.over(chart.y.title, 1 - span, 1, percent=True)
+    series = [each for each in chart.series if each.kind != "guide"]
+    return Chart(chart.title, x, y, series, f"Only the best corner is shown. {chart.note}".strip())
 
 
 def _on_normal_scales(chart: Chart) -> Chart:

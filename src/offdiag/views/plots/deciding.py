@@ -13,7 +13,7 @@ from offdiag.metrics.registry import Metric
 from offdiag.types import Label
 from offdiag.views import cells
 from offdiag.views.cells import Names, Summary
-from offdiag.views.plots.chart import Axis, Chart, Series, distinct_names, outline
+from offdiag.views.plots.chart import Axis, Chart, Series, brief_names, outline
 from offdiag.views.plots.stops import Stops
 from offdiag.views.threshold_summary import shortest
 
@@ -81,7 +81,7 @@ def calibration(summary: Summary, tables: Mapping[str, Summary]) -> Chart:
         raise InputError("These probabilities are of different things. Plot each model alone.")
     series = [Series("perfect calibration", [0, 1], [0, 1], kind="guide")]
     for colour, (name, table) in enumerate(
-        zip(distinct_names(list(tables), 24), tables.values(), strict=True)
+        zip(brief_names(list(tables)), tables.values(), strict=True)
     ):
         stated, observed, low, high = (
             np.array([each[key] for each in table["bins"]], float)

@@ -53,8 +53,9 @@ def draw_forest(forest: Forest, ax: Axes | None = None) -> Axes:
     style.set_titles(ax, forest.title, forest.axis.title or (name if count == 1 else ""))
     ax.set_yticks(range(rows), names, **lettering(SMALL))
     _beneath(ax, marks if count > 1 else [], forest.note)
-    size = min(SMALL, 0.75 * style.settled_size(ax)[1] / max(rows, 1))
-    ax.tick_params(axis="y", labelsize=size)
+    width, height = style.settled_size(ax)
+    style.fit_title(ax, width)
+    ax.tick_params(axis="y", labelsize=min(SMALL, 0.75 * height / max(rows, 1)))
     return ax
 
 

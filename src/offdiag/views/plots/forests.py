@@ -6,7 +6,7 @@ from math import inf
 from offdiag.errors import InputError
 from offdiag.views import cells
 from offdiag.views.cells import Summary
-from offdiag.views.plots.chart import Axis, Forest, capital, ends
+from offdiag.views.plots.chart import Axis, Forest, brief_names, capital, ends
 from offdiag.views.report_segments import segment_columns, segment_name
 from offdiag.wording import amount, figure, listing, shortened
 
@@ -63,7 +63,8 @@ def differences(summary: Summary, pair: Summary) -> Forest:
         for name in changes
     ]
     facts = {
-        pair[side]: [cells.number(c[side]) for c in changes.values()] for side in ("old", "new")
+        name: [cells.number(change[side]) for change in changes.values()]
+        for side, name in sides(pair).items()
     }
     chances = (change.get("p") for change in changes.values())
     facts["p-value"] = ["" if p is None else "<0.001" if p < 0.001 else figure(p) for p in chances]
@@ -83,7 +84,11 @@ def class_differences(summary: Summary, pair: Summary, most: int) -> Forest:
 
 
 def versus(pair: Summary) -> str:
-    return f"{shortened(pair['new'], 24)} minus {shortened(pair['old'], 24)}"
+    return "{new} minus {old}".format(**sides(pair))
+
+
+def sides(pair: Summary) -> dict[str, str]:
+    return dict(zip(("old", "new"), brief_names([pair["old"], pair["new"]]), strict=True))
 
 
 def _change(columns: Mapping[str, Sequence[Summary | None]]) -> Axis:

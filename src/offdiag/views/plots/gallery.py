@@ -1,6 +1,7 @@
 """The misclassified images themselves."""
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,8 +11,9 @@ from offdiag.errors import InputError
 from offdiag.sources.images import Images
 from offdiag.views.document import visible
 from offdiag.views.plots import style
+from offdiag.views.plots.chart import sureness
 from offdiag.views.plots.style import QUIET, SMALL, lettering
-from offdiag.wording import counted, figure, percent, shortened
+from offdiag.wording import counted, shortened
 
 ACROSS = 6
 _TILE, _WORDS = 0.86, 0.52  # Of a column's width: an image's side, and the words above it.
@@ -26,12 +28,14 @@ def draw_gallery(selection: Selection, images: Images, most: int, ax: Axes | Non
     down = ceil(count / across) * (_TILE + _WORDS)
     ax = style.new_axes(ax, 1.3 * across + 0.1, 1.3 * down + 0.45)
     ax.set_axis_off()
-    title = counted(len(selection.rows), "row")
-    if count < len(selection.rows):
-        title = f"The {count} {'most confident' if shown.numbers else 'first'} of {title}"
+    is_right = np.array_equal(shown.rows.actual, shown.rows.predicted)
+    title = counted(selection.total, "right answer" if is_right else "mistake")
+    if count < selection.total:
+        title = f"{count} of {title}" + ", the most confident first" * bool(shown.numbers)
     style.set_titles(ax, title)
     ax.set(xlim=(0, across), ylim=(down, 0), autoscale_on=False, aspect="equal", anchor="NW")
     width, height = style.settled_size(ax)
+    style.fit_title(ax, width)
     unit = min(width / across, height / down)
     for at in range(count):
         left, top = at % across, at // across * (_TILE + _WORDS) + _WORDS
@@ -40,16 +44,13 @@ def draw_gallery(selection: Selection, images: Images, most: int, ax: Axes | Non
             f"{side} {shortened(_named(selection, columns[side][at]), 16)}"
             for side in ("actual", "predicted")
         ]
-        for name in shown.numbers:
-            lines.append(
-                f"{name} {(percent if name == 'confidence' else figure)(columns[name][at])}"
-            )
+        lines += [f"{name} {sureness(name, columns[name][at])}" for name in shown.numbers]
         size = min(SMALL, 0.105 * unit, 0.95 * unit / max(map(style.text_width, lines)))
         ax.text(left, top - 0.04, "\n".join(lines), va="bottom", in_layout=False, **lettering(size))
     return ax
 
 
-def _named(selection: Selection, labels: object) -> str:
+def _named(selection: Selection, labels: Any) -> str:
     each = labels if isinstance(labels, list) else [labels]
     return visible(", ".join(map(selection.evidence.name, each)) or "none")
 

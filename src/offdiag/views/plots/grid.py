@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from offdiag.analysis.class_groups import grouped_order
 from offdiag.errors import InputError, option
 from offdiag.types import Array
 from offdiag.views.cells import Summary
@@ -61,9 +62,7 @@ class Grid:
 
     @property
     def grouped_order(self) -> list[int]:
-        """Each group in turn, and then the classes that are in none."""
-        grouped = [position for group in self.groups for position in group]
-        return grouped + sorted(set(range(len(self.names))) - set(grouped))
+        return grouped_order(self.groups, self.actual, self.predicted, self.counts, len(self.names))
 
     @property
     def good(self) -> Array:

@@ -19,7 +19,8 @@ from offdiag.views.plots.style import INK, NORMAL, QUIET, SMALL, lettering, text
 from offdiag.wording import amount, counted, percent
 
 _UNDER_NUMBERS = ("#f1f6fc", "#6fa8e0"), ("#fff6ec", "#f27a2b")
-_AS_DOTS = ("#c5dcf3", "#1f66b0"), ("#fdd0a2", "#e8600d", "#5c1a00")
+_AS_DOTS = ("#c5dcf3", "#1f66b0"), ("#ffeedd", "#f58a3c", "#b83c00", "#4d1600")
+_MARGIN = 38  # Points, for recall and for precision.
 _SMALLEST = 4.5  # Points. Smaller text is left out.
 
 
@@ -33,14 +34,15 @@ def draw_matrix(
     y, x, texts = getattr(grid, rows), getattr(grid, across), grid.texts(share)
     ticks = dict(enumerate(grid.names)) if is_small else _landmarks(grid)
     widest = max(text_width(name, SMALL) for name in ticks.values())
-    # The margins take the room of a cell, or of two where cells are narrow.
-    margin = (1 if size <= 12 else 1.6) if is_small and grid.margins else 0
     longest = text_width(max(texts, key=len, default="0"), 7) + 5
     cell = max(200 / size, 34 if size <= 12 else 19, longest) if is_small else 520 / size
+    margin = _MARGIN / cell if is_small and grid.margins else 0
     turned = not is_small or widest > cell - 4
     side = cell * (size + margin)
-    ax = style.new_axes(ax, (side + widest + 105) / 72, (side + widest * turned + 100) / 72)
+    ax = style.new_axes(ax, (side + widest + 115) / 72, (side + widest * turned + 110) / 72)
     ax.grid(False)
+    ax.xaxis.tick_top()
+    ax.xaxis.set_label_position("top")
     ax.spines[:].set_visible(not is_small)
     ax.spines[:].set_color(style.RULE)
     ax.set(xlim=(-0.5, size + margin - 0.5), ylim=(size + margin - 0.5, -0.5))
@@ -48,7 +50,7 @@ def draw_matrix(
     _name_classes(ax, ticks, SMALL, turned)
     colours = _colours(ax, grid, share, _UNDER_NUMBERS if is_small else _AS_DOTS)
     if caption:
-        style.footnote(ax, caption, ax.xaxis.label, INK, 9)
+        style.footnote(ax, caption, ax.patch, INK, 9)
     width, height = (points / (size + margin) for points in style.settled_size(ax))
     gap = np.diff(list(ticks)).min(initial=size)
     lettered = min(SMALL, 0.75 * gap * min(width, height))
@@ -60,7 +62,9 @@ def draw_matrix(
     else:
         order = abs(grid.counts).argsort(kind="stable")
         dot = max(width, 1.2) * (1 + 2 * grid.shades(share) * ~grid.good * (width < 2))
-        ax.scatter(x[order], y[order], dot[order] ** 2, colours[order], "s", lw=0, rasterized=True)
+        ax.scatter(
+            x[order], y[order], dot[order] ** 2, colours[order], marker="s", lw=0, rasterized=True
+        )
     _outline_groups(ax, grid)
     return ax
 
@@ -82,7 +86,7 @@ def _landmarks(grid: Grid) -> dict[int, str]:
     spans = [(min(group), len(group)) for group in grid.groups if _is_together(group)]
     for start, length in sorted(spans) or [(position, 1) for position in range(size)]:
         if (middle := start + length // 2) >= free:
-            found[middle] = grid.names[start] + f" +{length - 1}" * (length > 1)
+            found[middle] = grid.names[start] + f" and {length - 1} more" * (length > 1)
             free = middle + size / 45
     return found
 
@@ -108,7 +112,7 @@ def _colours(ax: Axes, grid: Grid, share: str | None, ramps: tuple[tuple[str, ..
             )
             labels = ["0", percent(top) if share else amount(top)]
             bar.set_ticks([0, top], labels=labels, **lettering(7.5, QUIET))
-            room.set_title(title, loc="left", pad=7, **lettering(SMALL, QUIET))
+            room.set_title(title, loc="left", pad=9, **lettering(SMALL, QUIET))
             room.tick_params(length=0)
             room.spines[:].set_visible(False)
     shades = grid.shades(share)
@@ -140,18 +144,22 @@ def _numbers(
 
 def _margins(ax: Axes, grid: Grid, rows: str, margin: float, width: float, height: float) -> None:
     names = ("recall", "precision") if rows == "actual" else ("precision", "recall")
-    at = len(grid.names) + margin / 2 - 0.5
+    middle = len(grid.names) + margin / 2 - 0.5
     for name, is_column in zip(names, (True, False), strict=True) if margin else ():
         texts, turned = grid.margins[name], not is_column and width < 26
+        at = middle if is_column or turned else middle - margin / 5
         room = (
             (height * margin, width) if turned else (width * (margin if is_column else 1), height)
         )
         if (size := _fitting(texts, *room, SMALL)) >= _SMALLEST:
             for position, text in enumerate(texts):
                 place = (at, position) if is_column else (position, at)
-                _write(ax, *place, text, size, QUIET, rotation=90 * turned)
+                _write(ax, place[0], place[1], text, size, QUIET, rotation=90 * turned)
             side = ax.xaxis if is_column else ax.yaxis
-            upright = is_column and bool(ax.get_xticklabels()[0].get_rotation())
+            upright = is_column and (
+                bool(ax.get_xticklabels()[0].get_rotation())
+                or text_width(name, size) > 1.1 * room[0]
+            )
             side.set_ticks(
                 [at], [name], minor=True, **lettering(size, QUIET, rotation=90 * upright)
             )
@@ -160,7 +168,7 @@ def _margins(ax: Axes, grid: Grid, rows: str, margin: float, width: float, heigh
 
 def _fitting(texts: list[str], width: float, height: float, most: float) -> float:
     longest = max((text_width(text) for text in set(texts) if text), default=1)
-    return min(most, 0.86 * width / longest, 0.62 * height)
+    return min(most, 0.8 * width / longest, 0.62 * height)
 
 
 def _write(

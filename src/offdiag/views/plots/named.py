@@ -8,7 +8,7 @@ from offdiag.errors import InputError
 from offdiag.views.plots import style
 from offdiag.wording import listing, suggestion
 
-MOST_ROWS = 25
+MOST_ROWS = 20
 
 
 class Named:

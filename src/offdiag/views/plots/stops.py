@@ -1,7 +1,7 @@
 """A few hundred thresholds that stand for all of them, each with its exact counts."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
 from functools import cached_property
 from typing import Self
@@ -40,7 +40,9 @@ class Stops:
         finite = np.isfinite(sweep.thresholds)
         scores = sweep.thresholds[finite].astype(float) if finite.any() else np.zeros(1)
         if len(scores) > MOST_STOPS:
-            along = (sweep.tp / sweep.positives + sweep.fp / sweep.negatives)[finite]
+            # The arcsine puts more of them where either kind of error is rare.
+            rates = sweep.tp / sweep.positives, sweep.fp / sweep.negatives
+            along = np.arcsin(np.sqrt(np.clip(rates, 0, 1))).sum(axis=0)[finite]
             even = np.linspace(scores[0], scores[-1], MOST_STOPS // 4)
             scores = np.unique(np.append(scores[spread(along, MOST_STOPS * 3 // 4)], even))[::-1]
         gap = (scores[0] - scores[-1]) / 100 or max(abs(scores[0]), 1) / 100
@@ -63,8 +65,12 @@ class Stops:
         """A proportion, such as recall, at each threshold."""
         ranking, squares = self.evidence.ranking(self.label), None
         if ranking.positives.squares is not None:
-            sides = (Sorted(s.values, s.squares) for s in (ranking.positives, ranking.negatives))
-            squares = _swept(Ranking(*sides), self.thresholds).counts()
+            own, rest = (
+                Sorted(s.values, s.squares) for s in (ranking.positives, ranking.negatives)
+            )
+            squares = _swept(
+                replace(ranking, positives=own, negatives=rest, _results={}), self.thresholds
+            ).counts()
         sample = Sample(self.sweep.counts(), squares)
         return count_estimates.per_class(find_metric(name), sample, self.evidence.level)
 

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
@@ -38,7 +39,7 @@ def new_figure(width: float = 6.0, height: float = 4.2) -> Figure:
     """
     options: dict[str, Any] = {
         "figsize": (width, height),
-        "layout": "constrained",
+        "layout": ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.1),
         "facecolor": "white",
     }
     if "matplotlib.pyplot" in sys.modules or "ipykernel" in sys.modules:
@@ -90,6 +91,13 @@ def settled_size(ax: Axes) -> tuple[float, float]:
         engine.execute(figure)
     box = ax.get_window_extent()
     return box.width * 72 / figure.dpi, box.height * 72 / figure.dpi
+
+
+def fit_title(ax: Axes, room: float) -> None:
+    """Make a long title smaller, until it takes no more than so many points."""
+    title = ax.get_title("left")
+    if (wide := 1.2 * text_width(title, LARGE)) > room:  # Bold letters are wider.
+        ax.set_title(title, loc="left", pad=10, **lettering(LARGE * room / wide, fontweight="bold"))
 
 
 def footnote(ax: Axes, text: str, below: Artist, colour: str = QUIET, size: float = SMALL) -> Text:

@@ -1,5 +1,5 @@
 // The matrix's controls: which classes the table shows, how, and which cell is chosen.
-const MOST_SHOWN = map ? 14 : classCount;
+const MOST_SHOWN = map ? 12 : classCount;
 const holder = one("#table .scroll");
 const tip = make("div", { className: "tip", hidden: true });
 const ends = (at) => [matrix.actual[at], matrix.predicted[at]];
@@ -40,8 +40,8 @@ function classesInView() {
     return [classes, `The ${classes.length} most confused of the group's ${group.length} classes.`];
   }
   if (!map) return [matrix.orders.given, ""];
-  const classes = withConfused(chosen[0] === chosen[1] ? [chosen[0]] : [], () => true);
-  return [classes, "The classes of the largest confusions."];
+  if (!matrix.largest.length) return [matrix.orders.given.slice(0, MOST_SHOWN), "The first classes."];
+  return [withConfused([], () => true), "The classes of the largest confusions."];
 }
 
 function drawTable() {
@@ -63,6 +63,11 @@ function choose([actual, predicted]) {
   Object.assign(cell, { ariaSelected: "true", tabIndex: 0 });
   showRows(actual, predicted);
   if (map) markOnMap(actual, predicted);
+}
+
+function goTo(pair) {
+  [chosen, around, one("#find").value, one("#group").value] = [pair, map && pair, "", ""];
+  drawTable();
 }
 
 function showTip(pair, { clientX, clientY, pointerType }) {
@@ -92,10 +97,15 @@ holder.addEventListener("pointermove", (event) => {
 map?.addEventListener("pointermove", (event) => showTip(cellOnMap(event), event));
 map?.addEventListener("click", (event) => {
   const pair = cellOnMap(event);
-  if (!pair) return;
-  [chosen, around, one("#find").value, one("#group").value] = [pair, pair, "", ""];
-  drawTable();
+  if (pair) goTo(pair);
 });
+for (const button of all(".confusions button")) {
+  button.addEventListener("click", () => {
+    goTo(cellOf(button));
+    one("#matrix").scrollIntoView();
+    one("[aria-selected]", holder).focus({ preventScroll: true });
+  });
+}
 for (const area of [holder, map]) area?.addEventListener("pointerleave", () => { tip.hidden = true; });
 
 one("#matrix .controls").addEventListener("input", ({ target }) => {

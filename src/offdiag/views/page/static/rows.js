@@ -14,9 +14,9 @@ function rowCard(at) {
 }
 
 function idsToCopy(ids) {
-  const { idName } = matrix.examples;
-  const field = make("input", { readOnly: true, value: ids.join(", "), ariaLabel: `${idName}s` });
-  const button = make("button", {}, `Copy ${idName}s`);
+  const noun = matrix.examples.idName === "row" ? "positions" : "ids";
+  const field = make("input", { readOnly: true, value: ids.join(", "), ariaLabel: noun });
+  const button = make("button", {}, `Copy ${noun}`);
   button.onclick = () => {
     field.select();
     // Unlike the Clipboard API, this works in a notebook's frame and over plain HTTP.
@@ -35,10 +35,10 @@ function heldRows(at) {
   cards.classList.toggle("worded", fields.length > 0);
   const total = matrix.texts.count[at];
   const isAll = !matrix.weighted && held.length.toLocaleString("en") === total;
-  const count = isAll ? `All ${total}` : matrix.weighted ? held.length : `${held.length} of ${total}`;
-  const by = idName === "row" ? "position from 0" : "id";
-  const order = numberName ? ` and ${numberName}, the most confident first` : "";
-  return [note(`${count}, by ${by}${order}.`), cards, idsToCopy(held.map((row) => ids[row]))];
+  const count = isAll ? `All ${total}` : matrix.weighted ? `${held.length} shown` : `${held.length} of ${total}`;
+  const order = numberName ? ", the most confident first" : "";
+  const counting = idName === "row" ? " Positions count from 0." : "";
+  return [note(`${count}${order}.${counting}`), cards, idsToCopy(held.map((row) => ids[row]))];
 }
 
 function showRows(actual, predicted) {
