@@ -1,9 +1,10 @@
 """Several columns of scores. Together they do not repeat, so a second query takes each alone."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -12,7 +13,7 @@ from offdiag.sources.engines.counted import Counted, spans_of
 from offdiag.sources.engines.expressions import among, flag, total
 from offdiag.sources.engines.groups import finest_groups, mean_scores
 from offdiag.sources.engines.plan import NOT_ONE, OUTSIDE, Plan
-from offdiag.sources.engines.scan import ROWS, Frame, Query, adding, keeping
+from offdiag.sources.engines.scan import ROWS, Frame, Query, adding, keeping, nw
 from offdiag.sources.inputs import Inputs
 from offdiag.sources.scores import check_range, extremes
 from offdiag.tally.labels import positions

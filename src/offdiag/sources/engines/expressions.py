@@ -1,14 +1,16 @@
 """The few things that must be worked out for each row, inside the engine."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from operator import add, and_, or_
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.sources.engines.scan import nw
 from offdiag.tally.sketch import EXACT
 from offdiag.types import Array
 

@@ -1,12 +1,13 @@
 """A PySpark or Dask DataFrame, a DuckDB relation, an Ibis table or a Polars LazyFrame."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import narwhals as nw
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.sources.engines.scan import ROWS, Field, Frame, Query, Scan
+from offdiag.sources.engines.scan import ROWS, Field, Frame, Query, Scan, nw
 from offdiag.sources.files.table import PEEKED_ROWS
 
 

@@ -1,18 +1,19 @@
 """The query that reduces rows to groups: equal labels, and scores in one cell of a grid."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from sys import float_info
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from offdiag.sources.columns import Choice
 from offdiag.sources.engines.expressions import LARGE, SMALL, cell, flag, how_many, total
-from offdiag.sources.engines.scan import Field, Query, Scan, adding
+from offdiag.sources.engines.scan import Field, Query, Scan, adding, nw
 from offdiag.sources.files import cells
 from offdiag.sources.inputs import Options
 from offdiag.sources.scores import SLACK
@@ -67,7 +68,7 @@ class Plan:
         }
         return [self.tag + key for key, used in present.items() if used]
 
-    def cut_at(self, threshold: float | None) -> "Plan":
+    def cut_at(self, threshold: float | None) -> Plan:
         if threshold is None or threshold in self.cuts:
             return self
         return replace(self, cuts=(*self.cuts, threshold))

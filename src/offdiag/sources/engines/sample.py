@@ -1,16 +1,17 @@
 """A bounded sample of the rows behind some groups: the most confident of them."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from offdiag.sources.columns import is_index
 from offdiag.sources.engines.counted import Counted
 from offdiag.sources.engines.expressions import among, differing, flag
-from offdiag.sources.engines.scan import POSITION, Field, Query, adding, keeping
+from offdiag.sources.engines.scan import POSITION, Field, Query, adding, keeping, nw
 from offdiag.sources.scores import log_odds
 from offdiag.tally.rows import Rows
 from offdiag.types import Array

@@ -1,11 +1,13 @@
 """What is asked of an engine or a large file: to group its rows, and to give the top few."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import narwhals as nw
 import polars as pl
 
 from offdiag.sources.columns import Choice
@@ -13,7 +15,21 @@ from offdiag.sources.inputs import Checked, Options
 
 ROWS, POSITION = "rows", "position"
 
-Frame = nw.LazyFrame[Any]
+if TYPE_CHECKING:
+    import narwhals as nw
+
+    Frame = nw.LazyFrame[Any]
+else:
+
+    class _Narwhals:
+        """Loads on first use: that takes a tenth as long as counting ten million labels."""
+
+        def __getattr__(self, name):
+            return getattr(import_module("narwhals"), name)
+
+    nw, Frame = _Narwhals(), Any
+
+__all__ = ["Frame", "nw"]
 Step = Callable[[Frame], Frame]
 
 
@@ -34,7 +50,7 @@ class Query:
     keys: Sequence[str] = ()
     totals: Mapping[str, Literal["sum", "min", "max"]] = field(default_factory=dict)
 
-    def __add__(self, other: "Query") -> "Query":
+    def __add__(self, other: Query) -> Query:
         return Query(
             {**self.fields, **other.fields},
             [*self.steps, *other.steps],
@@ -89,7 +105,7 @@ class Scan(ABC):
         """How many rows have a value that another row had, and some of those values."""
 
     @abstractmethod
-    def is_same(self, other: "Scan") -> bool: ...
+    def is_same(self, other: Scan) -> bool: ...
 
     def first(self, column: str) -> pl.Series:
         """A column of the head, without its name, which Polars might take for a pattern."""

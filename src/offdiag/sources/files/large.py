@@ -1,23 +1,25 @@
 """Large files, in memory that does not grow with the rows: equal rows are counted as they pass."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError
 from offdiag.sources.columns import Choice
-from offdiag.sources.engines.scan import POSITION, ROWS, Field, Frame, Query, Scan
+from offdiag.sources.engines.scan import POSITION, ROWS, Field, Frame, Query, Scan, nw
 from offdiag.sources.files import cells
 from offdiag.sources.files.details import FileDetails
 from offdiag.sources.files.progress import with_progress
-from offdiag.sources.files.table import Table, stacked
+from offdiag.sources.files.table import Table, readable, stacked
 from offdiag.sources.inputs import Checked, Options
 
 MOST_HELD_BYTES = 1 << 28
+MOST_WAITING = 1 << 21
 IDS_AT_ONCE = 1 << 24
 
 Batches = Iterator[pl.DataFrame]
@@ -39,30 +41,36 @@ class FileScan(Scan):
         self._details = FileDetails(table)
 
     def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
-        def merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
+        def regrouped(parts: list[pl.LazyFrame]) -> pl.DataFrame:
             totals = [getattr(pl.col(name), how)() for name, how in query.totals.items()]
-            return stacked(parts, self.name).group_by(query.keys).agg(pl.col(ROWS).sum(), *totals)
+            together = pl.concat(parts, how="vertical_relaxed").group_by(query.keys)
+            with readable(self.name):
+                return together.agg(*totals, pl.col(ROWS).sum()).collect(engine="streaming")
 
-        parts: list[pl.DataFrame] = []
+        parts: list[pl.LazyFrame] = []
+        groups = waiting = 0
         with closing(self._frames(query)) as frames:
             for frame in frames:
-                parts.append(query.grouped(frame).to_native().collect(engine="streaming"))
-                if sum(map(len, parts[1:])) > max(len(parts[0]), 1 << 18):
-                    parts = [merged(parts)]
-                    if len(parts[0]) > most:
+                rows = _prepared(frame, query).select(*query.keys, *query.totals)
+                parts.append(rows.with_columns(pl.lit(1, pl.Int64).alias(ROWS)))
+                # Rows wait until they outnumber the groups, so that few are hashed many times.
+                if (waiting := waiting + len(frame)) >= min(4 * groups, MOST_WAITING):
+                    table = regrouped(parts)
+                    parts, groups, waiting = [table.lazy()], len(table), 0
+                    if groups > most:
                         return None
-        return table if len(table := merged(parts)) <= most else None
+        return table if len(table := regrouped(parts)) <= most else None
 
     def top(self, query: Query, by: str, count: int) -> pl.DataFrame:
         best: list[pl.DataFrame] = []
         with closing(self._frames(query)) as frames:
             for frame in frames:
-                found = query.prepared(frame).to_native().top_k(count, by=by).collect()
+                found = _prepared(frame, query).top_k(count, by=by).collect()
                 best = [stacked([*best, found], self.name).top_k(count, by=by)]
         return best[0]
 
     def head_fields(self, query: Query) -> Frame:
-        return self._fields(self.head, query, 0)
+        return nw.from_native(self._fields(self.head, query, 0).lazy())
 
     def repeats(self, column: str) -> tuple[int, list[Any]]:
         """Rising ids take one reading. Others are read a share at a time, told by their hash."""
@@ -100,14 +108,14 @@ class FileScan(Scan):
         batches = begun[1] if begun and usable else self._table.batches(columns)
         return (batch[columns] for batch in with_progress(batches, self.name))
 
-    def _frames(self, query: Query) -> Generator[Frame]:
+    def _frames(self, query: Query) -> Generator[pl.DataFrame]:
         names = [field.column for name, field in query.fields.items() if name != POSITION]
         done = 0
         for batch in self._batches(list(dict.fromkeys(names))):
             yield self._fields(batch, query, done)
             done += len(batch)
 
-    def _fields(self, batch: pl.DataFrame, query: Query, done: int) -> Frame:
+    def _fields(self, batch: pl.DataFrame, query: Query, done: int) -> pl.DataFrame:
         def place(row: int) -> str:
             return self.place(done + row)
 
@@ -129,4 +137,11 @@ class FileScan(Scan):
             name: np.arange(done, done + len(batch)) if name == POSITION else read(field)
             for name, field in query.fields.items()
         }
-        return nw.from_native(pl.DataFrame(columns).lazy())
+        return pl.DataFrame(columns).fill_nan(None)
+
+
+def _prepared(fields: pl.DataFrame, query: Query) -> pl.LazyFrame:
+    if not query.steps:  # Labels alone are counted without loading Narwhals.
+        return fields.lazy()
+    prepared: pl.LazyFrame = query.prepared(nw.from_native(fields.lazy())).to_native()
+    return prepared
