@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from scipy.special import softmax
 from sklearn import metrics
 
 import offdiag as od
+from offdiag.tally.sketch import bounded
+from offdiag.training.pile import _LARGEST_PENDING
 
 GENERATOR = np.random.default_rng(0)
 Y = GENERATOR.integers(0, 4, 300)
@@ -75,6 +78,27 @@ def test_memory_does_not_grow_by_default(either_way):
     assert sizes[-1] < sizes[0] + 20
     with pytest.raises(od.InputError, match="worst=100"):
         acc.evaluate().errors()
+
+
+def test_many_classes_tokens_and_more_rows_than_the_buffer_holds(either_way, monkeypatch):
+    monkeypatch.setattr("offdiag.training.quick_counts.BUFFERED_ROWS", 50)
+    logits = np.zeros((300, 3000), "f4")
+    logits[:, :4] = Z + 100
+    columns = {"actual": Y.reshape(60, 5), "logits": logits.reshape(60, 5, 3000)}
+    matrix = filled(od.Accumulator(), [2, 4, 11, 20, 55], **columns).evaluate().matrix
+    assert [[matrix[a, p] for p in range(4)] for a in range(4)] == MATRIX
+
+
+def test_kept_scores_stay_bounded_and_state_their_error(monkeypatch):
+    monkeypatch.setattr("offdiag.training.seen.bounded", partial(bounded, budget=512))
+    monkeypatch.setitem(_LARGEST_PENDING, "scores", 512)
+    generator = np.random.default_rng(0)
+    actual = generator.integers(0, 2, 50_000)
+    logits = generator.normal(actual - 0.5)
+    acc = filled(od.Accumulator(keep="scores"), 100, actual=actual, logits=logits)
+    area = acc.evaluate().roc_auc
+    assert abs(area - metrics.roc_auc_score(actual, logits)) <= area.bound < 0.02
+    assert len(pickle.dumps(acc)) < 50_000
 
 
 def test_loss_is_weighted_by_batch_size():

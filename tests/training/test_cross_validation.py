@@ -83,6 +83,11 @@ def test_a_class_missing_from_a_fold_shifts_no_column():
     assert "class_not_trained" in [found.code for found in ev.findings]
 
 
+def test_folds_of_one_row_have_no_areas():
+    ev = od.cross_validate(RidgeClassifier(), X[:20], YES[:20], cv=model_selection.LeaveOneOut())
+    assert not ev.roc_auc.defined and not ev.average_precision.defined
+
+
 def test_spread_gap_and_dummy():
     tree = DecisionTreeClassifier(random_state=0)
     ev = od.cross_validate(tree, X, WORDS, cv=3)

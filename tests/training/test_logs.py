@@ -22,21 +22,24 @@ RECORDS = [
     {"epoch": 2.0, "train_loss": 0.5, "train_runtime": 9, "step": 10},
     {"epoch": 2.0, "eval_loss": 0.5, "eval_accuracy": 0.8, "step": 10},
 ]
+TABLES = {  # A bar ends a line.
+    "keras": "epoch,loss,val_accuracy,val_loss|1,.75,.8,.5|2,.25,.9,.6",
+    "spreadsheet": "My run||Epoch;Train Loss;Val Acc (%);Val Loss|1;0,75;80;0,5|2;0,25;90;0,6",
+    "ultralytics": "  epoch, train/loss, metrics/accuracy_top1, metrics/accuracy_top5, val/loss"
+    "|  1, .75, .8, 1, .5|  2, .25, .9, 1, .6",
+    "metrics": "epoch,step,train_loss,valAcc,valid_loss"
+    "|1,1,1,,|1,2,.5,,|1,2,,.8,.5|2,4,.25,,|2,4,,.9,.6",
+    "steps and epochs": "epoch,loss_step,loss_epoch,val_acc,val_loss,best_val_loss"
+    "|1,9,,,,|1,8,.75,.8,.5,.5|2,7,.25,.9,.6,.5",
+    "phases": "epoch,phase,loss,acc|1,train,.75,|1,val,.5,.8|2,train,.25,|2,val,.6,.9",
+    "long": "step,key,value|1,loss,.75|1,val_loss,.5|1,val_acc,.8"
+    "|2,loss,.25|2,val_loss,.6|2,val_acc,.9|2,lr,.1",
+    "resumed": "epoch,loss,val_acc,val_loss|1,.75,.8,.5|2,9,.1,9|3,9,.1,9|2,.25,.9,.6",
+    "gaps": "epoch,loss,val_acc,val_loss|1,.75,nan,nan|1,nan,.8,.5|2,.25,nan,nan|2,nan,.9,.6",
+    "watched": "epoch,train_loss,test_acc,test_loss|1,.75,.8,.5|2,.25,.9,.6",
+}
 LOGS = {
-    "keras.csv": "epoch,loss,val_accuracy,val_loss\n1,.75,.8,.5\n2,.25,.9,.6\n",
-    "spreadsheet.csv": "My run\n\nEpoch;Train Loss;Val Acc (%);Val Loss\n1;0,75;80;0,5\n2;0,25;90;0,6",
-    "results.csv": "  epoch, train/loss, metrics/accuracy_top1, metrics/accuracy_top5, val/loss\n"
-    "  1, .75, .8, 1, .5\n  2, .25, .9, 1, .6\n",
-    "metrics.csv": "epoch,step,train_loss,valAcc,valid_loss\n1,1,1,,\n1,2,.5,,\n1,2,,.8,.5\n"
-    "2,4,.25,,\n2,4,,.9,.6\n",
-    "both.csv": "epoch,loss_step,loss_epoch,val_acc,val_loss,best_val_loss\n1,9,,,,\n1,8,.75,.8,.5,.5\n"
-    "2,7,.25,.9,.6,.5\n",
-    "phases.csv": "epoch,phase,loss,acc\n1,train,.75,\n1,val,.5,.8\n2,train,.25,\n2,val,.6,.9\n",
-    "long.csv": "step,key,value\n1,loss,.75\n1,val_loss,.5\n1,val_acc,.8\n2,loss,.25\n2,val_loss,.6\n"
-    "2,val_acc,.9\n2,lr,.1\n",
-    "resumed.csv": "epoch,loss,val_acc,val_loss\n1,.75,.8,.5\n2,9,.1,9\n3,9,.1,9\n2,.25,.9,.6\n",
-    "gaps.csv": "epoch,loss,val_acc,val_loss\n1,.75,nan,nan\n1,nan,.8,.5\n2,.25,nan,nan\n2,nan,.9,.6\n",
-    "watched.csv": "epoch,train_loss,test_acc,test_loss\n1,.75,.8,.5\n2,.25,.9,.6\n",
+    **{f"{name}.csv": text.replace("|", "\n") for name, text in TABLES.items()},
     "trainer_state.json": json.dumps({"epoch": 2, "log_history": RECORDS}, indent=1),
     "log.jsonl": "\n".join(map(json.dumps, RECORDS)),
 }

@@ -125,6 +125,8 @@ def test_more_samples_than_the_sampler_gives_are_refused(torch):
     assert acc.evaluate().rows == 1
     with pytest.raises(od.InputError, match="reset"):
         acc.update([0], [0])
+    with pytest.raises(od.InputError, match="deals to 2 ranks"):
+        acc.gathered()
 
 
 def test_two_ranks_count_each_row_once(tmp_path):

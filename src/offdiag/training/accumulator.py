@@ -111,7 +111,14 @@ class Accumulator:
         if rank_count(group) > 1 and padded and self._share is None:
             raise InputError(
                 "A DistributedSampler repeats samples, which would count twice. Make the "
-                f"accumulator with {option('sampler')}, or pass {option('padded', False)} if none is repeated."
+                f"accumulator with {option('sampler')}, or pass {option('padded', False)} if none "
+                "is repeated."
+            )
+        if self._share and self._share.ranks != rank_count(group):
+            raise InputError(
+                f"The sampler deals to {self._share.ranks} ranks, but the process group has "
+                f"{rank_count(group)}. Start torch.distributed, or gather over the sampler's ranks "
+                f"with gathered({option('group')})."
             )
         parts = from_all_ranks(lambda: (self._pile.total(), self._loss, self._drawn()), group)
         whole = copy(self)

@@ -1,5 +1,6 @@
 """One batch of a training loop, and how an accumulator was told to read it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -16,6 +17,7 @@ from offdiag.tally.rows import ScoreKind
 from offdiag.types import Label
 from offdiag.wording import quoted
 
+NO_LABEL = -(2**62)
 KINDS = get_args(ScoreKind)
 Keep = Literal["counts", "scores", "rows"]
 
@@ -47,7 +49,10 @@ class Batch(NamedTuple):
         return cls(actual, predicted, given.scores, given.kind, weights, ids)
 
     def first(self, count: int) -> "Batch":
-        return Batch(*(v if v is None or isinstance(v, str) else v[:count] for v in self))
+        columns = {
+            role: v for role, v in self._asdict().items() if role != "kind" and v is not None
+        }
+        return self._replace(**{role: values[:count] for role, values in columns.items()})
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,12 @@ class Settings:
     @property
     def ignored(self) -> list[Any]:
         return [] if self.options.ignore is None else as_list(self.options.ignore)
+
+    @property
+    def ignored_number(self) -> int | None:
+        """The one whole number to ignore, `NO_LABEL` for none, or None if it is not so simple."""
+        ignored = self.ignored or [NO_LABEL]
+        return ignored[0] if len(ignored) == 1 and type(ignored[0]) is int else None
 
 
 class BatchReader:
@@ -149,8 +160,12 @@ def size_of(actual: Any) -> int:
         return int(actual.shape[0] if hasattr(actual, "shape") else len(actual))
     except (TypeError, IndexError):
         raise InputError(
-            "actual must have an item for each row of the batch. For a single row, pass a list of one."
+            "actual must have an item for each row. For a single row, pass a list of one."
         ) from None
+
+
+def are_positions(labels: Iterable[Label]) -> bool:
+    return all(type(label) is int and label == at for at, label in enumerate(labels))
 
 
 def is_tensor(value: Any) -> bool:

@@ -18,7 +18,9 @@ from offdiag.views.document import Block
 from offdiag.views.summary import Plain, asked_metrics
 
 BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
-AREAS = ("roc_auc", "average_precision")
+AREAS = [
+    how + area for area in ("roc_auc", "average_precision") for how in ("", "macro_", "weighted_")
+]
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,10 @@ class CrossValidated(Evaluation):
 
 def _mean_over(parts: list[Evidence], metric: Metric, label: Label | None) -> Estimate:
     """The folds' mean. The distances to their intervals' ends add as independent errors do."""
-    each = [estimates.estimate(part, metric, label) for part in parts]
+    each = []
+    for part in parts:  # A fold of one class ranks nothing, though its precision would be 1.
+        ranked = estimates.estimate(part, "roc_auc", label)
+        each.append(estimates.estimate(part, metric, label) if ranked.defined else ranked)
     defined = [found for found in each if found.defined]
     if not defined:
         return Estimate.undefined(f"in each fold, {each[0].reason}")

@@ -104,8 +104,8 @@ def _pairs(cv: Any, X: Any, y: Array, clusters: Coded | None) -> list[tuple[Arra
     unit = rows if groups is None else groups
     if any(np.isin(unit[test], unit[train]).any() for train, test in pairs):
         raise InputError(
-            f"A fold of {option('cv')} trains on a {'row' if groups is None else 'cluster'} that it "
-            f"tests. Pass a number of folds, as in {option('cv', 5)}, or a splitter that keeps them apart."
+            f"A fold trains on a {'row' if groups is None else 'cluster'} that it tests. Pass a "
+            f"number of folds, as in {option('cv', 5)}, or a splitter that keeps them apart."
         )
     return [pair for pair in pairs if len(pair[1])]
 
@@ -129,7 +129,7 @@ def _fit(
         return take(take(X, rows), train, axis=1) if is_kernel else take(X, rows)
 
     def for_training(value: Any) -> Any:
-        is_column = isinstance(value, list) or getattr(value, "shape", ())
+        is_column = isinstance(value, list) or getattr(value, "shape", None)
         return take(value, train) if is_column and _length(value) == _length(X) else value
 
     fitted = clone(model, safe=False)

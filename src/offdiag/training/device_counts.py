@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError, option
+from offdiag.kernels.pairs import Pairs
 from offdiag.sources.check import DEFAULT_THRESHOLDS
 from offdiag.sources.scores import SLACK
 from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.training.batches import Batch, Settings, is_tensor
-from offdiag.training.quick_counts import MOST_CLASSES, are_positions, ignored_number
+from offdiag.training.batches import Batch, Settings, are_positions, is_tensor
 from offdiag.training.seen import MAPS, Seen
 from offdiag.wording import counted
 
+MOST_CLASSES = 2048  # For a dense table.
 MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
 HALF_PRECISION_SLACK = 1e-2
 IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
@@ -42,7 +43,7 @@ class DeviceCounts:
         """Count the batch, or decline it if its form needs the host."""
         import torch
 
-        ignore, decision = ignored_number(self._settings), _decide(batch, self._settings)
+        ignore, decision = self._settings.ignored_number, _decide(batch, self._settings)
         if ignore is None or decision is None:
             return False
         predicted, sound, classes, threshold = decision
@@ -86,12 +87,11 @@ class DeviceCounts:
         if unknown:
             raise InputError(
                 f"In {counted(unknown, 'row')} counted on {device}, a label is not one of 0 to "
-                f"{classes - 1}. Make the accumulator with {option('ignore')} or {option('classes')}."
+                f"{classes - 1}. Pass {option('ignore')} or {option('classes')} to the accumulator."
             )
-        cells = np.divmod(keys[keys >= OTHER_CELLS] - OTHER_CELLS, classes)
-        matrix = ConfusionMatrix.from_cells(
-            tuple(range(classes)), *cells, counts[keys >= OTHER_CELLS]
-        )
+        is_cell = keys >= OTHER_CELLS
+        pairs = Pairs(keys[is_cell] - OTHER_CELLS, counts[is_cell], classes)
+        matrix = ConfusionMatrix(tuple(range(classes)), pairs)
         seen = Seen.of_counts(matrix, ignored, threshold)
         return seen.noting(MAPS) if self._maps else seen
 

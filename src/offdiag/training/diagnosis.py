@@ -45,7 +45,7 @@ class _Watched(NamedTuple):
         """A running median, which no single epoch can move far."""
         reach = max(len(self.values) // 20, 1)
         padded = np.pad(self.values, reach, "edge")
-        return np.median(np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1), axis=1)  # type: ignore[no-any-return]
+        return np.median(np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1), axis=1)
 
     def shown(self, position: int) -> str:
         value = float(self.values[position])
@@ -151,8 +151,8 @@ def _verdicts(
             "overfitting",
             "warning",
             f"Overfitting from {unit} {numbered(validation.epochs[best + 1])}: "
-            f"{validation.change(best, unit)}{', while training went on improving' * bool(training)}. "
-            f"Use the model of {unit} {numbered(epoch)}; more rows or regularisation may do better.",
+            f"{validation.change(best, unit)}{', while training improved' * bool(training)}. Use "
+            f"the model of {unit} {numbered(epoch)}; more rows or regularisation may do better.",
         )
     if (best := _turn(watched)) is not None:
         message = f"The run got worse: {watched.change(best, unit)}. Try a lower learning rate."

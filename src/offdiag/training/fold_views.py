@@ -52,15 +52,14 @@ def fold_blocks(summary: Summary) -> list[Block]:
         [title, "", *(_number(about["spread"][name][key]) for name in names)]
         for key, title in (("mean", "mean"), ("sd", "standard deviation"))
     ]
-    trained = about["training_accuracy"]
+    trained, held_out = about["training_accuracy"], summary["metrics"]["accuracy"]["value"]
     gap = "" if trained is None else f", and {percent(trained)} on a sample of the training rows"
     return [
         Heading("Folds"),
         Table(["fold", "rows", *map(cells.title, names)], rows),
         Paragraph(
-            f"Accuracy is {percent(summary['metrics']['accuracy']['value'])} on held-out rows{gap}. "
-            f"A dummy that says each fold's commonest training class gets "
-            f"{percent(about['dummy_accuracy'])}."
+            f"Accuracy is {percent(held_out)} on held-out rows{gap}. A dummy that says each "
+            f"fold's commonest training class gets {percent(about['dummy_accuracy'])}."
         ),
         Paragraph(
             quiet(

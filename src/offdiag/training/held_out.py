@@ -95,7 +95,7 @@ def _shared(own: dict[str, list[Any]], used: dict[str, list[Any]], role: str) ->
             yield Finding(
                 code,
                 "warning",
-                f"{len(both):,} of the test's {counted(len(own[unit]), unit)} also served {purpose} "
-                f"({quoted(both, 3)}), so the result is too hopeful. Test on others.",
+                f"{len(both):,} of the test's {counted(len(own[unit]), unit)} also served "
+                f"{purpose} ({quoted(both, 3)}), so the result is too hopeful. Test on others.",
             )
             return

@@ -2,6 +2,7 @@
 
 from math import isfinite
 from numbers import Real
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.findings import Finding
@@ -120,7 +121,7 @@ class History(Result):
             return self.test.to_html(history=self, **options)
         if options:
             raise InputError(f"{', '.join(options)} needs a test result. Set history.test first.")
-        return whole_page(self._source or "Training run", [self.page_section()])
+        return whole_page(PurePath(self._source or "").name or "History", [self.page_section()])
 
     def page_section(self) -> "Markup":
         from offdiag.training.history_page import history_section
@@ -167,7 +168,7 @@ def _measured(ev: Evaluation | None, role: str, prefix: str) -> dict[str, float]
     loss = vars(ev).get("loss")
     if loss is None and ev._evidence.kind in ("probabilities", "logits"):
         loss = ev.metric("log_loss").value
-    values = {"loss": loss, "accuracy": ev._evidence.sample and ev.accuracy.value}
+    values = {"loss": loss, "accuracy": ev.accuracy.value if ev._evidence.sample else None}
     return {prefix + name: value for name, value in values.items() if value is not None}
 
 

@@ -36,8 +36,9 @@ def _epoch_axis(summary: Summary) -> Axis:
 
 def _curves(summary: Summary, quantity: str, epochs: Axis) -> Chart | None:
     stages = {"training": quantity, "validation": f"val_{quantity}"}
+    dots = all(len(series["epochs"]) <= MOST_DOTS for series in summary["series"].values())
     lines = [
-        _line(stage, summary["series"][name], colour)
+        _line(stage, summary["series"][name], colour, dots)
         for colour, (stage, name) in enumerate(stages.items())
         if name in summary["series"]
     ]
@@ -53,9 +54,8 @@ def _curves(summary: Summary, quantity: str, epochs: Axis) -> Chart | None:
         lines.append(Series("test", [epochs.low, epochs.high], [tested] * 2, kind="guide"))
     if quantity == "loss" and (turn := summary["overfitting_after"]) is not None:
         note = f"Overfitting after {summary['unit']} {numbered(turn)}. {note}".strip()
-    title = quantity.title()
-    values = Axis.over(title, *(line.y for line in lines), percent=quantity == "accuracy")
-    return Chart(title, epochs, values, lines, note)
+    values = Axis.over(quantity.title(), *(each.y for each in lines), percent=quantity != "loss")
+    return Chart(f"{quantity.title()} by {summary['unit']}", epochs, values, lines, note)
 
 
 def _within_scale(lines: Sequence[Series]) -> tuple[list[Series], str]:
@@ -74,7 +74,7 @@ def _recalls(summary: Summary, epochs: Axis) -> Chart | None:
             shortened(entry["name"], LONGEST_NAME),
             entry["recall"],
             colour,
-            dots=len(summary["matrices"]) < 3,
+            dots=False,
         )
         for colour, entry in enumerate(classes)
     ]
@@ -85,8 +85,8 @@ def _recalls(summary: Summary, epochs: Axis) -> Chart | None:
     return Chart("Validation recall by class", epochs, recall, lines, note)
 
 
-def _line(name: str, series: Summary, colour: int, dots: bool = True) -> Series:
+def _line(name: str, series: Summary, colour: int, dots: bool) -> Series:
     x, y = (np.array(series[key], float) for key in ("epochs", "values"))
     if len(x) > MOST_POINTS:  # The means of neighbours, as for a loss logged at every step.
         x, y = (np.array([run.mean() for run in np.array_split(v, MOST_POINTS)]) for v in (x, y))
-    return Series(name, x, y, colour, "dotted line" if dots and len(x) <= MOST_DOTS else "line")
+    return Series(name, x, y, colour, "dotted line" if dots or len(x) == 1 else "line")

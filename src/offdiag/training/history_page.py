@@ -24,8 +24,9 @@ MOST_CLASSES = 12
 
 _FRAME = Markup('<div data-epoch="{}"{}>{}</div>')
 _FOLLOWER = Markup("""<div>{heading}
-<p><label>Epoch <output>{epoch}</output> <input type="range" class="needs-script" aria-label="Epoch"
- max="{last}" value="{chosen}" style="margin-left: 1rem; width: 60%; vertical-align: middle"></label></p>
+<p><input type="range" class="needs-script" aria-label="Epoch" max="{last}" value="{chosen}"
+ style="width: min(26rem, 60%); margin-right: 1rem; vertical-align: middle">
+Epoch <output>{epoch}</output></p>
 {frames}
 <script>{{
   const box = document.currentScript.parentElement, frames = box.querySelectorAll("[data-epoch]");
@@ -40,7 +41,8 @@ def history_section(summary: Summary, matrices: Mapping[float, ConfusionMatrix])
     return section(
         "Training",
         blocks_html(verdict_blocks(summary)),
-        side_by_side(*map(chart_html, history_charts(summary)), _follower(summary, matrices)),
+        side_by_side(*map(chart_html, history_charts(summary))),
+        _follower(summary, matrices),
         blocks_html(epoch_blocks(summary) if summary["series"] else []),
     )
 

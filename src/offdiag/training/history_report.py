@@ -9,7 +9,7 @@ from offdiag.views.cells import LONGEST_NAME, Summary, finding_blocks
 from offdiag.views.document import Block, Heading, Paragraph, Styled, Table, Text, quiet, strong
 from offdiag.wording import counted, figure, percent, shortened
 
-MOST_EPOCHS = 15
+MOST_EPOCHS = 20
 MOST_CLASSES = 12
 RECALL_EPOCHS = 6
 _BESTS = {"val_loss": "best_loss_epoch", "val_accuracy": "best_accuracy_epoch"}
@@ -32,15 +32,15 @@ def verdict_blocks(summary: Summary) -> list[Block]:
     ]
 
 
-def epoch_blocks(summary: Summary, most: int = MOST_EPOCHS) -> list[Block]:
+def epoch_blocks(summary: Summary) -> list[Block]:
     unit = summary["unit"]
     series = {
         name: by_epoch(summary["series"][name]) for name in TITLES if name in summary["series"]
     }
     validated = {at for name in _BESTS for at in series.get(name, ())}
     every = sorted({at for points in series.values() for at in points})
-    listed = every if len(every) <= most or not validated else sorted(validated)
-    shown = thinned(listed, most, [summary[key] for key in _BESTS.values()])
+    listed = every if len(every) <= MOST_EPOCHS or not validated else sorted(validated)
+    shown = thinned(listed, MOST_EPOCHS, [summary[key] for key in _BESTS.values()])
 
     def cell(name: str, at: float) -> Text:
         if at not in series[name]:

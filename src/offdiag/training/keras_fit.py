@@ -39,7 +39,9 @@ def keras_callback(
             validation = accumulator.evaluate()
         scalars = {name: [float(v)] for name, v in logs.items() if not getattr(v, "ndim", 0)}
         found = curves_of(Logged("The model's logs", scalars)).series
-        values = {name: points[0] for name, points in found.items() if "[" not in name}
+        values: dict[str, Any] = {
+            name: points[0] for name, points in found.items() if "[" not in name
+        }
         history.add(epoch=epoch + 1, validation=validation, **values)
 
     callback = keras.callbacks.LambdaCallback(on_epoch_end=record)

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from offdiag.errors import InputError
-from offdiag.training.curves import Curves, Points, tidy
+from offdiag.training.curves import TITLES, Curves, Points, tidy
 from offdiag.training.log_names import Meaning, counter, meaning
 from offdiag.wording import counted, listing, quoted
 
@@ -50,8 +50,8 @@ def curves_of(log: Logged) -> Curves:
             curves.columns.setdefault(series, {})[key.part] = name.strip()
             if key.stage == "test":
                 notes.append("the test set was watched during training, so it served as validation")
-    for series, own in parts.items():
-        curves.series |= _with_whole(series, own, notes)
+    for series in filter(parts.__contains__, TITLES):
+        curves.series |= _with_whole(series, parts[series], notes)
     if not curves.series:
         raise InputError(f"{log.name} has a test result, but no loss or accuracy during training.")
     return curves
@@ -150,8 +150,8 @@ def _as_shares(points: Points, column: str, source: str, notes: list[str]) -> Po
     finite = [value for value in points.values() if isfinite(value)]
     if not all(0 <= value <= 100 for value in finite):
         raise InputError(
-            f"{column.strip()!r} in {source} runs from {min(finite):g} to {max(finite):g}, so it is "
-            "no accuracy. Rename the column, or write it as a share."
+            f"{column.strip()!r} in {source} runs from {min(finite):g} to {max(finite):g}, so "
+            "it is no accuracy. Rename the column, or write it as a share."
         )
     if max(finite, default=0) <= 1.001:
         return points

@@ -90,7 +90,7 @@ def _plain_columns(log: Any) -> dict[str, Sequence[Any]]:
     columns = {
         str(name): list(values)
         for name, values in log.items()
-        if isinstance(values, list | tuple | range) or getattr(values, "ndim", 0)
+        if isinstance(values, list | tuple | range) or getattr(values, "ndim", 0) > 0
     }
     if len({len(values) for values in columns.values()}) > 1:
         lengths = {name: len(values) for name, values in columns.items()}

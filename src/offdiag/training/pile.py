@@ -1,15 +1,20 @@
 """Send each batch to the quickest way of counting it, and add up what comes of them."""
 
 from functools import reduce
+from math import inf
 from typing import Any
 
 from offdiag.kernels.runtime import SMALL, worth_compiling
 from offdiag.sources.inputs import Reading
 from offdiag.tally.rows import Scores
+from offdiag.tally.sketch import MOST_SCORES
 from offdiag.training.batches import Batch, BatchReader, Settings, size_of
 from offdiag.training.device_counts import DeviceCounts, on_accelerator
 from offdiag.training.quick_counts import QuickCounts
 from offdiag.training.seen import MAPS, Seen, check_alike
+
+# A part of half so many rows is added at once, which bounds how many parts there are.
+_LARGEST_PENDING = {"counts": 0, "scores": MOST_SCORES, "rows": inf}
 
 
 class Pile:
@@ -34,7 +39,8 @@ class Pile:
         seen = Seen.of(checked, self._settings)
         self.push(seen.noting(MAPS) if seen.offered > size_of(batch.actual) else seen)
         # Checking a small batch in full costs as much as counting many rows.
-        if self._settings.counts_only and worth_compiling(max(seen.offered, SMALL)):
+        values = checked.rows.scores.columns.size if checked.rows.scores else seen.offered
+        if self._settings.counts_only and worth_compiling(max(values, SMALL)):
             self._renew_quick(batch, checked.rows.scores)
 
     def push(self, seen: Seen) -> None:
@@ -42,7 +48,8 @@ class Pile:
         parts = list(self._parts)
         for earlier in parts:
             check_alike(earlier.form, seen.form)
-        while parts and (self._settings.counts_only or parts[-1].offered < 2 * seen.offered):
+        largest = _LARGEST_PENDING[self._settings.keep]
+        while parts and min(parts[-1].offered, largest) <= 2 * seen.offered:
             seen = parts.pop().followed_by(seen, self._settings)
         self._parts = [*parts, seen]
 

@@ -16,6 +16,7 @@ class Share:
 
     real: int
     padded: int
+    ranks: int
 
     @classmethod
     def of(cls, sampler: Any) -> "Share":
@@ -26,7 +27,7 @@ class Share:
             )
         # Samples are dealt to the ranks in turn, and the padding comes last.
         dealt = len(range(found.rank, len(found.dataset), found.num_replicas))
-        return cls(min(dealt, len(found)), len(found))
+        return cls(min(dealt, len(found)), len(found), found.num_replicas)
 
     def real_among(self, size: int, earlier: int) -> int:
         """How many of a batch's samples are not padding."""

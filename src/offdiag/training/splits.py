@@ -128,8 +128,8 @@ def _too_few(
     rare = natural_order(labels.values[at] for at in np.flatnonzero(sizes < 3))
     unstratified = f", or pass {option('stratify', False)}" if stratify else ""
     return InputError(
-        f"Cannot give {percent(shares[0], 0)} to validation and {percent(shares[1], 0)} to the test "
-        f"from {what}."
+        f"Cannot give {percent(shares[0], 0)} to validation and {percent(shares[1], 0)} to the "
+        f"test from {what}."
         + (f" There are fewer than 3 rows of {quoted(rare, 5)}." if rare and stratify else "")
         + f" Use other shares or more rows{unstratified}."
     )
