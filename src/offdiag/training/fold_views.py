@@ -65,6 +65,8 @@ def fold_blocks(summary: Summary) -> list[Block]:
             quiet(
                 "The intervals cover the choice of test rows, and leave out the variation from "
                 "training again."
+                + " Areas are means over folds; curves pool the scores."
+                * bool(summary["scores"])
             )
         ),
     ]

@@ -93,12 +93,13 @@ def _verdict(summary: Summary) -> list[str | Styled]:
                 f"{TITLES[name].capitalize()} is {extreme} at {summary['unit']} {numbered(at)}"
             )
             parts += [
+                " " * bool(parts),
                 strong(sentence),
-                f" ({_value(name, by_epoch(summary['series'][name])[at])}). ",
+                f" ({_value(name, by_epoch(summary['series'][name])[at])}).",
             ]
     if test := summary["test"]:
         said = (f"{name} is {_value(name, value)}" for name, value in sorted(test.items()))
-        parts.append(f"On the test rows, {' and '.join(said)}.")
+        parts += [" " * bool(parts), f"On the test rows, {' and '.join(said)}."]
     return parts
 
 
