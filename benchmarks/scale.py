@@ -95,8 +95,9 @@ def spark_race(work, frame, peers):
     """`peers` has MLlib's evaluator for each of our metrics that it also offers."""
 
     def ours():
-        report = od.evaluate(data=frame).to_dict()
-        return [report["metrics"][name]["value"] for name in peers]
+        ev = od.evaluate(data=frame)
+        str(ev)
+        return [ev.metric(name).value for name in peers]
 
     theirs = {
         f"MLlib's {len(peers)} evaluators": lambda: [e.evaluate(frame) for e in peers.values()]
@@ -117,8 +118,13 @@ def spark_races():
         return columns | {"prediction": columns["probability"] >= 0.5}
 
     counts = {
-        "accuracy": Multiclass(metricName="accuracy"),
-        "weighted_f1": Multiclass(metricName="f1"),
+        ours: Multiclass(metricName=theirs, probabilityCol="unused")
+        for ours, theirs in (
+            ("accuracy", "accuracy"),
+            ("weighted_precision", "weightedPrecision"),
+            ("weighted_recall", "weightedRecall"),
+            ("weighted_f1", "f1"),
+        )
     }
     areas = {
         "roc_auc": Binary(rawPredictionCol="probability"),
@@ -130,6 +136,9 @@ def spark_races():
     ):
         with tempfile.TemporaryDirectory() as folder:
             frame = spark.read.parquet(write_parts(folder, with_doubles(make), 10 * PART))
+            warming = spark_race(work, frame.limit(200_000), peers)  # Java compiles as it runs.
+            for job in (warming.ours, *warming.peers.values()):
+                job()
             yield spark_race(f"Spark, whole report, 10M rows, {work}", frame, peers)
     spark.stop()
 

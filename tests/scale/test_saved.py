@@ -25,7 +25,7 @@ def _of(**options):
 
 
 MERGEABLE = {
-    "labels": _of(actual="animal", predicted="said", scores=False, by="site", metrics="mcc"),
+    "labels": _of(actual="animal", predicted="said", scores=False, by="site", metrics="macro_f2"),
     "weights": _of(**P, weights="w", by="site", costs={"fp": 1, "fn": 4}, threshold=0.3),
     "ranges": _of(**P, by="age", bins=[30, 45], level=0.9, names={0: "fine", 1: "fraud"}),
     "plain scores": _of(actual="truth", predicted=False, scores="margin", by="site"),

@@ -92,6 +92,23 @@ def test_too_many_scores_to_pair_are_compared_unpaired(kind, small_budget):
     assert change.method == "unpaired" and change.low < exact.low < exact.high < change.high
 
 
+def test_data_that_changes_between_scans_is_refused():
+    served = [SMALL]
+    ev = od.evaluate(**P, data=pl.defer(lambda: served[-1], schema=SMALL.schema))
+    served.append(SMALL[:100])
+    with pytest.raises(od.InputError, match="other rows when it was read again"):
+        ev.by("site")
+
+
+@pytest.mark.parametrize("scores", [["p"], [f"p_{name}" for name in CLASSES]], ids=len)
+def test_the_page_and_the_saved_result_of_a_scan(scores, small_budget, tmp_path):
+    actual = "truth" if len(scores) == 1 else "animal"
+    ev = od.evaluate(actual, False, probabilities=scores, by="site", data=LARGE.lazy())
+    again = od.load(ev.save(tmp_path / "r.json"))
+    assert again.to_dict() == ev.to_dict() and ev.metric("micro_roc_auc").bound > 0
+    assert all("north" in each.to_html() for each in (ev, again))
+
+
 def test_clusters_are_counted_in_the_engine():
     table = SMALL.with_columns(patient=pl.col("key") % 25)
     assert_same(*(od.evaluate(**P, cluster="patient", data=d) for d in (table.lazy(), table)))
@@ -107,7 +124,8 @@ def test_clusters_are_counted_in_the_engine():
             lambda ev: od.compare(ev, od.evaluate(**P, data=SMALL.lazy())),
             "two columns of one frame",
         ),
-        (lambda ev: od.compare(ev, ev).fixed_rows(), "compared by their counts"),
+        (lambda ev: od.compare(ev, ev).fixed_rows(), "made from counts"),
+        (lambda ev: ev.choose_threshold(maximize="f1").held_out.errors(), "made from counts"),
         (lambda ev: od.evaluate(**P, multilabel=True, data=SMALL.lazy()), "cannot count"),
         (lambda ev: od.evaluate(**P, data=SMALL[:0].lazy()), "no rows"),
         (lambda ev: od.evaluate(**P, weights="site", data=SMALL.lazy()), "must hold numbers"),

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NoReturn
 
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import FROM_SCORES, applicable, estimate, is_per_class
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.scanned import Scanned
+from offdiag.analysis.scanned import Scanned, only_counts
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 
@@ -26,7 +25,8 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
             "Join them by id, and pass that same frame as data to each evaluation."
         )
     if not one_table or all(model.fits_in_memory for model in scanned):
-        return [m.in_memory("A comparison") if isinstance(m, Scanned) else m for m in models]
+        held = [m.in_memory("A comparison") if isinstance(m, Scanned) else m for m in models]
+        return [model.of(model.each_row("A comparison")) for model in held]
     from offdiag.sources.engines.joint import counted_together
 
     plans = [model.plan_as_now for model in scanned]
@@ -37,7 +37,7 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
     for model, counted in zip(scanned, together, strict=True):
         own = model.with_rows(counted.rows)
         assert own.rows is not None
-        rows = replace(own.rows, expand=_no_rows, scores=own.rows.scores if paired else None)
+        rows = replace(own.rows, expand=only_counts, scores=own.rows.scores if paired else None)
         ready.append(replace(own, source=rows, known={} if paired else _from_scores(model)))
     return ready
 
@@ -48,10 +48,3 @@ def _from_scores(model: Evidence) -> dict[str, Estimate]:
     return {m.name: estimate(model, m) for m in metrics} | {
         f"{m.name}[{label}]": estimate(model, m, label) for m in areas for label in model.scored
     }
-
-
-def _no_rows() -> NoReturn:
-    raise InputError(
-        "The models were compared by their counts, without reading every row. To list the rows "
-        "that changed, filter the table on its columns."
-    )

@@ -29,7 +29,9 @@ def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
         from offdiag.analysis.joint import ready_to_pair
 
         models = ready_to_pair(models)
-    own = [model.rows or model.each_row("A comparison") for model in models]
+        own = [model.rows for model in models if model.rows is not None]
+    else:
+        own = [model.each_row("A comparison") for model in models]
     if len({rows.multilabel for rows in own}) > 1:
         raise InputError("Cannot compare multi-label rows with rows that have one label each.")
     labels = reduce(union, (rows.labels for rows in own))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from math import isfinite
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.prevalence import at_prevalence
@@ -53,6 +53,9 @@ class Scanned(Evidence):
         return own and self._sketched(own)
 
     def of(self, source: Rows | Tally, **changes: Any) -> Evidence:
+        if isinstance(source, Rows) and self.scored and not source.scores:
+            # Decided in a way that no query could repeat, as held-out folds are.
+            return self._plain().of(replace(source, expand=only_counts), **changes)
         if changes.get("prevalence") and source.labels == self.labels:
             changes["mixes"] = (*self.mixes, changes["prevalence"])
         return super().of(source, **changes)
@@ -77,8 +80,7 @@ class Scanned(Evidence):
 
     def with_rows(self, rows: Rows) -> Evidence:
         """Plain evidence of the same data as it was first checked, judged as this is now."""
-        kept = {each.name: getattr(self, each.name) for each in fields(Evidence)}
-        return Evidence(**kept).of(self._as_now(rows))
+        return self._plain().of(self._as_now(rows))
 
     def exact_at(self, label: Label | None, threshold: float | None) -> Evidence:
         """With the scores of that class beside the labels, and no group astride the threshold."""
@@ -106,8 +108,14 @@ class Scanned(Evidence):
         """The plan with the threshold in force, whose groups any new query must also respect."""
         return self.counted.plan.cut_at(self.threshold)
 
+    def _plain(self) -> Evidence:
+        return Evidence(**{each.name: getattr(self, each.name) for each in fields(Evidence)})
+
     def _recounted(self, plan: "Plan") -> Evidence:
+        from offdiag.sources.engines.scan import check_unchanged
+
         counted, source = _count(plan)
+        check_unchanged(source.size == self.source.size)
         return replace(self, source=self._as_now(source), counted=counted, known={})
 
     def _as_now(self, source: Rows | Tally) -> Rows | Tally:
@@ -129,6 +137,14 @@ class Scanned(Evidence):
     def _sketched(self, ranking: Ranking) -> Ranking:
         mixed = self.counted.mixed
         return Sketch.within(ranking, mixed) if len(mixed.lows) else ranking
+
+
+def only_counts() -> NoReturn:
+    """Stands for `Rows.expand` where the rows behind the groups cannot be found again."""
+    raise InputError(
+        "This result was made from counts, without reading every row, so it cannot list or pair "
+        "rows. Filter the table on its columns, or evaluate a sample of it in memory."
+    )
 
 
 def finite_number(threshold: Any) -> float | None:

@@ -7,13 +7,12 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from offdiag.analysis.estimates import applicable
+from offdiag.analysis.estimates import resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.api.reopening import lost_spread
 from offdiag.api.saved_format import Report
 from offdiag.errors import InputError, option
-from offdiag.metrics.names import all_metrics
 from offdiag.sources.inputs import Reading
 from offdiag.tally.labels import natural_order
 from offdiag.tally.whole import Tally
@@ -57,8 +56,7 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
         ),
     )
     wanted = dict.fromkeys(name for part in parts for name in part.report.asked)
-    possible = {metric.name for metric in applicable(evidence, all_metrics())}
-    summary = summarize(evidence, [name for name in wanted if name in possible])
+    summary = summarize(evidence, [name for name in wanted if _can_compute(evidence, name)])
     earlier = [part.report.before for part in parts if part.report.before]
     if len(earlier) == len(parts) and len({own.threshold for own in earlier}) == 1:
         errors = {key: sum(getattr(own, key) for own in earlier) for key in ("fp", "fn")}
@@ -66,6 +64,13 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
     losses = dict.fromkeys(_losses(parts, summary))
     summary["findings"][:0] = [Finding(NOT_MERGED, "warning", text)._asdict() for text in losses]
     return evidence, summary
+
+
+def _can_compute(evidence: Evidence, name: str) -> bool:
+    try:
+        return bool(resolved(evidence, name))
+    except InputError:
+        return False
 
 
 def _summed(parts: Sequence[Part]) -> Tally:

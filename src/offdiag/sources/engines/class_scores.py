@@ -13,7 +13,7 @@ from offdiag.sources.engines.counted import Counted, spans_of
 from offdiag.sources.engines.expressions import among, flag, total
 from offdiag.sources.engines.groups import finest_groups, mean_scores
 from offdiag.sources.engines.plan import NOT_ONE, OUTSIDE, Plan
-from offdiag.sources.engines.scan import ROWS, Frame, Query, adding, keeping, nw
+from offdiag.sources.engines.scan import ROWS, Frame, Query, adding, check_unchanged, keeping, nw
 from offdiag.sources.inputs import Inputs
 from offdiag.sources.scores import check_range, extremes
 from offdiag.tally.labels import positions
@@ -52,7 +52,11 @@ def score_groups(counted: Counted, segment_keys: list[str]) -> pl.DataFrame:
         return long.with_columns(hit=flag((nw.col("series") == name) | right))
 
     query = base + Query({}, [*steps, one_a_row], ["series", "hit"])
-    return finest_groups(plan.scan, lambda bits: query + plan.in_cells(bits))[0]
+    table = finest_groups(plan.scan, lambda bits: query + plan.in_cells(bits))[0]
+    check_unchanged(
+        table[ROWS].sum() == int(counted.table[ROWS].filter(counted.kept).sum()) * len(series)
+    )
+    return table
 
 
 def weights_of(table: pl.DataFrame, plan: Plan) -> tuple[Array, Array | None]:

@@ -20,24 +20,30 @@ class EngineScan(Scan):
             raise InputError("data has several columns of one name. Rename them.")
         self._plain = {name: f"column{at}" for at, name in enumerate(self.columns)}
         self._frame = _renamed(frame, self._plain)
-        self._head = _first_rows(self._frame)
-        if not len(self._head):
-            raise InputError("There are no rows to evaluate: data is empty.")
-        self.head = self._head.rename(dict(zip(self._head.columns, self.columns, strict=True)))
+        kinds = zip(self.columns, self._frame.collect_schema().dtypes(), strict=True)
+        bulky = (nw.List, nw.Array, nw.Struct, nw.Binary, nw.Unknown)  # Embeddings and images.
+        self._peek([name for name, kind in kinds if kind not in bulky] or self.columns)
+
+    def first(self, column: str) -> pl.Series:
+        if column not in self.head.columns:
+            self._peek([*self.head.columns, column])
+        return super().first(column)
 
     def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
-        table = _collected(query.grouped(self._fields(self._frame, query)).head(most + 1))
+        table = _collected(query.grouped(self._fields(query)).head(most + 1))
         return table if len(table) <= most else None
 
     def top(self, query: Query, by: str, count: int) -> pl.DataFrame:
-        return _collected(query.prepared(self._fields(self._frame, query)).top_k(count, by=by))
+        return _collected(query.prepared(self._fields(query)).top_k(count, by=by))
 
     def head_fields(self, query: Query) -> Frame:
-        return self._fields(nw.from_native(self._head.lazy()), query)
+        columns = self._columns(query)  # First, since it may add to the head.
+        frame: Frame = nw.from_native(self._head.lazy())
+        return frame.select(**columns)
 
     def repeats(self, column: str) -> tuple[int, list[Any]]:
         query = Query({"id": Field(column)}, keys=["id"])
-        repeated = query.grouped(self._fields(self._frame, query)).filter(nw.col(ROWS) > 1)
+        repeated = query.grouped(self._fields(query)).filter(nw.col(ROWS) > 1)
         if not len(some := _collected(repeated.head(3))):
             return 0, []
         return int(_collected(repeated.select((nw.col(ROWS) - 1).sum())).item()), list(some["id"])
@@ -45,14 +51,24 @@ class EngineScan(Scan):
     def is_same(self, other: Scan) -> bool:
         return isinstance(other, EngineScan) and other._data is self._data
 
-    def _fields(self, frame: Frame, query: Query) -> Frame:
-        return frame.select(**{name: self._read(field) for name, field in query.fields.items()})
+    def _peek(self, columns: list[str]) -> None:
+        self._head = _first_rows(self._frame.select(self._plain[name] for name in columns))
+        if not len(self._head):
+            raise InputError("There are no rows to evaluate: data is empty.")
+        self.head = self._head.rename(dict(zip(self._head.columns, columns, strict=True)))
+
+    def _fields(self, query: Query) -> Frame:
+        return self._frame.select(**self._columns(query))
+
+    def _columns(self, query: Query) -> dict[str, nw.Expr]:
+        return {name: self._read(field) for name, field in query.fields.items()}
 
     def _read(self, field: Field) -> nw.Expr:
-        column, sample = nw.col(self._plain[field.column]), self.first(field.column)
+        column = nw.col(self._plain[field.column])
         if not field.number:
             return column
-        if field.item is not None:
+        sample = self.first(field.column)
+        if field.item is not None and isinstance(sample.dtype, pl.List | pl.Array):
             if isinstance(sample.dtype, pl.Array):
                 column = column.cast(nw.List(nw.Float64))
             whole = column.list.len() == len(sample.drop_nulls()[0])  # Others count as missing.

@@ -11,7 +11,15 @@ import polars as pl
 from offdiag.sources.columns import is_index
 from offdiag.sources.engines.counted import Counted
 from offdiag.sources.engines.expressions import among, differing, flag
-from offdiag.sources.engines.scan import POSITION, Field, Query, adding, keeping, nw
+from offdiag.sources.engines.scan import (
+    POSITION,
+    Field,
+    Query,
+    adding,
+    check_unchanged,
+    keeping,
+    nw,
+)
 from offdiag.sources.scores import log_odds
 from offdiag.tally.rows import Rows
 from offdiag.types import Array
@@ -49,6 +57,7 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
     entries = table[rows.positions].with_row_index("entry").unique(keys, keep="first")
     own_keys = found[keys].cast(table.schema)
     entry = own_keys.join(entries, keys, "left", nulls_equal=True, maintain_order="left")["entry"]
+    check_unchanged(not entry.has_nulls() and len(entry) > 0)
     origin = found[POSITION].to_numpy().astype(np.int64)
     columns = found[list(shown)].rename(dict(zip(shown, scan.columns, strict=True)))
     return replace(

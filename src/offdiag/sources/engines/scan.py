@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import polars as pl
 
+from offdiag.errors import InputError
 from offdiag.sources.columns import Choice
 from offdiag.sources.inputs import Checked, Options
 
@@ -71,6 +72,14 @@ class Query:
         totals = [getattr(nw.col(name), how)() for name, how in self.totals.items()]
         counted = self.prepared(frame).group_by(*self.keys).agg(nw.len().alias(ROWS), *totals)
         return counted.with_columns(nw.col(ROWS).cast(nw.Int64))
+
+
+def check_unchanged(is_as_before: bool) -> None:
+    if not is_as_before:
+        raise InputError(
+            "The data gave other rows when it was read again. If it is a random sample or a live "
+            "table, cache it or write it out first, and evaluate that."
+        )
 
 
 def adding(columns: Mapping[str, nw.Expr]) -> Step:

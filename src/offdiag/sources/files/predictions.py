@@ -50,8 +50,10 @@ def read_predictions(
 
             scan = FileScan(table, partial(_whole, table), (columns, _resumed(held, batches)))
             plan = Plan(scan, given, choice, options)
-            # Groups lose nothing of labels. Scores and ids are held for as long as they fit.
-            worth_holding = (choice.scores or given.ids) and scan.fits(choice, rows)
+            # Groups lose nothing of labels. Other columns are held for as long as they fit.
+            worth_holding = (choice.scores or given.ids or choice.cluster) and scan.fits(
+                choice, rows
+            )
             if not (worth_holding or (choice.scores and choice.cluster) or obstacle(plan)):
                 return plan
     return _whole(table, given, choice, options, _resumed(held, batches))
