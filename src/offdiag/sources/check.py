@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from math import isfinite
-from numbers import Real
 
 from offdiag.errors import InputError, option
 from offdiag.sources.containers import shape_of
 from offdiag.sources.inputs import Checked, Inputs, Options
-from offdiag.sources.layout import check_lengths, flattened, holds_sets, settled
+from offdiag.sources.layout import are_sets, check_lengths, flattened, settled
 from offdiag.sources.single_label import check_single_label
 from offdiag.tally.decisions import at_threshold, one_vs_rest
 from offdiag.tally.rows import Rows
@@ -20,31 +19,16 @@ DEFAULT_THRESHOLDS = {"probabilities": 0.5, "logits": 0.0}
 def check(inputs: Inputs, options: Options) -> Checked:
     """Check everything once, and decide the rows that came with scores alone."""
     inputs = settled(inputs, options.multilabel)
-    if inputs.kind == "confidence" and inputs.scores is not None:
-        if (
-            inputs.predicted is None
-            or inputs.scores.shape != shape_of(inputs.actual)[: inputs.scores.ndim]
-        ):
-            raise InputError(
-                f"Confidence is one number a row, the probability of the predicted class, so it needs "
-                f"{option('predicted')}. For the probability of a fixed class, use {option('probabilities')}."
-            )
-    if options.multilabel or (
-        options.multilabel is None and holds_sets(inputs.actual) and _sets(inputs)
-    ):
+    _check_confidence(inputs)
+    if options.multilabel or (options.multilabel is None and are_sets(inputs.actual)):
         from offdiag.sources.multi_label import check_multi_label
 
         check_lengths(inputs)
         checked = check_multi_label(inputs, options)
     else:
-        inputs, maps = flattened(inputs, options.multilabel)
+        inputs, note = flattened(inputs, options.multilabel)
         check_lengths(inputs)
-        checked = check_single_label(inputs, options)
-        if maps and inputs.cluster is None:
-            note = "label maps read element by element, each taken as independent"
-            checked = replace(
-                checked, reading=replace(checked.reading, notes=(*checked.reading.notes, note))
-            )
+        checked = check_single_label(inputs, options, [note] if note else [])
     threshold, scores = options.threshold, checked.rows.scores
     if threshold is None and checked.rows.predicted is None and scores:
         threshold = DEFAULT_THRESHOLDS.get(scores.kind)
@@ -54,20 +38,21 @@ def check(inputs: Inputs, options: Options) -> Checked:
     return replace(checked, rows=rows, positive=positive, threshold=float(threshold))
 
 
-def _sets(inputs: Inputs) -> bool:
-    """Sets say that they are multi-label; ragged lists might be sequences of tags."""
-    if isinstance(inputs.actual[0], set | frozenset):
-        return True
-    raise InputError(
-        f"The rows of actual are lists of different lengths. If each is a set of labels, pass "
-        f"{option('multilabel', True)}; if they are sequences or batches, join them into one list."
-    )
+def _check_confidence(inputs: Inputs) -> None:
+    if inputs.kind != "confidence" or inputs.scores is None:
+        return
+    if inputs.predicted is None or inputs.scores.ndim > len(shape_of(inputs.actual)):
+        raise InputError(
+            "Confidence is one number a row, the probability of the predicted class, so it needs "
+            f"{option('predicted')}. For the probability of a fixed class, use "
+            f"{option('probabilities')}."
+        )
 
 
 def thresholded(rows: Rows, positive: Label | None, threshold: float) -> tuple[Rows, Label | None]:
     """The rows decided by `score >= threshold`, and the positive class among them."""
     threshold = threshold.item() if hasattr(threshold, "item") else threshold
-    if not isinstance(threshold, Real) or not isfinite(threshold):
+    if not isinstance(threshold, int | float) or not isfinite(threshold):
         raise InputError(f"The threshold must be a finite number, not {threshold!r}.")
     rows, positive = ready_for_threshold(rows, positive, each_label=rows.multilabel)
     assert rows.scores is not None

@@ -3,42 +3,26 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from offdiag.errors import InputError, option
-from offdiag.sources.scores import KIND_WORDS, named_classes, split_name
+from offdiag.sources.score_columns import class_columns
+from offdiag.sources.vocabulary import (
+    ACTUAL_WORDS,
+    KIND_WORDS,
+    KINDS,
+    PREDICTED_WORDS,
+    has_role,
+    roles_of,
+    split_name,
+    squeezed,
+)
 from offdiag.tally.labels import natural_order
 from offdiag.tally.rows import ScoreKind
 from offdiag.types import Label
 from offdiag.wording import quoted, suggestion
 
-_THING = r"(y|label|class|category|target|value|tag)?(id|idx|index|name)?"
-_TRUE = (
-    r"(true|truth|actual|gold|goldstandard|groundtruth|gt|obs|observed|reference|ref|expected|real)"
-)
-_PREDICTED = r"(pred|predict|predicted|prediction|estimate|guess|hyp|hypothesis)"
-NAMES = {
-    "actual": [
-        rf"({_THING}{_TRUE}|{_TRUE}{_THING}|y(test|val|valid)|correct(label|class))s?",
-        r"(label|target)s?|classlabel",
-        r"y|class|outcome",
-    ],
-    "predicted": [rf"(model)?({_THING}{_PREDICTED}|{_PREDICTED}{_THING})s?|yhat"],
-    "probabilities": [KIND_WORDS["probabilities"].removesuffix("|p|pr")],
-    "logits": [r"logits?"],
-    "confidence": [
-        r"(pred|prediction|predicted|max|top1?)?(conf|confidence)(score)?|(max|top1?)(prob|proba|probability)"
-    ],
-    "scores": [r"(y|pred|prediction|decision)?scores?|decisionfunction"],
-    "ids": [
-        r"id",
-        r"(row|sample|example|image|img|item|record|doc|document|instance|u|uu|gu)id",
-        r"filename|idx|index",
-    ],
-}
-"""For each role, patterns from the surest down, matched against `squeezed` names."""
-
-KINDS: tuple[ScoreKind, ...] = ("probabilities", "logits", "confidence", "scores")
+ROLES = ("actual", "predicted", "scores", "weights", "ids", "cluster", "by")
 
 
 @dataclass(frozen=True)
@@ -68,17 +52,10 @@ class Choice:
     def described(self) -> dict[str, str]:
         return {role: quoted(names, 4) for role, names in self.by_role().items()}
 
-
-def squeezed(name: object) -> str:
-    return re.sub(r"[\W_]+", "", str(name).casefold())
-
-
-def words(name: object) -> list[str]:
-    return re.split(r"[\W_]+", str(name))
-
-
-def has_role(name: object, role: str) -> bool:
-    return any(re.fullmatch(pattern, squeezed(name)) for pattern in NAMES[role])
+    def resolved(self, columns: Sequence[Any], source: str, roles: Sequence[str] = ROLES) -> Self:
+        """With what the user typed for these roles as the names of columns."""
+        found: dict[str, Any] = {r: resolve(getattr(self, r), columns, source) for r in roles}
+        return replace(self, **found)
 
 
 def is_index(name: object) -> bool:
@@ -99,7 +76,7 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
             found += alike
         elif isinstance(name, str) and "," in name:
             found += resolve(name.split(","), columns, source)
-        elif str(name).isdecimal() and 1 <= int(str(name)[:9]) <= len(columns):
+        elif re.fullmatch("[0-9]{1,9}", str(name)) and 1 <= int(name) <= len(columns):
             found.append(columns[int(name) - 1])
         else:
             near = suggestion(str(name), map(str, columns))
@@ -109,36 +86,29 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
     return found
 
 
-def find_role(
-    role: str, columns: Sequence[Any], source: str, named_like: str | None = None
-) -> list[Any]:
-    """The one column whose name says that it has the role, or none."""
-    for pattern in NAMES[named_like or role]:
-        found = [column for column in columns if re.fullmatch(pattern, squeezed(column))]
-        if len(found) > 1 and role == "ids":
-            return []
-        if len(found) > 1:
-            raise InputError(
-                f"In {source}, {quoted(found)} could each be the {role} column. "
-                f"Say which, as in {option(role, found[0])}."
-            )
-        if found:
-            return found
-    return []
+def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
+    """The one column whose name says most surely that it has the role, or none."""
+    ranks = {column: roles[role] for column in columns if role in (roles := roles_of(column))}
+    found = [column for column, rank in ranks.items() if rank == min(ranks.values())]
+    if len(found) > 1 and role != "ids":
+        raise InputError(
+            f"In {source}, {quoted(found)} could each be the {role} column. "
+            f"Say which, as in {option(role, found[0])}."
+        )
+    return found if len(found) == 1 else []
 
 
 def choose(
     given: Choice, columns: Sequence[Any], source: str, labels_in: Callable[[Any], list[Label]]
 ) -> Choice:
     """Complete the user's choice. `labels_in` gives the labels in a column's first rows."""
-    roles = ("actual", "predicted", "scores", "weights", "ids", "cluster", "by")
-    choice = replace(
-        given, **{role: resolve(getattr(given, role), columns, source) for role in roles}
-    )  # type: ignore[arg-type]
+    choice = given.resolved(columns, source)
     if not choice.actual:
         choice = replace(choice, actual=find_role("actual", _free(choice, columns), source))
     if not choice.actual:
         raise _unclear("the actual labels", columns, source)
+    if twice := [name for name in choice.scores if name in choice.actual]:
+        raise InputError(f"{quoted(twice)} is given as both actual and {choice.kind}. Choose one.")
     return choose_outputs(choice, columns, source, lambda: labels_in(choice.actual[0]))
 
 
@@ -162,15 +132,15 @@ def label_families(given: Choice, columns: Sequence[Any]) -> Choice:
     """Multi-label indicators in columns such as true_cat, true_dog, pred_cat and pred_dog."""
 
     def family(pattern: str) -> list[Any]:
-        split = [(column, split_name(str(column))) for column in columns]
-        found = [c for c, parts in split if parts and re.fullmatch(pattern, parts[0].casefold())]
+        split = [(column, split_name(column)) for column in columns]
+        found = [c for c, parts in split if parts and re.fullmatch(pattern, parts[0])]
         return found if len(found) > 1 else []
 
-    if given.actual or not (actual := family(_TRUE)):
+    if given.actual or not (actual := family(ACTUAL_WORDS)):
         return given
     scores = given.scores or family(KIND_WORDS["probabilities"])
     return replace(
-        given, actual=actual, predicted=given.predicted or family(_PREDICTED), scores=scores
+        given, actual=actual, predicted=given.predicted or family(PREDICTED_WORDS), scores=scores
     )
 
 
@@ -182,50 +152,19 @@ def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
 def _with_scores(
     choice: Choice, free: list[Any], source: str, sample: Callable[[], list[Label]]
 ) -> Choice:
-    if not free:
-        return choice
-    labels = natural_order(sample())
-    families: dict[tuple[ScoreKind, str], list[Any]] = {}
-    for column in free:
-        word = (split_name(str(column)) or ("", ""))[0].casefold()
-        for kind, pattern in KIND_WORDS.items():
-            if re.fullmatch(pattern, word) or (
-                kind == "probabilities" and word in (".pred", "pred")
-            ):
-                families.setdefault((kind, word), []).append(column)
-    for (kind, _), family in sorted(families.items(), key=lambda item: KINDS.index(item[0][0])):
-        named = named_classes(family, labels) or []
-        numbered = len(family) > 1 and all(str(split_name(str(c))[1]).isdigit() for c in family)  # type: ignore[index]
-        if (set(named) >= set(labels) and len(family) > 1) or (numbered and not choice.predicted):
-            return replace(choice, kind=kind, scores=_of_classes(family, named, labels))
-        if (
-            len(own := [c for c, label in zip(family, named, strict=False) if label in labels]) == 1
-            and len(labels) <= 2
-        ):
-            return replace(choice, kind=kind, scores=own)
-    spelled = {str(label).casefold() for label in labels}
-    plain = [column for column in free if str(column).strip().casefold() in spelled]
-    if len(plain) == len(labels) > 1:
-        return replace(choice, kind="probabilities", scores=plain)
+    if free and (found := class_columns(free, natural_order(sample()), not choice.predicted)):
+        return replace(choice, kind=found[0], scores=found[1])
     for kind in KINDS:
-        if found := find_role(kind, free, source):
-            return replace(choice, kind=kind, scores=found)
+        if column := find_role(kind, free, source):
+            return replace(choice, kind=kind, scores=column)
     return choice
-
-
-def _of_classes(family: list[Any], named: list[Label], labels: list[Label]) -> list[Any]:
-    """Among numbered classes, a column such as p_value is not one of them."""
-    if not named or isinstance(labels[0], str):
-        return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
-    return [
-        column for column, label in zip(family, named, strict=True) if not isinstance(label, str)
-    ]
 
 
 def _unclear(what: str, columns: Sequence[Any], source: str) -> InputError:
     return InputError(
-        f"Cannot tell which column of {source} holds {what}. Its columns are {quoted(columns, 30)}. "
-        f"Name them, as in {option('actual', 'COLUMN')} {option('predicted', 'COLUMN')} (or "
-        f"{option('probabilities', 'COLUMN')}). If the truth is in another file, add "
-        f"{option('truth', 'FILE')}; if the first line is data, add {option('header', False)}."
+        f"Cannot tell which column of {source} holds {what}. Its columns are "
+        f"{quoted(columns, 30)}. Name them, as in {option('actual', 'COLUMN')} "
+        f"{option('predicted', 'COLUMN')} (or {option('probabilities', 'COLUMN')}). If the truth "
+        f"is in another file, add {option('truth', 'FILE')}; if the first line is data, add "
+        f"{option('header', False)}."
     )

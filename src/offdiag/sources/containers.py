@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,38 +13,64 @@ from offdiag.tally.rows import Coded
 from offdiag.types import Array
 from offdiag.wording import shortened
 
+_ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__", "toarray")
+
 
 def is_a(value: Any, module: str, *kinds: str) -> bool:
     """Whether the value is of a library's type, which it cannot be unless that is imported."""
     library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, k) for k in kinds))
+    for kind in kinds if library else ():
+        if getattr(library, kind, None) in type(value).__mro__:
+            return True
+    return False
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def is_nested(item: Any) -> bool:
+    return isinstance(item, list | tuple | set | frozenset | dict) or getattr(item, "ndim", 0) > 0
+
+
+def first_item(items: Iterable[Any]) -> Any:
+    """What tells the kind of all the items: the first that is not missing."""
+    for item in islice(items, 10_000):
+        if not is_missing(item):
+            return item
+    return None
 
 
 def is_column(value: Any) -> bool:
     """Whether this is a one-dimensional container that has its own quick way to codes."""
+    if isinstance(value, list | tuple):
+        return not is_nested(first_item(value))
+    if is_a(value, "pandas", "Series", "Index", "Categorical"):
+        dtype = value.dtype
+        flat = dtype.kind != "O" or dtype.name in ("str", "string", "category")
+        return flat or not is_nested(first_item(value))
     if is_a(value, "polars", "Series"):
         return not value.dtype.is_nested()
     if is_a(value, "pyarrow", "Array", "ChunkedArray"):
         return bool(value.type.num_fields == 0)
-    if is_a(value, "pandas", "Series", "Index", "Categorical"):
-        return value.dtype.kind != "O" or not (len(value) and _is_nested(next(iter(value))))
-    if isinstance(value, list | tuple):
-        return not (value and _is_nested(value[0]))
     return isinstance(value, Coded)
 
 
-def _is_nested(item: Any) -> bool:
-    return isinstance(item, list | tuple | set | frozenset) or getattr(item, "ndim", 0) > 0
-
-
 def shape_of(value: Any) -> tuple[int, ...]:
+    """Of a value that has been settled."""
     if isinstance(value, np.ndarray):
-        return value.shape
+        return tuple(value.shape)
     return (len(value.codes if isinstance(value, Coded) else value),)
 
 
 def column_names(value: Any) -> list[Any] | None:
-    """A frame's column names, unless they are just positions."""
+    """A table's column names, unless they are just positions."""
+    if value is None or isinstance(value, np.ndarray):
+        return None
+    if isinstance(value, list):
+        return list(value[0]) if value and isinstance(value[0], dict) else None
     if is_a(value, "pyarrow", "Table", "RecordBatch"):
         return list(value.column_names)
     if is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame"):
@@ -57,6 +85,23 @@ def settle(value: Any, role: str, rows: int | None = None) -> Any:
 
     `rows` tells a list of rows from a list of batches.
     """
+    if type(value) is not np.ndarray:
+        if is_column(value):
+            return value
+        _check_has_rows(value, role)
+        if isinstance(value, Iterable) and not isinstance(value, list | Mapping):
+            listed = not any(hasattr(value, name) for name in _ARRAY_PROTOCOLS)
+            if listed and is_column(value := list(value)):
+                return value
+    array = _from_items(value, role, rows) if isinstance(value, list) else to_array(value)
+    if array.ndim == 1 and array.dtype == object and is_nested(first_item(array)):
+        array = _from_items(array.tolist(), role, len(array))
+    if array.ndim == 0:
+        raise InputError(f"{role} must have one item for each row, but it is a single value.")
+    return array.reshape(-1) if array.shape[1:] == (1,) else array
+
+
+def _check_has_rows(value: Any, role: str) -> None:
     if isinstance(value, str | bytes) or value is None:
         raise InputError(
             f"{role} must be an array or a list, not {shortened(repr(value), 60)}. "
@@ -64,71 +109,77 @@ def settle(value: Any, role: str, rows: int | None = None) -> Any:
         )
     if isinstance(value, set | frozenset):
         raise InputError(f"{role} is a set, which has no order. Pass a list, with one item a row.")
-    protocols = ("__array__", "__dlpack__", "__array_interface__", "toarray")
-    array_like = any(hasattr(value, name) for name in protocols)
-    if not array_like and isinstance(value, Iterable) and not isinstance(value, list | Mapping):
-        value = list(value)
-    if is_column(value):
-        return value
-    if is_a(value, "pandas", "Series") or is_a(value, "pyarrow", "Array", "ChunkedArray"):
-        value = np.asarray(value)
-    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
-        array = (
-            _from_items(value.tolist(), rows=len(value))
-            if len(value) and _is_nested(value[0])
-            else value
-        )
-    else:
-        array = _from_items(value, rows) if isinstance(value, list) else to_array(value)
-    if array.ndim == 0:
-        raise InputError(f"{role} must have one item for each row, but it is a single value.")
-    return array.reshape(-1) if array.ndim == 2 and array.shape[1] == 1 else array
+    if isinstance(value, Mapping):
+        lengths = {len(column) if is_nested(column) else -1 for column in value.values()}
+        if len(lengths) != 1 or -1 in lengths:
+            raise InputError(
+                f"{role} is a mapping, but not of columns of one length. Pass one item for each "
+                f"row, in the rows' order, as in [{role}[key] for key in keys]."
+            )
 
 
 def to_array(value: Any) -> Array:
     """A NumPy array in the machine's byte order, sharing memory where it can."""
-    if is_a(value, "torch", "Tensor"):
-        unknown_to_numpy = value.is_floating_point() and value.element_size() < 4
-        value = (value.float() if unknown_to_numpy else value).numpy(force=True)
-    elif is_a(value, "numpy.ma", "MaskedArray") and value.mask.any():
-        value = np.where(value.mask, None, value.data.astype(object))
-    elif is_a(value, "polars", "Series") and value.dtype.is_nested():
-        value = value.to_numpy()
-        value = _from_items(value.tolist(), len(value)) if value.dtype == object else value
-    elif isinstance(value, Mapping):
-        value = np.column_stack([to_array(column) for column in value.values()])
-    elif hasattr(value, "toarray"):
-        value = value.toarray()
-    elif hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        value = np.from_dlpack(value)
-    array = np.asarray(value)
+    array = value if type(value) is np.ndarray else np.asarray(_for_numpy(value))
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def _from_items(items: list[Any], rows: int | None) -> Array:
-    """Nested lists, or arrays that are either rows or batches."""
-    if not hasattr(items[0], "ndim"):
-        if not any(isinstance(item, set | frozenset) for item in items[:1]):
-            try:
-                array = np.array(items)
-                return array if array.dtype.kind in "biuf" else np.array(items, object)
-            except (ValueError, TypeError, RuntimeError):
-                pass  # Ragged, as sets of labels are.
-        return np.fromiter(items, object, len(items))
-    parts = [to_array(item) for item in items]
+def _for_numpy(value: Any) -> Any:
+    if is_a(value, "torch", "Tensor"):
+        unknown_to_numpy = value.is_floating_point() and value.element_size() < 4
+        return (value.float() if unknown_to_numpy else value).to_dense().numpy(force=True)
+    if is_a(value, "numpy.ma", "MaskedArray") and value.mask.any():
+        return np.where(value.mask, np.array(None), value.data.astype(object))
+    if is_a(value, "polars", "Series") and str(value.dtype).endswith("Int128"):
+        return value.to_list()
+    if isinstance(value, list) and value and is_a(value[0], "torch", "Tensor"):
+        return [to_array(item) for item in value]
+    if isinstance(value, Mapping):
+        return _joined(np.column_stack, [to_array(column) for column in value.values()])
+    if hasattr(value, "toarray"):
+        return value.toarray()
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return value
+
+
+def _from_items(items: list[Any], role: str, rows: int | None) -> Array:
+    """Nested lists, mappings by class, or arrays that are either rows or batches."""
+    if isinstance(first := items[0], dict):
+        if not all(isinstance(item, dict) and item.keys() == first.keys() for item in items):
+            raise InputError(f"The rows of {role} are mappings, but not all with the same keys.")
+        items = [[item[key] for key in first] for item in items]
+    if all(hasattr(item, "ndim") for item in items):
+        return _from_arrays([to_array(item) for item in items], role, rows)
+    if isinstance(items[0], list | tuple):
+        with suppress(ValueError, TypeError, RuntimeError):  # Ragged, as sets of labels are.
+            array = np.array(items)
+            return array if array.dtype.kind in "biuf" else np.array(items, object)
+    return np.fromiter(items, object, len(items))
+
+
+def _from_arrays(parts: list[Array], role: str, rows: int | None) -> Array:
     shapes = {part.shape for part in parts}
-    if len({part.dtype.kind in "US" for part in parts if part.size}) > 1:
-        parts = [part.astype(object) for part in parts]
-    if len(parts) == rows != sum(part.shape[0] for part in parts if part.ndim):
-        return np.stack(parts) if len(shapes) == 1 else np.fromiter(parts, object, len(parts))
+    if len(parts) == rows != sum(len(part) for part in parts if part.ndim):
+        return _joined(np.stack, parts) if len(shapes) == 1 else np.fromiter(parts, object, rows)
     if rows is None and len(shapes) == 1 and len(parts) > 1 and _could_be_one_hot(parts):
         raise InputError(
-            "This list of arrays could be batches of 0/1 labels or one-hot rows. "
+            f"The arrays in {role} could be batches of 0/1 labels or one-hot rows. "
             "Join batches with np.concatenate, or rows with np.stack."
         )
     if len({shape[1:] for shape in shapes}) > 1 or () in shapes:
-        raise InputError(f"These batches cannot be joined: their shapes are {sorted(shapes)[:4]}.")
-    return np.concatenate(parts)
+        raise InputError(
+            f"The batches in {role} cannot be joined: their shapes are {sorted(shapes)[:4]}. "
+            "Give each one label a row; flatten label maps of different sizes."
+        )
+    return _joined(np.concatenate, parts)
+
+
+def _joined(join: Any, parts: list[Array]) -> Array:
+    """NumPy would write a number beside text as text, and hide the mixture."""
+    if len({part.dtype.kind in "biuf" for part in parts if part.size}) > 1:
+        parts = [part.astype(object) for part in parts]
+    return np.asarray(join(parts))
 
 
 def _could_be_one_hot(parts: list[Array]) -> bool:
@@ -142,39 +193,11 @@ def to_numbers(value: Any, role: str) -> Array:
     try:
         array = to_array(value)
         if array.dtype == object:
-            array = np.where(np.frompyfunc(is_missing, 1, 1)(array).astype(bool), np.nan, array)
-        if array.dtype.kind in "USTcMm":
-            raise TypeError(f"it holds {array.flat[0]!r}")
-        if array.dtype in (np.float32, np.float64):
+            array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
+        if array.dtype.kind in "USTcMm" and array.size:
+            raise TypeError(f"it holds {array.item(0)!r}")
+        if array.dtype.char in "fd":
             return array
         return array.astype(np.float32 if array.dtype.name.endswith("float16") else float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{role} must be numbers, as many in every row: {error}.") from None
-
-
-def is_missing(value: Any) -> bool:
-    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
-        return True
-    return isinstance(value, float | np.floating) and bool(value != value)
-
-
-def check_alignment(columns: Mapping[str, Any]) -> None:
-    """Refuse pandas objects whose indexes say that position is not the way to pair them."""
-    if "pandas" not in sys.modules:
-        return
-    fresh = sys.modules["pandas"].RangeIndex
-    indexes = [
-        (role, value.index)
-        for role, value in columns.items()
-        if is_a(value, "pandas", "Series", "DataFrame")
-        and not value.index.equals(fresh(len(value)))
-    ]
-    for role, index in indexes[1:]:
-        first, reference = indexes[0]
-        if len(index) == len(reference) and not index.equals(reference):
-            same = index.isin(reference).all()
-            raise InputError(
-                f"{first} and {role} have {'the same index in another order' if same else 'different indexes'}. "
-                f"To align them by index, pass {role}.loc[{first}.index]; "
-                f"to pair them by position, pass {role}.to_numpy()."
-            )

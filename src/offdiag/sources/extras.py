@@ -60,23 +60,25 @@ def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, 
     return {"weights": counts, "repeats": counts}
 
 
-def own_ids(column: Any) -> Array:
-    is_list = isinstance(column, list | tuple)
-    ids = np.fromiter(map(plain, column), object, len(column)) if is_list else to_array(column)
-    return ids.copy()
+def _own_ids(column: Any) -> Array:
+    if isinstance(column, list | tuple):
+        return np.fromiter(map(plain, column), object, len(column))
+    return column.decoded() if isinstance(column, Coded) else to_array(column).copy()
 
 
 def has_repeats(column: Any) -> bool:
-    if is_a(column, "polars", "Series"):
+    if is_a(column, "polars", "Series") and str(column.dtype) == "String":
         return bool(column.n_unique() < len(column))
-    ids = own_ids(column)
+    if is_a(column, "pandas", "Series") and column.dtype.kind == "O":
+        return not column.is_unique
+    ids = _own_ids(column)
     if ids.dtype.kind in "iu":
         return not ((ids[1:] > ids[:-1]).all() or np.diff(np.sort(ids)).all())
-    return len(set(ids.tolist())) < len(ids)
+    return len(code(ids).values) < len(ids)
 
 
 def _ids(inputs: Inputs) -> Array:
-    ids = own_ids(inputs.ids)
+    ids = _own_ids(inputs.ids)
     if has_repeats(inputs.ids):
         coded = code(ids)
         repeated = np.ones(len(ids), bool)

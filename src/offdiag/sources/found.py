@@ -13,7 +13,9 @@ from offdiag.sources.columns import Choice
 from offdiag.sources.containers import is_column, shape_of, to_numbers
 from offdiag.sources.extras import has_repeats
 from offdiag.sources.inputs import Checked, Inputs, Options
-from offdiag.sources.scores import split_name
+from offdiag.sources.layout import holds_lists
+from offdiag.sources.spelling import read_labels
+from offdiag.sources.vocabulary import split_name
 from offdiag.wording import quoted
 
 
@@ -25,28 +27,26 @@ def check_found(
     source: str | None,
     notes: Sequence[str] = (),
 ) -> Checked:
+    """`given` is what the user named, and `choice` is that with what was found."""
     notes = list(notes)
     if choice.ids and not given.ids and has_repeats(inputs.ids):
         notes.append(
-            f"{choice.ids[0]!r} repeats, so it is not an id; if rows share a subject, pass {option('cluster', choice.ids[0])}"
+            f"{choice.ids[0]!r} repeats, so it is not an id; if rows share a subject, pass "
+            f"{option('cluster', choice.ids[0])}"
         )
         inputs, choice = replace(inputs, ids=None), replace(choice, ids=())
-    found_scores = bool(choice.scores and not given.scores and choice.predicted)
-    if found_scores and len(choice.scores) == 1 and len(shape_of(inputs.scores)) == 1:
+    optional_scores = bool(choice.scores and not given.scores and choice.predicted)
+    if optional_scores and len(choice.scores) == 1 and len(shape_of(inputs.scores)) == 1:
         inputs, choice = _lone_score(inputs, options, choice, notes)
     try:
         checked = check(inputs, options)
     except InputError as error:
-        if (
-            not found_scores
-            or not choice.scores
-            or not _passes(replace(inputs, scores=None), options)
-        ):
-            raise
-        raise InputError(
-            f"{quoted(choice.scores, 4)} was read as {choice.kind}. {error} "
-            f"To report on the labels alone, pass {option('scores', False)}."
-        ) from None
+        if optional_scores and _passes(replace(inputs, scores=None), options):
+            raise InputError(
+                f"{quoted(choice.scores, 4)} was read as {choice.kind}. {error} "
+                f"To report on the labels alone, pass {option('scores', False)}."
+            ) from None
+        raise
     reading = replace(
         checked.reading,
         source=source,
@@ -70,39 +70,41 @@ def _lone_score(
 ) -> tuple[Inputs, Choice]:
     """Beside predictions, a lone "probability" or "score" may be that of the predicted class."""
     name = choice.scores[0]
-    if choice.kind == "confidence" or split_name(str(name)) or not is_column(inputs.predicted):
+    if choice.kind == "confidence" or split_name(name) or not _one_label_each(inputs):
         return inputs, choice
-    if (
-        len(
-            {
-                str(value).strip().casefold()
-                for value in code(inputs.actual).values
-                if value is not None
-            }
-        )
-        > 2
-    ):
-        if options.positive is not None:
-            return inputs, choice
-        if choice.kind == "probabilities":
-            return replace(inputs, kind="confidence"), replace(choice, kind="confidence")
+    spellings = read_labels([code(inputs.actual).values], ignore_case=True)[0]
+    if len(set(spellings) - {None}) <= 2:
+        if _overlap_above_half(to_numbers(inputs.scores, choice.kind), inputs.predicted):
+            raise InputError(
+                f"Column {name!r} is at least 0.5 whichever class is predicted. If it is the "
+                f"probability of the predicted class, pass {option('confidence', name)}; if it is "
+                f"the positive class's, pass {option(choice.kind, name)}."
+            )
+    elif options.positive is None and choice.kind == "probabilities":
+        return replace(inputs, kind="confidence"), replace(choice, kind="confidence")
+    elif options.positive is None:
         notes.append(
-            f"{name!r} not read; if it is the predicted class's probability, pass {option('confidence', name)}"
+            f"{name!r} not read; if it is the predicted class's probability, pass "
+            f"{option('confidence', name)}"
         )
         return replace(inputs, scores=None), replace(choice, scores=())
-    if _overlap_above_half(to_numbers(inputs.scores, choice.kind), inputs.predicted):
-        raise InputError(
-            f"Column {name!r} is at least 0.5 whichever class is predicted. If it is the probability of the "
-            f"predicted class, pass {option('confidence', name)}; if it is the positive class's, pass "
-            f"{option(choice.kind, name)}."
-        )
     return inputs, choice
+
+
+def _one_label_each(inputs: Inputs) -> bool:
+    rows = shape_of(inputs.scores)
+    return all(
+        (is_column(side) or (isinstance(side, np.ndarray) and not holds_lists(side)))
+        and shape_of(side) == rows != (0,)
+        for side in (inputs.actual, inputs.predicted)
+    )
 
 
 def _overlap_above_half(values: Any, predicted: Any) -> bool:
     """Whether no threshold on these values could have given the predictions."""
     if not (0.5 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 1.001):
         return False
-    codes = code(predicted).codes
+    known = ~np.isnan(values)
+    codes, values = code(predicted).codes[known], values[known]
     first, others = values[codes == codes[0]], values[codes != codes[0]]
     return bool(len(others) and first.max() >= others.min() and others.max() >= first.min())

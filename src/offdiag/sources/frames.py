@@ -7,21 +7,28 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError, option
-from offdiag.sources import columns as naming
+from offdiag.sources.alignment import check_alignment
 from offdiag.sources.coding import code, plain
-from offdiag.sources.columns import Choice
-from offdiag.sources.containers import check_alignment, is_a, settle, shape_of, to_array
+from offdiag.sources.columns import ROLES, Choice, choose, find_role, is_index, label_families
+from offdiag.sources.containers import column_names, is_a, settle, shape_of, to_array
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Inputs, Options
+from offdiag.sources.layout import holds_lists, settled_actual
 from offdiag.types import Array, Label
+
+SOURCE = "the data"
 
 
 class FrameDetails:
     """A snapshot of a frame's columns."""
 
-    def __init__(self, columns: Mapping[Any, Any]) -> None:
-        self._columns = {str(name): _snapshot(column) for name, column in columns.items()}
-        self.columns = [name for name in self._columns if not naming.is_index(name)]
+    def __init__(self, columns: Mapping[Any, Any], rows: int) -> None:
+        self._columns = {
+            str(name): _snapshot(column)
+            for name, column in columns.items()
+            if _length(column) == rows and not is_index(name)
+        }
+        self.columns = list(self._columns)
 
     def column(self, name: str) -> Any:
         return self._columns[name]
@@ -31,31 +38,34 @@ class FrameDetails:
         return [{name: values[i] for name, values in picked.items()} for i in range(len(rows))]
 
 
+def _length(column: Any) -> int | None:
+    """None for what a dict holds beside its columns, such as the name of the run."""
+    if isinstance(column, list | tuple) or is_a(column, "pyarrow", "Array", "ChunkedArray"):
+        return len(column)
+    return next(iter(getattr(column, "shape", ())), None)
+
+
 def _snapshot(column: Any) -> Any:
+    """Numbers may lie in an array that the caller can overwrite; Arrow's text cannot."""
     if is_a(column, "pandas", "Series"):
         return column.copy()
-    if is_a(column, "polars", "Series") or is_a(column, "pyarrow", "Array", "ChunkedArray"):
-        return column
+    if is_a(column, "polars", "Series"):
+        return (
+            column.gather(np.arange(len(column))) if column.dtype.is_numeric() else column.clone()
+        )
+    if is_a(column, "pyarrow", "Array", "ChunkedArray"):
+        return column if "string" in str(column.type) else column.take(np.arange(len(column)))
     return list(column) if isinstance(column, list | tuple) else np.array(to_array(column))
 
 
 def _picked(column: Any, rows: Array) -> list[Any]:
     if isinstance(column, list):
         return [column[row] for row in rows]
-    taken = (
-        column.gather(rows)
-        if is_a(column, "polars", "Series")
-        else column[rows]
-        if isinstance(column, np.ndarray)
-        else column.take(rows)
-    )
-    return list(
-        taken.to_pylist()
-        if hasattr(taken, "to_pylist")
-        else taken.to_list()
-        if hasattr(taken, "to_list")
-        else taken.tolist()
-    )
+    if is_a(column, "polars", "Series"):
+        return list(column.gather(rows).to_list())
+    if is_a(column, "pyarrow", "Array", "ChunkedArray"):
+        return list(column.take(rows).to_pylist())
+    return list(column.take(rows, axis=0).tolist())
 
 
 def columns_of(data: Any) -> dict[Any, Any]:
@@ -67,6 +77,10 @@ def columns_of(data: Any) -> dict[Any, Any]:
             key: [row.get(key) for row in data]
             for key in dict.fromkeys(k for row in data for k in row)
         }
+    if is_a(data, "pandas", "DataFrame"):  # An index with a name is a column too.
+        levels = [name for name in data.index.names if name is not None and name not in data]
+        if levels:
+            data = data.assign(**{str(name): data.index.get_level_values(name) for name in levels})
     if isinstance(data, np.ndarray):
         names = data.dtype.names
     else:
@@ -83,40 +97,40 @@ def columns_of(data: Any) -> dict[Any, Any]:
 def read_frame(data: Any, given: Choice, arrays: Mapping[str, Any], options: Options) -> Checked:
     """`given` names columns; `arrays` are those roles that were passed as data of their own."""
     own = columns_of(data)
-    loose = {f"({role})": value for role, value in arrays.items()}
-    columns = own | loose
-    given = replace(given, **{role: [f"({role})"] for role in arrays})  # type: ignore[arg-type]
+    columns = own | {f"({role})": value for role, value in arrays.items()}
+    loose: dict[str, Any] = {role: [f"({role})"] for role in arrays}
+    given = replace(given, **loose)
     if options.multilabel:
-        given = naming.label_families(given, list(columns))
-
-    def labels_in(name: Any) -> list[Label]:
-        column = settle(columns[name], str(name))
-        if len(shape_of(column)) > 1 or options.multilabel or not shape_of(column)[0]:
-            return []
-        return [label for label in code(column).values if label is not None]
-
-    choice = naming.choose(given, list(columns), "the data", labels_in)
+        given = label_families(given, list(columns))
+    choice = choose(given, list(columns), SOURCE, lambda name: _labels_in(columns[name], name))
     if not choice.ids:
         free = [name for name in own if name not in choice.columns]
-        choice = replace(choice, ids=naming.find_role("ids", free, "the data"))
+        choice = replace(choice, ids=find_role("ids", free, SOURCE))
     check_alignment({str(name): columns[name] for name in choice.columns})
-
-    def one(role: str, names: Sequence[Any]) -> Any:
-        if len(names) > 1 and role in ("weights", "ids", "cluster"):
-            raise InputError(f"{option(role)} takes one column, not {len(names)}.")
-        if len(names) > 1:
-            return {name: columns[name] for name in names}
-        return columns[names[0]] if names else None
-
-    roles = ("actual", "predicted", "scores", "weights", "ids", "cluster")
     inputs = Inputs(
-        **{role: one(role, getattr(choice, role)) for role in roles},
+        **{role: _of_role(role, getattr(choice, role), columns) for role in ROLES if role != "by"},
         kind=choice.kind,
         by={str(name): columns[name] for name in choice.by},
-        details=FrameDetails(own),
     )
+    rows = shape_of(settled_actual(inputs.actual, options.multilabel))[0]
+    inputs = replace(inputs, details=FrameDetails(own, rows))
     if len(choice.scores) == 1 and choice.scores[0] in own:
-        scores = settle(inputs.scores, choice.kind)
+        scores = settle(inputs.scores, choice.kind, rows)
         names = [plain(choice.scores[0])] if len(shape_of(scores)) == 1 else None
-        inputs = replace(inputs, scores=scores, score_names=names)
+        inputs = replace(inputs, scores=scores, score_names=names or column_names(inputs.scores))
     return check_found(inputs, options, given, choice, None)
+
+
+def _labels_in(given: Any, name: Any) -> list[Label]:
+    column = settle(given, str(name))
+    if len(shape_of(column)) > 1 or holds_lists(column):
+        return []
+    return [label for label in code(column).values if label is not None]
+
+
+def _of_role(role: str, names: Sequence[Any], columns: Mapping[Any, Any]) -> Any:
+    if len(names) > 1 and role in ("weights", "ids", "cluster"):
+        raise InputError(f"{option(role)} takes one column, not {len(names)}.")
+    if len(names) > 1:
+        return {name: to_array(settle(columns[name], str(name))) for name in names}
+    return columns[names[0]] if names else None

@@ -36,6 +36,8 @@ class Options:
         ):
             if getattr(self, name) not in (*allowed, None):
                 raise InputError(f"Use {option(name, allowed[0])} or {option(name, allowed[1])}.")
+        if self.multilabel not in (None, True, False):
+            raise InputError(f"{option('multilabel')} is True or False, not {self.multilabel!r}.")
 
 
 @dataclass(frozen=True)

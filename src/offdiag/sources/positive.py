@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from offdiag.errors import InputError, option
 from offdiag.sources.classes import as_labels, as_list
 from offdiag.sources.inputs import Inputs, Options
-from offdiag.sources.scores import named_classes
+from offdiag.sources.score_columns import named_classes
 from offdiag.tally.labels import classes_among, evident_positive, find_label, natural_order
 from offdiag.types import Label
 from offdiag.wording import listing
@@ -22,37 +22,44 @@ def choose_positive(
 ) -> tuple[tuple[Label, ...], Label | None]:
     """The labels, with the other class added if only one of two occurs, and the positive one."""
     classes = classes_among(labels)
-    stated = (
-        None
-        if options.positive is None
-        else as_labels(as_list(options.positive), classes, names)[0]
-    )
-    named = None
-    if one_score_column and inputs.score_names:
-        named = (named_classes(inputs.score_names, classes, names) or [None])[0]
+    stated = stated_positive(options, classes, names)
+    headers = inputs.score_names if one_score_column else None
+    named = next(iter(named_classes(headers, classes, names) or []), None) if headers else None
     if len(classes) == 1 and (one_score_column or stated not in (None, *classes)):
         both = _both_classes(classes[0], stated)
         labels, classes = (*both, *labels[1:]), both
     if stated is not None:
         positive = classes[find_label(stated, classes, names)]
-        if named not in (None, positive):
+        if headers and named not in (None, positive):
             raise InputError(
-                f"The score column {(inputs.score_names or '')[0]!r} is named for class {named!r}, but the "
-                f"positive class is {positive!r}. Pass the positive class's scores, or rename the column."
+                f"The score column {headers[0]!r} is named for class {named!r}, but the positive "
+                f"class is {positive!r}. Pass the positive class's scores, or rename the column."
             )
         return labels, positive
     found = evident_positive(classes) if named is None else named
     if one_score_column and (found is None or len(classes) > 2):
-        choices = listing((option("positive", label) for label in classes), last="or")
-        way_out = f"Say which with {choices}."
-        if len(classes) > 2:
-            way_out += (
-                f" If it is the probability of the predicted class, use {option('confidence')}."
-            )
-        raise InputError(
-            f"There is one column of {inputs.kind}, but it is not clear which class it is for. {way_out}"
-        )
+        raise _unclear(inputs.kind, classes)
     return labels, found
+
+
+def stated_positive(
+    options: Options, classes: tuple[Label, ...], names: Mapping[Label, str]
+) -> Label | None:
+    if options.positive is None:
+        return None
+    keys = as_list(options.positive)
+    if len(keys) != 1 or keys[0] is None:
+        raise InputError(f"{option('positive')} takes one class, not {options.positive!r}.")
+    return as_labels(keys, classes, names)[0]
+
+
+def _unclear(kind: str, classes: tuple[Label, ...]) -> InputError:
+    choices = listing((option("positive", label) for label in classes), last="or")
+    other = f" If it is the probability of the predicted class, use {option('confidence')}."
+    return InputError(
+        f"There is one column of {kind}, but it is not clear which class it is for. "
+        f"Say which with {choices}.{other if len(classes) > 2 else ''}"
+    )
 
 
 def _both_classes(only: Label, positive: Label | None) -> tuple[Label, ...]:

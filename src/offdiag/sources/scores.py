@@ -1,103 +1,39 @@
-"""Check a model's numbers, and attach each column to its class."""
+"""Check a model's numbers."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from offdiag.errors import InputError, option
+from offdiag.errors import option
 from offdiag.kernels.ranks import transposed
 from offdiag.kernels.runtime import in_parts
-from offdiag.sources.classes import as_labels, as_list
 from offdiag.sources.inputs import Inputs
-from offdiag.tally.labels import natural_order
-from offdiag.tally.rows import ScoreKind
-from offdiag.types import Array, Label
-from offdiag.wording import quoted
+from offdiag.types import Array
 
 SLACK = 1e-3
-KIND_WORDS: dict[ScoreKind, str] = {
-    "probabilities": r"(?:(?:pred|predicted|y|class)[ _.-]?)?(?:probability|probabilities|probas?|probs?)|p|pr",
-    "logits": r"logits?",
-    "scores": r"(?:y[ _.-])?scores?",
-}
-_WORD = "|".join([*KIND_WORDS.values(), r"\.?pred|predicted|true|actual|conf|confidence"])
-_AFFIXED = re.compile(
-    rf"(?P<before>{_WORD})(?:[ _.:-]|(?=\d)|[(\[])(?:class[ _]?(?=\d))?(?P<rest>.+?)[)\]]?"
-    rf"|(?P<first>.+?)[ _.-](?P<after>{_WORD})",
-    re.IGNORECASE | re.DOTALL,
-)
 
 
-def split_name(column: str) -> tuple[str, str] | None:
-    """`prob_cat` or `cat_prob` as ("prob", "cat")."""
-    found = _AFFIXED.fullmatch(column.strip()) if len(column) < 300 else None
-    return found and (found["before"] or found["after"], found["rest"] or found["first"])
+@dataclass(frozen=True)
+class Numbers:
+    """Our own copy as (columns, rows), with its `extremes`."""
 
+    columns: Array
+    ends: tuple[float, float]
 
-def named_classes(
-    columns: Sequence[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None
-) -> list[Label] | None:
-    """The classes that columns are named for, or None if no name is a known class's."""
-    keys = as_list(columns)
-    bare = [(split_name(str(key)) or ("", key))[1] for key in keys]
-    known_set = set(known)
-    loose = {re.sub(r"[\W_]+", "", str(label)).casefold(): label for label in known}
-    squeezed = [loose.get(re.sub(r"[\W_]+", "", str(key)).casefold(), key) for key in bare]
-    readings = [as_labels(option, known, names) for option in (keys, bare, squeezed)]
-    best = max(readings, key=lambda labels: len(known_set.intersection(labels)))
-    return best if known_set.intersection(best) else None
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        columns = transposed(values) if values.ndim > 1 else _copied(values)[None]
+        return cls(columns, extremes(columns))
 
+    @property
+    def width(self) -> int:
+        return len(self.columns)
 
-def column_classes(
-    width: int,
-    columns: Sequence[Any] | None,
-    found: Sequence[Label],
-    classes: Sequence[Label] | None,
-    own_order: Sequence[Label],
-    names: Mapping[Label, str],
-) -> tuple[list[Label], str | None]:
-    """The class of each column of a table, and a note if that had to be assumed."""
-    way_out = f"List the class of each column, in order, in {option('classes')}."
-    if columns and (named := named_classes(columns, list(classes or found), names)):
-        if (lacking := set(found) - set(named)) or len(set(named)) < width:
-            raise InputError(
-                f"The columns {quoted(columns)} must name each class once"
-                + (f", but none is for {quoted(natural_order(lacking))}." if lacking else ".")
-            )
-        return named, None
-    if classes is not None:
-        if len(classes) != width:
-            raise InputError(
-                f"There are {width} columns of scores but {len(classes)} classes. {way_out}"
-            )
-        return list(classes), None
-    if columns:
-        raise InputError(
-            f"The columns {quoted(columns)} are not named for the classes {quoted(found)}. {way_out}"
-        )
-    if all(isinstance(label, int) and 0 <= label < width for label in found):
-        return as_labels(range(width), found), None
-    labels = natural_order({*found, *own_order})
-    # scikit-learn sorts its classes. Where another order is as likely, do not guess.
-    if len(labels) == width and labels == sorted(labels) and list(own_order) in ([], labels):  # type: ignore[type-var]
-        return labels, f"score columns taken as {quoted(labels, 4)}"
-    raise InputError(
-        f"Cannot tell which of the {width} columns of scores belongs to which of the classes "
-        f"{quoted(labels)}. {way_out} With scikit-learn, that is model.classes_."
-    )
-
-
-def own_columns(values: Array) -> Array:
-    """A copy, as (columns, rows)."""
-    return transposed(values.reshape(len(values), -1)) if values.ndim > 1 else _copied(values)[None]
-
-
-def _copied(values: Array) -> Array:
-    out = np.empty(len(values), values.dtype)
-    in_parts(lambda part: np.copyto(out[part], values[part]), len(values))
-    return out
+    @property
+    def gaps(self) -> Array | None:
+        """A mask of the rows that have a NaN, or None if there are none."""
+        return any_in(np.isnan(self.columns)) if np.isnan(self.ends[0]) else None
 
 
 def extremes(columns: Array) -> tuple[float, float]:
@@ -108,43 +44,67 @@ def extremes(columns: Array) -> tuple[float, float]:
     return float(np.min(ends)), float(np.max(ends))
 
 
+def any_in(mask: Array, axis: int = 0) -> Array:
+    return np.asarray(mask.any(axis=axis))
+
+
+def _copied(values: Array) -> Array:
+    out = np.empty(len(values), values.dtype)
+    in_parts(lambda part: np.copyto(out[part], values[part]), len(values))
+    return out
+
+
 def check_range(
     inputs: Inputs, columns: Array, ends: tuple[float, float], kept: Array | None, exclusive: bool
 ) -> None:
     """Refuse numbers that cannot be of the kind that they were passed as."""
-
-    def refuse(bad: Array, problem: str, way_out: str) -> None:
-        if (bad := bad if kept is None else bad & kept).any():
-            raise inputs.fault(bad, problem, way_out)
-
     low, high = ends
-    other_kinds = f"Pass raw outputs as {option('logits')}, or anything that only ranks as {option('scores')}."
     if inputs.kind in ("logits", "scores"):
         if not -np.inf < low <= high < np.inf:
-            masked = inputs.kind == "logits" and exclusive  # Minus infinity rules a class out.
-            infinite = np.isinf(columns.max(axis=0)) if masked else np.isinf(columns).any(axis=0)
-            refuse(infinite, f"{inputs.kind} are infinite", "Replace them by finite numbers.")
+            _check_finite(inputs, columns, kept, exclusive)
         return
     if not -SLACK <= low <= high <= 1 + SLACK:
-        outside = ((columns < -SLACK) | (columns > 1 + SLACK)).any(axis=0)
-        span = f"{np.nanmin(columns):.4g} to {np.nanmax(columns):.4g}" if outside.any() else ""
-        refuse(
-            outside,
-            f"{inputs.kind} must lie between 0 and 1, but run from {span}, outside that",
-            other_kinds,
-        )
-    if exclusive:
-        sums = np.concatenate(
-            in_parts(lambda part: columns[:, part].sum(axis=0), *columns.shape[::-1])
-        )
-        if (off := np.abs(sums - 1) > SLACK).any():
-            off = np.abs(sums - 1) > _slack(columns[:, off.nonzero()[0][:1000]])
-            way_out = f"{other_kinds} For independent labels, pass {option('multilabel', True)}."
-            refuse(
-                off,
-                f"probabilities must add up to 1, but give sums such as {sums[off.argmax()]:.4g}",
-                way_out,
+        outside = (columns < -SLACK) | (columns > 1 + SLACK)
+        if (rows := _among(any_in(outside), kept)).any():
+            example = columns[outside & rows][0]
+            problem = (
+                f"{inputs.kind} must lie between 0 and 1, but have values such as {example:.4g}"
             )
+            raise inputs.fault(rows, problem, _other_kinds())
+    if exclusive:
+        _check_sums(inputs, columns, kept)
+
+
+def _check_finite(inputs: Inputs, columns: Array, kept: Array | None, exclusive: bool) -> None:
+    masked = inputs.kind == "logits" and exclusive  # Minus infinity rules a class out.
+    values = columns.max(axis=0, keepdims=True) if masked else columns
+    if (rows := _among(any_in(np.isinf(values)), kept)).any():
+        raise inputs.fault(rows, f"{inputs.kind} are infinite", "Replace them by finite numbers.")
+
+
+def _check_sums(inputs: Inputs, columns: Array, kept: Array | None) -> None:
+    with np.errstate(invalid="ignore", over="ignore"):  # Rows that are left out hold anything.
+        sums = columns.sum(axis=0)
+    off = _among(np.abs(sums - 1) > SLACK, kept)
+    if off.any():
+        off &= np.abs(sums - 1) > _slack(columns[:, off.nonzero()[0][:1000]])
+    if off.any():
+        raise inputs.fault(
+            off,
+            f"probabilities must add up to 1, but give sums such as {sums[off.argmax()]:.4g}",
+            f"{_other_kinds()} For independent labels, pass {option('multilabel', True)}.",
+        )
+
+
+def _among(rows: Array, kept: Array | None) -> Array:
+    return rows if kept is None else rows & kept
+
+
+def _other_kinds() -> str:
+    return (
+        f"Pass raw outputs as {option('logits')}, or anything that only ranks as "
+        f"{option('scores')}."
+    )
 
 
 def _slack(columns: Array) -> float:
@@ -163,7 +123,8 @@ def log_odds(logits: Array) -> Array:
     def convert(part: slice) -> None:
         for start in range(part.start, part.stop, step := max(256, (1 << 17) // len(logits))):
             block = slice(start, min(start + step, part.stop))
-            out[:, block] = _log_odds(logits[:, block].astype(float).clip(-1e30))
+            with np.errstate(invalid="ignore"):  # Rows that are left out hold anything.
+                out[:, block] = _log_odds(logits[:, block].astype(float).clip(-1e30))
 
     in_parts(convert, *logits.shape[::-1])
     return out
@@ -171,7 +132,7 @@ def log_odds(logits: Array) -> Array:
 
 def _log_odds(logits: Array) -> Array:
     if len(logits) == 2:
-        return logits - logits[::-1]  # type: ignore[no-any-return]
+        return np.asarray(logits - logits[::-1])
     top = logits.argmax(axis=0), np.arange(logits.shape[1])
     highest = logits[top]
     logits[top] = -np.inf  # The others are summed without it, so that they do not vanish beside it.
@@ -195,6 +156,6 @@ def best_columns(columns: Array) -> Array:
             np.maximum(highest, columns[position, part], out=highest)
 
     if columns.shape[1] < 2000:
-        return columns.argmax(axis=0)  # type: ignore[no-any-return]
+        return np.asarray(columns.argmax(axis=0))
     in_parts(search, *columns.shape[::-1])
     return best

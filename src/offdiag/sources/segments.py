@@ -38,23 +38,32 @@ def segment_column(
     """
     if isinstance(bins, int) and not 0 <= bins <= 10_000:
         raise InputError(f"{option('bins')} must be from 0 to 10,000, or a list of edges.")
-    if isinstance(bins, int) and not bins or (bins is None and _A_CODE.search(name)):
-        return grouping(column, from_file)
-    numbers = _plain_numbers(column, from_file)
+    keep_values = _A_CODE.search(name) if bins is None else isinstance(bins, int) and not bins
+    numbers = None if keep_values else _plain_numbers(column, from_file)
     if numbers is None:
         coded = grouping(column, from_file)
-        if coded.declared_order or not all(
-            type(v) in (int, float, type(None)) for v in coded.values
-        ):
+        words = any(type(value) not in (int, float, type(None)) for value in coded.values)
+        if keep_values or words or coded.declared_order:
             return coded
         numbers = np.array(coded.values, float)[coded.codes]
-    known = np.isfinite(numbers)
     few = all(len(np.unique(part)) <= MOST_UNBINNED for part in (numbers[:2000], numbers))
-    if not known.any() or (few and bins is None):
+    if (few and bins is None) or not np.isfinite(numbers).any():
         return grouping(column, from_file)
     edges = bin_edges(numbers, bins, repeats)
     codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers))
     return Coded(codes.astype(np.uint16), [*_ranges(edges), None])
+
+
+def _plain_numbers(column: Any, from_file: bool) -> Array | None:
+    """The quick way for measurements, which have too many distinct values to look at each."""
+    if not is_a(column, "polars", "Series"):
+        numeric = getattr(getattr(column, "dtype", None), "kind", "O") in "iuf"
+    elif from_file and str(column.dtype) == "String":
+        text, column = column, column.cast(float, strict=False)
+        numeric = column.null_count() == text.null_count() and not text.str.contains(r"^0\d").any()
+    else:
+        numeric = column.dtype.is_numeric()
+    return to_numbers(column, "by").astype(float) if numeric else None
 
 
 def bin_edges(numbers: Array, bins: Bins, repeats: Array | None) -> Array:
@@ -65,27 +74,8 @@ def bin_edges(numbers: Array, bins: Bins, repeats: Array | None) -> Array:
         edges = np.quantile(numbers[known], shares, method="inverted_cdf", weights=weights)
         edges = _rounded(edges, float(np.ptp(numbers[known])))
     else:
-        edges = to_numbers(list(bins), "bins")
+        edges = to_numbers(np.ravel(bins), "bins")
     return np.unique(edges[np.isfinite(edges)])
-
-
-def _plain_numbers(column: Any, from_file: bool) -> Array | None:
-    """The quick way for measurements, which have too many distinct values to look at each."""
-    if from_file and is_a(column, "polars", "Series") and str(column.dtype) == "String":
-        numbers = column.cast(float, strict=False)
-        padded = column.str.contains(r"^0\d").any()
-        return (
-            numbers.to_numpy()
-            if numbers.null_count() == column.null_count() and not padded
-            else None
-        )
-    kind = getattr(column, "dtype", None)
-    numeric = (
-        kind.is_numeric()
-        if is_a(column, "polars", "Series")
-        else getattr(kind, "kind", "O") in "iuf"
-    )  # type: ignore[union-attr]
-    return to_numbers(column, "by").astype(float) if numeric else None
 
 
 def _rounded(edges: Array, span: float) -> Array:

@@ -1,181 +1,187 @@
 """Rows with one class each, from columns of labels and tables of scores."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from offdiag.kernels.codes import recode
-from offdiag.sources import classes as settle
-from offdiag.sources import scores as numbers
-from offdiag.sources.coding import code, merged, occurring
+from offdiag.sources.classes import Names, as_labels, as_list, attach_names, load_names, ordered
 from offdiag.sources.containers import shape_of
 from offdiag.sources.extras import extra_columns
 from offdiag.sources.inputs import Checked, Inputs, Options, Reading
+from offdiag.sources.plausibility import check_labels
 from offdiag.sources.positive import choose_positive
-from offdiag.sources.screening import rows_with, screen
-from offdiag.sources.spelling import read_labels
+from offdiag.sources.score_columns import column_classes
+from offdiag.sources.scores import Numbers, best_columns, check_range, log_odds
+from offdiag.sources.screening import Screening, rows_with, screen
+from offdiag.sources.sides import coded_sides, labels_of
 from offdiag.tally.decisions import one_vs_rest
-from offdiag.tally.labels import NO_ANSWER, classes_among, natural_order
+from offdiag.tally.labels import NO_ANSWER, classes_among
 from offdiag.tally.rows import Coded, Rows, Scores
 from offdiag.types import Array, Label
 
 
-def check_single_label(inputs: Inputs, options: Options) -> Checked:
+@dataclass(frozen=True)
+class _Columns:
+    """The labels as codes, and the numbers. Predictions come as labels or as a table."""
+
+    actual: Coded
+    predicted: Coded | None
+    table: Numbers | None
+    scores: Numbers | None
+
+
+@dataclass
+class _Classes:
+    """What is known of the classes. It grows as tables of scores are attached to them."""
+
+    found: list[Label]
+    listed: list[Label] | None
+    own_order: list[Label]
+    ignored: list[Label]
+    names: Names
+    notes: list[str] = field(default_factory=list)
+
+    def of_columns(self, table: Numbers, headers: Sequence[Any] | None) -> list[Label]:
+        known: Mapping[Label, str] = {}
+        if isinstance(self.names, Mapping):
+            known = attach_names(self.names, self.found, classes_given=False)
+        elif self.names and self.listed is None:
+            known = dict(enumerate(map(str, self.names)))
+        answered = [label for label in self.found if label not in self.ignored]
+        classes, note = column_classes(
+            table.width, headers, answered, self.listed, self.own_order, known
+        )
+        self.notes += [note] if note and note not in self.notes else []
+        return classes
+
+    def in_order(self) -> tuple[Label, ...]:
+        listed = self.listed
+        if listed is not None:  # An ignored class may still be predicted.
+            listed = listed + [c for c in self.ignored if c in self.found and c not in listed]
+        return ordered(self.found, listed, self.own_order)
+
+
+def check_single_label(inputs: Inputs, options: Options, notes: Sequence[str] = ()) -> Checked:
     """Checked rows. Those that come with scores alone are not yet decided by a threshold."""
-    names = settle.load_names(options.names)
-    table = (
-        inputs.predicted
-        if inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2
-        else None
-    )
-    actual, predicted = _coded_labels(inputs, options, names, with_predicted=table is None)
-    columns = None if inputs.scores is None else numbers.own_columns(inputs.scores)
-    ends = (0.0, 0.0) if columns is None else numbers.extremes(columns)
-    ignore = (
-        []
-        if options.ignore is None
-        else settle.as_labels(settle.as_list(options.ignore), _labels(actual))
-    )
-    gaps = {
-        "actual": rows_with(actual, [None]),
-        "predicted": predicted and rows_with(predicted, [None]),
-        "the predicted table": None if table is None else np.isnan(table).any(axis=1),
-        inputs.kind: np.isnan(inputs.scores.reshape(len(actual.codes), -1)).any(axis=1)
-        if np.isnan(ends[0])
-        else None,
-    }
-    screening = screen(inputs, options, rows_with(actual, list(ignore)), gaps)
-    kept = screening.kept
-    if columns is not None:
-        numbers.check_range(inputs, columns, ends, kept, exclusive=len(columns) > 1)
-    seen = [_labels(side, kept) for side in (actual, predicted)]
-    found = _checked_labels(inputs, options, *seen, rows=len(actual.codes))
-    listed = _listed_classes(options, names, found)
-    own_order = [label for label in actual.declared_order or [] if label not in ignore]
+    names = load_names(options.names)
+    columns = _read(inputs, options, names)
+    ignore = [] if options.ignore is None else as_list(options.ignore)
+    ignore = ignore and as_labels(ignore, labels_of(columns.actual))
+    screening = _screened(inputs, options, columns, ignore)
+    classes = _classes(inputs, options, columns, screening.kept, ignore, names)
+    predicted, scored = _decided(inputs, columns, screening.kept, classes)
 
-    def attach(width: int, headers: Any) -> tuple[list[Label], str | None]:
-        known = settle.attach_names(names, found, False) if isinstance(names, Mapping) else {}
-        if isinstance(names, list) and listed is None:
-            known = dict(enumerate(map(str, names)))
-        answered = [label for label in found if label not in ignore]
-        return numbers.column_classes(width, headers, answered, listed, own_order, known)
-
-    scored, note = (
-        attach(len(columns), inputs.score_names)
-        if columns is not None and len(columns) > 1
-        else ([], None)
-    )
-    if table is not None:
-        decided, note = attach(table.shape[1], inputs.label_names)
-        predicted = Coded(table.argmax(axis=1), decided)
-        found = [*found, *(decided if scored or table.shape[1] <= 2 else _labels(predicted, kept))]
-    elif predicted is None and scored:
-        assert columns is not None
-        predicted = Coded(numbers.best_columns(columns), scored)
-    unanswered = [NO_ANSWER] if _has_gaps(gaps["predicted"], kept) else []
-    if listed is not None:
-        listed += [label for label in ignore if label in found and label not in listed]
-    labels = settle.ordered([*found, *scored, *unanswered], listed, own_order)
-    named = settle.attach_names(names, classes_among(labels), classes_given=listed is not None)
-    one_column = columns is not None and len(columns) == 1 and inputs.kind != "confidence"
+    labels = classes.in_order()
+    named = attach_names(names, classes_among(labels), classes_given=classes.listed is not None)
+    one_column = columns.scores is not None and not scored and inputs.kind != "confidence"
     labels, positive = choose_positive(inputs, options, labels, named, one_column)
-
-    scores = None
-    if columns is not None:
-        if inputs.kind == "logits" and scored:
-            columns = numbers.log_odds(columns)
-        own = (positive,) if one_column and positive is not None else scored
-        scores = Scores(inputs.kind, columns, tuple(labels[i] for i in _places(list(own), labels)))
+    if one_column and positive is not None:
+        scored = [positive]
     rows = Rows(
         labels,
-        recode(actual.codes, _places(actual.values, labels), len(labels)),
-        predicted and recode(predicted.codes, _places(predicted.values, labels), len(labels)),
-        scores,
-        input_length=len(actual.codes),
-        **extra_columns(inputs, options, kept),
+        _placed(columns.actual, labels),
+        None if predicted is None else _placed(predicted, labels),
+        _scores(inputs, columns.scores, scored, labels) if columns.scores else None,
+        input_length=len(columns.actual.codes),
+        **extra_columns(inputs, options, screening.kept),
     )
-    rows = rows if kept is None else rows.take(kept.nonzero()[0])
+    rows = screening.applied_to(rows)
     if one_column and positive is not None:
         rows, positive = one_vs_rest(rows, positive)
     reading = Reading(
-        notes=(note,) if note else (), ignored=screening.ignored, dropped=screening.dropped
+        notes=(*classes.notes, *notes), ignored=screening.ignored, dropped=screening.dropped
     )
     return Checked(rows, named, positive, None, reading)
 
 
-def _coded_labels(
-    inputs: Inputs, options: Options, names: Any, with_predicted: bool
-) -> tuple[Coded, Coded | None]:
-    sides = [code(inputs.actual)]
-    if with_predicted and inputs.predicted is not None:
-        sides.append(code(inputs.predicted))
-    if inputs.from_file:
-        declared = [str(label) for label in settle.as_list(options.classes or [])]
-        spelled = read_labels([side.values for side in sides], options.ignore_case, declared)
-        spelled = _names_as_numbers(spelled, names)
-        sides = [
-            merged(
-                side.codes,
-                values,
-                side.declared_order
-                and settle.as_labels(side.declared_order, [v for v in values if v is not None]),
-            )
-            for side, values in zip(sides, spelled, strict=True)
-        ]
-    return sides[0], sides[1] if len(sides) > 1 else None
-
-
-def _names_as_numbers(columns: list[list[Any]], names: Any) -> list[list[Any]]:
-    """Where one column has a class's name and the other its number, use the numbers."""
-    if not names or not any(str(label).isdigit() for column in columns for label in column):
-        return columns
-    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
-    number = {str(a): str(b) for pair in pairs for a, b in (pair, pair[::-1]) if str(b).isdigit()}
-    number = {name: digits for name, digits in number.items() if not name.isdigit()}
-    return read_labels(
-        [[number.get(label, label) for label in column] for column in columns], False
+def _read(inputs: Inputs, options: Options, names: Names) -> _Columns:
+    is_table = inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2
+    given = [inputs.actual] + ([] if is_table or inputs.predicted is None else [inputs.predicted])
+    actual, *predicted = coded_sides(given, options, names, inputs.from_file)
+    return _Columns(
+        actual,
+        predicted[0] if predicted else None,
+        Numbers.of(inputs.predicted) if is_table else None,
+        None if inputs.scores is None else Numbers.of(inputs.scores),
     )
 
 
-def _labels(side: Coded | None, kept: Array | None = None) -> list[Label]:
-    if side is not None and kept is not None:
-        side = occurring(replace(side, codes=side.codes[kept]))
-    return [value for value in side.values if value is not None] if side else []
+def _screened(
+    inputs: Inputs, options: Options, columns: _Columns, ignore: list[Label]
+) -> Screening:
+    gaps = {
+        "actual": rows_with(columns.actual, [None]),
+        "predicted": rows_with(columns.predicted, [None]) if columns.predicted else None,
+        "the predicted table": columns.table.gaps if columns.table else None,
+        str(inputs.kind): columns.scores.gaps if columns.scores else None,
+    }
+    screening = screen(inputs, options, rows_with(columns.actual, ignore), gaps)
+    if scores := columns.scores:
+        check_range(inputs, scores.columns, scores.ends, screening.kept, exclusive=scores.width > 1)
+    return screening
 
 
-def _has_gaps(missing: Array | None, kept: Array | None) -> bool:
-    return missing is not None and bool((missing if kept is None else missing & kept).any())
-
-
-def _checked_labels(
-    inputs: Inputs, options: Options, actual: list[Label], predicted: list[Label], rows: int
-) -> list[Label]:
-    if options.classes is None:
-        settle.check_not_scores(actual, predicted)
-    settle.check_not_ids(
-        actual, predicted, rows if inputs.repeats is None else int(inputs.repeats.sum())
-    )
-    if options.classes is None or not inputs.from_file:
-        settle.check_types(actual, predicted, inputs.from_file)
-    found = dict.fromkeys([*actual, *predicted])
-    if any(type(label) is int for label in (*actual[:1], *predicted[:1])):
-        return [int(label) if isinstance(label, bool) else label for label in natural_order(found)]
-    return natural_order(found)
-
-
-def _listed_classes(options: Options, names: Any, found: list[Label]) -> list[Label] | None:
+def _classes(
+    inputs: Inputs,
+    options: Options,
+    columns: _Columns,
+    kept: Array | None,
+    ignore: list[Label],
+    names: Names,
+) -> _Classes:
+    actual, predicted = labels_of(columns.actual, kept), labels_of(columns.predicted, kept)
+    rows = len(columns.actual.codes) if inputs.repeats is None else int(inputs.repeats.sum())
+    check_labels(actual, predicted, rows, options, inputs.from_file)
+    # Of 1 and True, the one that comes first stays.
+    integers_first = predicted and type(predicted[0]) is int
+    found = list(dict.fromkeys(predicted + actual if integers_first else actual + predicted))
+    listed = None
     if options.classes is not None:
-        known = settle.attach_names(names, found, False) if isinstance(names, Mapping) else None
-        return settle.as_labels(settle.as_list(options.classes), found, known)
-    if isinstance(names, list) and isinstance(found[0], str) and set(found) <= set(names):
-        return list(names)
-    return None
+        known = attach_names(names, found, False) if isinstance(names, Mapping) else None
+        listed = as_labels(as_list(options.classes), found, known)
+    elif isinstance(names, list) and isinstance(found[0], str) and set(found) <= set(names):
+        listed = list(names)
+    order = columns.actual.declared_order or (
+        columns.predicted and columns.predicted.declared_order
+    )
+    return _Classes(found, listed, [c for c in order or [] if c not in ignore], ignore, names)
 
 
-def _places(values: list[Any], labels: tuple[Label, ...]) -> Array:
-    """Each value's position. Missing is the last column; a value that only dropped rows had, 0."""
+def _decided(
+    inputs: Inputs, columns: _Columns, kept: Array | None, classes: _Classes
+) -> tuple[Coded | None, list[Label]]:
+    """The predictions, by argmax if need be, and the classes of several columns of scores."""
+    predicted, table, scores = columns.predicted, columns.table, columns.scores
+    scored = classes.of_columns(scores, inputs.score_names) if scores and scores.width > 1 else []
+    more = scored
+    if table:
+        predicted = Coded(
+            best_columns(table.columns), classes.of_columns(table, inputs.label_names)
+        )
+        everyone = np.ones(len(predicted.codes), bool) if kept is None else kept
+        more = scored + labels_of(predicted, None if scored or table.width <= 2 else everyone)
+    elif predicted is None and scores and scored:
+        predicted = Coded(best_columns(scores.columns), scored)
+    elif predicted and (gaps := rows_with(predicted, [None])) is not None:
+        more = [*scored, NO_ANSWER] if kept is None or gaps[kept].any() else scored
+    classes.found += more
+    return predicted, scored
+
+
+def _scores(
+    inputs: Inputs, numbers: Numbers, scored: list[Label], labels: tuple[Label, ...]
+) -> Scores:
+    several_logits = inputs.kind == "logits" and numbers.width > 1
+    own = {label: label for label in labels}
+    columns = log_odds(numbers.columns) if several_logits else numbers.columns
+    return Scores(inputs.kind, columns, tuple(own[label] for label in scored))
+
+
+def _placed(side: Coded, labels: tuple[Label, ...]) -> Array:
+    """Each row's position. Missing is the last column; a value that only dropped rows had, 0."""
     index: dict[Any, int] = {label: position for position, label in enumerate(labels)}
     index[None] = len(labels) - 1
-    return np.array([index.get(value, 0) for value in values], np.int64)
+    return recode(side.codes, np.array([index.get(value, 0) for value in side.values]), len(labels))

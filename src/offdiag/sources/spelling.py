@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from offdiag.errors import InputError, option
+from offdiag.sources.printed import unwrapped
 from offdiag.tally.labels import as_number
 from offdiag.types import Label
 from offdiag.wording import quoted
@@ -15,22 +16,16 @@ NEVER_A_LABEL = {"", "nan", "<na>", "#n/a", "#value!", "#ref!", "#div/0!", "#nam
 MAYBE_A_LABEL = {"na", "n/a", "null"}
 WORDS_AMONG_NUMBERS = {"none", "?", "-", "."}
 
-_PRINTED = re.compile(
-    r"(?:(?:tensor|array|np\.\w{1,9})\()?\[{0,2}\s{0,9}"
-    r"(?:(?P<number>[-+.\de]{1,40}|True|False)|'(?P<text>[^']{1,200})')"
-    r"\s{0,9}\]{0,2}(?:(?:, ?\w{1,12}=[^,()]{1,40}){0,3}\))?"
-)
+_PRINTED_GAPS = {"nan", "<NA>"}
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\0\u200b\ufeff")
 _PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
 
 
 def tidied(value: Any) -> str:
     """A cell without its padding, its Unicode composition or the wrapping that Python printed."""
-    text = "" if value is None else unicodedata.normalize("NFC", str(value)).strip().strip("\0")
-    if text.endswith((")", "]")) and text.count("(") == text.count(")"):
-        printed = _PRINTED.fullmatch(text)
-        if printed and (printed["text"] or as_number(printed["number"]) is not None):
-            return printed["text"] or printed["number"]
-    return text[:-2] if re.fullmatch(r"-?\d+,0", text) else text
+    text = "" if value is None else unicodedata.normalize("NFC", str(value))
+    text = unwrapped(text.translate(_INVISIBLE).strip())
+    return text[:-2] if text.endswith(",0") and text[:-2].lstrip("-").isdigit() else text
 
 
 def read_labels(
@@ -48,6 +43,21 @@ def read_labels(
     if any(isinstance(value, str) for value in label.values()):
         label = {text: str(value) for text, value in label.items()}
     return [[label.get(text) for text in column] for column in cells]
+
+
+def read_labels_in_memory(
+    columns: list[list[Any]], ignore_case: bool | None, declared: Collection[str]
+) -> list[list[Any]]:
+    """Labels stay as they are, but for a NaN that was turned into text, and for case on request."""
+    if not ignore_case and all(map(_PRINTED_GAPS.isdisjoint, columns)):
+        return columns
+    label: dict[Any, Label | None] = {}
+    if ignore_case:
+        first: dict[str, str] = {}
+        texts = (value for column in columns for value in column if isinstance(value, str))
+        label = {text: first.setdefault(text.strip().casefold(), text) for text in texts}
+    label |= dict.fromkeys(_PRINTED_GAPS.difference(declared))
+    return [[label.get(value, value) for value in column] for column in columns]
 
 
 def read_values(column: Sequence[Any]) -> list[Any]:

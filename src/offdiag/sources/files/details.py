@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.sources.files.table import Table, named_columns
+from offdiag.sources.files.table import Table, chosen, named_columns
 from offdiag.types import Array
 
 KEPT_BYTES = 1 << 24
@@ -35,7 +35,7 @@ class FileDetails:
 
     def frame(self, names: list[str]) -> pl.DataFrame:
         if self._kept is not None and set(names) <= set(self._kept.columns):
-            frame = self._kept[names]
+            frame = chosen(self._kept, names)
         else:
             self.check_unchanged()
             frame = self.table.read(names)

@@ -6,11 +6,12 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.sources.files.delimited import read_text
-from offdiag.sources.files.json_files import read_json, read_json_lines
+from offdiag.sources.files.json_files import read_json
+from offdiag.sources.files.numpy_files import read_numpy
 from offdiag.sources.files.origin import FileOptions, Origin, origins
-from offdiag.sources.files.packed import read_numpy, read_workbook
 from offdiag.sources.files.table import FrameTable, Stacked, Table, readable
+from offdiag.sources.files.text_files import read_text
+from offdiag.sources.files.workbooks import read_workbook
 
 
 def read_parquet(origin: Origin) -> Table:
@@ -23,7 +24,7 @@ def read_arrow(origin: Origin) -> Table:
     if origin.head(6) == b"ARROW1":
         return FrameTable(origin, pl.scan_ipc(origin.for_library(), glob=False))
     with readable(origin.name):
-        return FrameTable(origin, pl.read_ipc_stream(origin.whole()).lazy())
+        return FrameTable(origin, pl.read_ipc_stream(origin.whole()))
 
 
 def refuse_pickle(origin: Origin) -> Table:
@@ -33,16 +34,20 @@ def refuse_pickle(origin: Origin) -> Table:
     )
 
 
+def refuse_archive(origin: Origin) -> Table:
+    raise InputError(f"{origin.name} is an archive. Unpack it first; only gzip is read as it is.")
+
+
 Reader = Callable[[Origin], Table]
 READERS: dict[Reader, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
     read_text: ((".csv", ".tsv", ".txt"), ()),
     read_parquet: ((".parquet", ".pq"), (b"PAR1",)),
-    read_arrow: ((".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1",)),
-    read_json: ((".json",), (b"{", b"[{", b"[\n")),
-    read_json_lines: ((".jsonl", ".ndjson"), ()),
+    read_arrow: ((".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1", b"\xff\xff\xff\xff")),
+    read_json: ((".json", ".jsonl", ".ndjson"), (b"{", b"[{", b"[\n", b"[\r")),
     read_numpy: ((".npy", ".npz"), (b"\x93NUMPY",)),
     read_workbook: ((".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\x03\x04",)),
-    refuse_pickle: ((".pkl", ".pickle", ".pt", ".pth", ".joblib"), ()),
+    refuse_pickle: ((".pkl", ".pickle", ".pt", ".pth", ".joblib"), (b"\x80\x04", b"\x80\x05")),
+    refuse_archive: ((".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz", ".zst"), ()),
 }
 """Each reader's file name endings, and the first bytes that tell its files without one."""
 

@@ -5,75 +5,112 @@ from os import PathLike
 from typing import Any
 
 from offdiag.errors import InputError
-from offdiag.sources.columns import squeezed
-from offdiag.sources.files.delimited import find_separator, first_lines, records
+from offdiag.sources.files.header import MOST_TITLE_ROWS
 from offdiag.sources.files.json_files import parse
 from offdiag.sources.files.origin import FileOptions, Origin, origins
+from offdiag.sources.files.records import first_lines, is_markup, small_table
+from offdiag.sources.files.workbooks import sheet_records
+from offdiag.sources.spelling import tidied
+from offdiag.sources.vocabulary import squeezed
 
 _NAME = re.compile(r"(class|label|category|display)?names?|description|title")
-_LABEL = re.compile(r"(class|label|category)?(id|idx|index|code|number)?")
+_ID = re.compile(r"(class|label|category)?(id|idx|index|code|number)")
+_EITHER = re.compile(r"class|label|category")
+_NUMBERED = re.compile(r"\{?(-?\d{1,30})(?:\s{0,9}[:,;\t]\s*|\s+)(\S.*)")
 
 
 def read_names(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
     origin = origins(path, FileOptions())[0]
     if origin.suffix == ".json":
         return _from_json(origin)
-    lines = [line.strip() for line in origin.whole_text().strip().splitlines()]
-    numbered = [re.fullmatch(r"(-?\d+)(?:\s*[:,;\t]\s*|\s+)(\S.*)", line) for line in lines if line]
-    if origin.suffix not in (".csv", ".tsv"):
-        if numbered and all(numbered):
-            return _mapping(origin, [(found[1], found[2]) for found in numbered if found])
-        if not (len(numbered) > 1 and all(numbered[1:])):
-            return _listed(origin, lines)
-    table = [
-        [cell.strip() for cell in cells]
-        for _, cells in records(origin, find_separator(origin, first_lines(origin)))
-    ]
-    header = [squeezed(cell) for cell in table[0]]
-    headed = any(_NAME.fullmatch(cell) or (cell and _LABEL.fullmatch(cell)) for cell in header)
-    if len(header) == 1:
-        return _listed(origin, [row[0] for row in table[headed:]])
-    name = next((at for at, cell in enumerate(header) if headed and _NAME.fullmatch(cell)), 1)
-    label = next(
-        (at for at, cell in enumerate(header) if at != name and _LABEL.fullmatch(cell)),
-        int(name == 0),
-    )
-    if any(len(row) != len(header) for row in table):
+    if origin.suffix in (".xlsx", ".xls", ".ods"):
+        return _from_table(origin, sheet_records(origin))
+    if origin.suffix in (".csv", ".tsv"):
+        return _from_table(origin, small_table(origin))
+    first_lines(origin)  # Refuses an empty file.
+    lines = [tidied(line) for line in origin.whole_text().strip().splitlines()]
+    lines = [line for line in lines if not is_markup(line) and not line.startswith("# ")]
+    numbered = [_NUMBERED.fullmatch(line) for line in lines if line]
+    if len(numbered) > 1 and all(numbered[1:]):
+        return _mapping(origin, [(found[1], _unquoted(found[2])) for found in numbered if found])
+    return _listed(origin, lines[1:] if lines and _NAME.fullmatch(squeezed(lines[0])) else lines)
+
+
+def _unquoted(name: str) -> str:
+    """A line of a printed dict ends in 'name',"""
+    return found[2] if (found := re.fullmatch(r"""(['"])(.*)\1[,}]?""", name)) else name
+
+
+def _from_table(origin: Origin, records: list[list[str]]) -> dict[str, str] | list[str]:
+    rows = [[tidied(cell) for cell in record] for record in records]
+    at = next((at for at, row in enumerate(rows[:MOST_TITLE_ROWS]) if _is_header(row, at)), None)
+    header, rows = ([], rows) if at is None else (list(map(squeezed, rows[at])), rows[at + 1 :])
+    if not rows:
+        raise InputError(f"{origin.name} has no names.")
+    width = len(header or rows[0])
+    if any(len(row) < width or any(row[width:]) for row in rows):
         raise InputError(
-            f"Each row of {origin.name} must have {len(header)} fields. Put a name with a comma in quotes."
+            f"Each row of {origin.name} must have {width} fields. Quote a name that has a comma."
         )
-    return _mapping(origin, [(row[label], row[name]) for row in table[headed:]])
+    if width == 1:
+        return _listed(origin, [row[0] for row in rows])
+    name = _column(header, (_NAME,))
+    label = _column(header, (_ID, _EITHER), taken=name)
+    if name is None:
+        name = _column(header, (_EITHER,), taken=label)
+    if name is None:
+        name = int(label != 1)
+    label = int(name == 0) if label is None else label
+    return _mapping(origin, [(row[label], row[name]) for row in rows])
+
+
+def _is_header(row: list[str], position: int) -> bool:
+    """Below the first row it takes two known words, since Title may be a class."""
+    words = [squeezed(cell) for cell in row]
+    known = sum(any(p.fullmatch(word) for p in (_NAME, _ID, _EITHER)) for word in words)
+    return known > (position > 0 or any(word.isdigit() for word in words))
+
+
+def _column(
+    header: list[str], patterns: tuple[re.Pattern[str], ...], taken: int | None = None
+) -> int | None:
+    found = (at for p in patterns for at, word in enumerate(header) if p.fullmatch(word))
+    return next((at for at in found if at != taken), None)
 
 
 def _listed(origin: Origin, names: list[str]) -> list[str]:
-    if "" in names or not names:
+    if names == [str(position) for position in range(len(names))]:
+        raise InputError(f"{origin.name} has no names.")
+    if "" in names:
         raise InputError(
-            f"{origin.name} has an empty line, so the names after it could belong to the wrong labels."
+            f"{origin.name} has an empty line, so the names after it could go to the wrong labels."
         )
-    return names[1:] if _NAME.fullmatch(squeezed(names[0])) else names
+    return names
 
 
 def _mapping(origin: Origin, pairs: list[tuple[str, str]]) -> dict[str, str]:
     if len(dict(pairs)) < len(set(pairs)):
-        raise InputError(f"{origin.name} gives one label two names.")
-    return dict(pairs)
+        raise InputError(f"{origin.name} gives one label two names. Keep one.")
+    if not (named := {label: name for label, name in pairs if name}):
+        raise InputError(f"{origin.name} has no names.")
+    return named
 
 
 def _from_json(origin: Origin) -> dict[Any, Any] | list[Any]:
     content = parse(origin.whole_text(), origin.name)
+    if isinstance(content, dict):  # As in a Hugging Face config, or a COCO annotation file.
+        content = next((content[k] for k in ("id2label", "categories") if k in content), content)
     if isinstance(content, dict):
-        content = content.get("id2label", content)  # A Hugging Face config.json.
-    if isinstance(content, dict):  # ImageNet's index gives [synset, name].
-        return {
-            key: name[-1] if isinstance(name, list) and name else name
-            for key, name in content.items()
-        }
-    if not isinstance(content, list):
-        raise InputError(
-            f"{origin.name} must hold a list of names, or an object from label to name."
-        )
-    if content and all(
-        isinstance(item, dict) and {"id", "name"} <= item.keys() for item in content
-    ):
-        return {str(item["id"]): item["name"] for item in content}
-    return content
+        return {key: _json_name(origin, name) for key, name in content.items()}
+    if not isinstance(content, list) or not content:
+        raise InputError(f"{origin.name} must hold a list of names, or an object of them by label.")
+    if all(isinstance(item, dict) and {"id", "name"} <= item.keys() for item in content):
+        return {str(item["id"]): _json_name(origin, item["name"]) for item in content}
+    return [_json_name(origin, name) for name in content]
+
+
+def _json_name(origin: Origin, name: Any) -> Any:
+    name = name[-1] if isinstance(name, list) and name else name  # ImageNet's [synset, name].
+    if isinstance(name, list | dict):
+        raise InputError(f"{origin.name} must hold a list of names, or an object of them by label.")
+    return (tidied(name) or None) if isinstance(name, str) else name

@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from offdiag.errors import InputError, option
 from offdiag.tally.labels import natural_order
+from offdiag.wording import shortened
 
 DETECTED_BYTES = 1 << 22
 MOST_WHOLE_BYTES = 2 << 30  # For formats that must be unpacked whole.
@@ -44,7 +45,7 @@ class Origin:
     def gzipped(self) -> bool:
         return self.name.lower().endswith(".gz") or self.content[:2] == b"\x1f\x8b"
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
@@ -64,7 +65,8 @@ class Origin:
             yield
         except UnicodeError:
             raise InputError(
-                f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or pass {option('encoding')}."
+                f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or pass "
+                f"{option('encoding')}."
             ) from None
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(
@@ -100,7 +102,7 @@ class Origin:
         if self.options.encoding:
             try:
                 "".encode(self.options.encoding)
-            except LookupError:
+            except (LookupError, ValueError):
                 raise InputError(f"There is no text encoding {self.options.encoding!r}.") from None
             return codecs.lookup(self.options.encoding).name
         from charset_normalizer import from_bytes
@@ -133,14 +135,9 @@ class Origin:
 def check_unpacked(name: str, size: int) -> None:
     if size > MOST_WHOLE_BYTES:
         raise InputError(
-            f"{name} unpacks to more than the limit of {MOST_WHOLE_BYTES >> 30} GiB for its format. "
-            "Save the predictions as Parquet or CSV, which are read in parts."
+            f"{name} unpacks to more than the limit of {MOST_WHOLE_BYTES >> 30} GiB for its "
+            "format. Save the predictions as Parquet or CSV, which are read in parts."
         )
-
-
-def is_path(value: Any) -> bool:
-    several = isinstance(value, list | tuple) and bool(value)
-    return all(isinstance(item, str | os.PathLike) for item in (value if several else [value]))
 
 
 def origins(paths: Any, options: FileOptions) -> list[Origin]:
@@ -156,7 +153,7 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
                 with origin.reading():
                     origin = Origin(name, None, options, Path(name).read_bytes())
             found.append(origin)
-    real = [origin.path.resolve() for origin in found if origin.path]
+    real = [origin.path.resolve() for origin in found if origin.path and len(found) > 1]
     if len(set(real)) < len(real):
         twice = next(path for path in real if real.count(path) > 1)
         raise InputError(f"{twice.name} is given twice, so its rows would count twice.")
@@ -172,10 +169,12 @@ def _matching(given: str) -> list[str]:
         ]
         if not names:
             raise InputError(
-                f"{given} is a folder without Parquet parts. Name its files, as in {os.path.join(given, '*.csv')}."
+                f"{given} is a folder without Parquet parts. Name its files, as in "
+                f"{os.path.join(given, '*.csv')}."
             )
     else:
         names = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
         if not names:
-            raise InputError(f"There is no file {given}. Check the name and the folder.")
+            way_out = "Download it first" if "://" in given else "Check the name and the folder"
+            raise InputError(f"There is no file {shortened(given, 200)}. {way_out}.")
     return list(map(str, natural_order(names)))

@@ -1,68 +1,155 @@
 """Pair the rows of two files: on the id if both have one, else by position."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
-from offdiag.errors import InputError
-from offdiag.sources.files.table import Table
+from offdiag.errors import InputError, option
+from offdiag.sources.columns import find_role, is_index, resolve
+from offdiag.sources.files.cells import as_ids
+from offdiag.sources.files.table import Table, named_columns
+from offdiag.sources.vocabulary import roles_of, squeezed
 from offdiag.types import Array
 from offdiag.wording import counted, quoted
 
-
-def id_text(ids: pl.Series) -> pl.Series:
-    """Ids as text, so that a file's 7 meets a spreadsheet's 7.0."""
-    return (
-        ids.cast(pl.String).str.strip_chars().str.normalize("NFC").str.replace(r"^(\d+)\.0$", "$1")
-    )
+MOST_POSSIBLE_KEYS = 20
 
 
-def rows_by_id(ids: pl.Series, table: Table, other_ids: pl.Series, other: Table) -> Array:
-    """For each row of `table`, the row of `other` with its id."""
-    sides = [(id_text(ids), table), (id_text(other_ids), other)]
-    for own, source in sides:
-        if (missing := own.fill_null("") == "").any():
-            raise InputError(
-                f"The id is missing in {counted(missing.sum(), 'row')}, first at {_first(missing, source)}."
-            )
-        if own.n_unique() < len(own):
-            repeated = ~own.is_first_distinct()
-            raise InputError(
-                f"Ids are repeated in {counted(repeated.sum(), 'row')}, first at {_first(repeated, source)}: "
-                f"{quoted(own.filter(repeated).unique(maintain_order=True), 3)}. Keep one row for each id."
-            )
-    frames = [own.to_frame("id") for own, _ in sides]
-    rows = frames[0].join(
-        frames[1].with_row_index("row"), on="id", how="left", maintain_order="left"
-    )["row"]
-    if rows.has_nulls() or len(ids) != len(other_ids):
-        problems = [
-            f"{counted(lone.sum(), 'id')} of {source.name} cannot be found in {partner.name} "
-            f"({quoted(own.filter(lone), 3)}; first at {_first(lone, source)})"
-            for (own, source), (theirs, partner) in (sides, sides[::-1])
-            if (lone := ~own.is_in(theirs.implode())).any()
-        ]
+class Side(NamedTuple):
+    """A file, with the columns that were read and the name of its id."""
+
+    table: Table
+    frame: pl.DataFrame
+    key: str | None
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.frame[self.key or ""]
+
+
+def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None, str | None]:
+    """Each file's id column. An unnamed index is one only if both have nothing better."""
+    sources = (table, truth)
+    if given:
+        names = [part for name in given for part in _one_or_two(name, sources)]
+        if len(names) > 2:
+            raise InputError(f"{option('ids')} takes one column, or one for each of the two files.")
+        pairs = zip((names[0], names[-1]), sources, strict=True)
+        own, other = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
+        return own, other
+    columns = [[] if source.bare else source.columns for source in sources]
+    shared = set(map(squeezed, columns[0])) & set(map(squeezed, columns[1]))
+    found = [find_role("ids", [c for c in side if squeezed(c) in shared], "") for side in columns]
+    if not all(found):
+        found = [find_role("ids", side, "") for side in columns]
+    if not all(found):
+        _check_no_other_key(table, truth)
+    if not any(found) and all(side and is_index(side[0]) for side in columns):
+        found = columns
+    return found[0][0] if found[0] else None, found[1][0] if found[1] else None
+
+
+def _one_or_two(name: str, sources: tuple[Table, Table]) -> list[str]:
+    return [name] if name in sources[0].columns else str(name).split(",")
+
+
+def _check_no_other_key(table: Table, truth: Table) -> None:
+    """Refuse to pair by position against the evidence of a key whose name is not known."""
+    others = _possible_keys(truth)
+    for name, own in _possible_keys(table).items():
+        for other_name, other in others.items():
+            rows, alike = min(len(own), len(other)), squeezed(name) == squeezed(other_name)
+            met = own.is_in(other.implode())
+            if (met.any() if alike else met.all()) and not own[:rows].equals(other[:rows]):
+                raise InputError(
+                    f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids, "
+                    "and they are in another order. To join on them, pass "
+                    f"{option('ids', name if alike else f'{name},{other_name}')}; to pair by "
+                    "position, remove one of the two columns."
+                )
+
+
+def _possible_keys(table: Table) -> dict[str, pl.Series]:
+    names = [name for name in named_columns(table) if roles_of(name).keys() <= {"ids"}]
+    if len(table.columns) == 1 or len(table.head) <= 2:
+        return {}
+    columns = [table.head[name] for name in names[:MOST_POSSIBLE_KEYS]]
+    texts = {c.name: as_ids(c).cast(pl.String) for c in columns if not c.dtype.is_nested()}
+    return {
+        name: text
+        for name, text in texts.items()
+        if text.n_unique() == len(text) and not text.str.contains(r"^-?\d*[.,]\d+$").any()
+    }
+
+
+def are_joined(own: Side, other: Side) -> bool:
+    """A fresh index says no more than the position does, so it is not joined on."""
+    if own.key is None or other.key is None:
+        return False
+    if not is_index(own.key):
+        return True
+    fresh = [_is_fresh(side.ids) for side in (own, other)]
+    if sum(fresh) == 1 and as_ids(own.ids).sort().equals(as_ids(other.ids).sort()):
         raise InputError(
-            f"The files do not have the same ids: {'; '.join(problems)}. Give both the same rows."
+            f"{own.table.name} and {other.table.name} have the same unnamed index in another "
+            f"order. To join on it, pass {option('ids', 1)}; to pair by position, remove it."
         )
-    return rows.to_numpy()
+    return not any(fresh)
 
 
-def rows_by_position(rows: int, table: Table, other_rows: int, other: Table) -> Array:
-    if rows != other_rows:
-        raise InputError(
-            f"{table.name} has {counted(rows, 'row')} and {other.name} has {other_rows:,}, so they cannot "
-            "be paired by position. Give both the same rows, or both an id column."
-        )
-    return np.arange(rows)
-
-
-def is_shuffled_index(index: pl.Series) -> bool:
-    """Whether an unnamed index says more than the position does."""
+def _is_fresh(index: pl.Series) -> bool:
     numbers = index.cast(pl.Int64, strict=False)
-    return numbers.has_nulls() or not (
-        numbers[0] in (0, 1) and (numbers.diff().drop_nulls() == 1).all()
+    steps = numbers.diff().drop_nulls()
+    return not numbers.has_nulls() and numbers[0] in (0, 1) and (steps == 1).all()
+
+
+def rows_by_position(own: Side, other: Side) -> Array:
+    if len(own.frame) != len(other.frame):
+        raise InputError(
+            f"{own.table.name} has {counted(len(own.frame), 'row')} and {other.table.name} has "
+            f"{len(other.frame):,}, so they cannot be paired by position. Give both the same "
+            "rows, or both an id column."
+        )
+    return np.arange(len(own.frame))
+
+
+def rows_by_id(own: Side, other: Side) -> Array:
+    """For each row of `own`, the row of `other` with its id."""
+    ids = [as_ids(side.ids) for side in (own, other)]
+    if ids[0].dtype != ids[1].dtype:
+        ids = [column.cast(pl.String) for column in ids]
+    if len(ids[0]) == len(ids[1]):
+        # Sorted by a number that stands for each id, both sides must come out the same.
+        keys = [c.to_numpy() if c.dtype.is_integer() else c.hash().to_numpy() for c in ids]
+        orders, rows = [key.argsort() for key in keys], np.empty(len(ids[0]), np.int64)
+        rows[orders[0]] = orders[1]
+        distinct = np.diff(keys[1][orders[1]]).all() or ids[1].n_unique() == len(rows)
+        if distinct and not ids[0].has_nulls() and ids[1].gather(rows).equals(ids[0]):
+            return rows
+    raise _mismatch([(ids[0], own.table), (ids[1], other.table)])
+
+
+def _mismatch(sides: list[tuple[pl.Series, Table]]) -> InputError:
+    for ids, table in sides:
+        if (missing := ids.is_null()).any():
+            return InputError(f"The id is missing in {_rows(missing, table)}. Give each row one.")
+        if (repeated := ~ids.is_first_distinct()).any():
+            examples = quoted(ids.filter(repeated).unique(maintain_order=True), 3)
+            return InputError(
+                f"Ids are repeated in {_rows(repeated, table)}: {examples}. "
+                "Keep one row for each id."
+            )
+    problems = [
+        f"{partner.name} lacks {quoted(ids.filter(lone), 3)} ({_rows(lone, table)})"
+        for (ids, table), (theirs, partner) in (sides, sides[::-1])
+        if (lone := ~ids.is_in(theirs.implode())).any()
+    ]
+    return InputError(
+        f"The files do not have the same ids: {'; '.join(problems)}. Give both the same rows."
     )
 
 
-def _first(mask: pl.Series, table: Table) -> str:
-    return table.place(int(mask.arg_true()[0]))
+def _rows(mask: pl.Series, table: Table) -> str:
+    rows = mask.arg_true()
+    return f"{counted(len(rows), 'row')}, first at {table.place(int(rows[0]))}"

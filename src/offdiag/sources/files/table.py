@@ -11,9 +11,11 @@ import polars as pl
 from offdiag.errors import InputError
 from offdiag.sources.columns import is_index
 from offdiag.sources.files.origin import Origin
+from offdiag.wording import quoted
 
 BATCH_ROWS = 1 << 19
 PEEKED_ROWS = 10_000
+SMALL_BYTES = 1 << 16  # Such a file is read once, and whole.
 
 
 class Table(ABC):
@@ -50,17 +52,25 @@ class FrameTable(Table):
     """A table that Polars holds or can scan."""
 
     def __init__(
-        self, origin: Origin, frame: pl.LazyFrame, place: Callable[[int], str] | None = None
+        self,
+        origin: Origin,
+        frame: pl.DataFrame | pl.LazyFrame,
+        place: Callable[[int], str] = lambda row: f"row {row + 1}",
     ) -> None:
-        self.name, self.origins, self._frame = origin.name, [origin], frame
-        self._place = place or (lambda row: f"row {row + 1}")
+        self.name, self.origins, self._place = origin.name, [origin], place
         with readable(self.name):
-            self.columns = frame.collect_schema().names()
+            small = isinstance(frame, pl.LazyFrame) and origin.stamp[0] <= SMALL_BYTES
+            first = frame.lazy().head(BATCH_ROWS).collect() if small else None
+            self._frame = frame if first is None or len(first) == BATCH_ROWS else first
+            self.columns = self._frame.collect_schema().names()
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
-        chosen = self._frame.select(pl.nth([self.columns.index(name) for name in columns]))
+        if isinstance(self._frame, pl.DataFrame):
+            yield from chosen(self._frame, columns).iter_slices(rows)
+            return
+        query = self._frame.select(pl.nth([self.columns.index(name) for name in columns]))
         with readable(self.name):
-            yield from chosen.collect_batches(chunk_size=rows)
+            yield from query.collect_batches(chunk_size=rows)
 
     def place(self, row: int) -> str:
         return f"{self._place(row)} of {self.name}"
@@ -71,11 +81,8 @@ class Stacked(Table):
 
     def __init__(self, parts: list[Table]) -> None:
         self._parts, first = parts, parts[0]
-        self.name = (
-            f"{first.name} and {len(parts) - 1:,} more"
-            if len(parts) > 2
-            else f"{first.name} and {parts[1].name}"
-        )
+        others = f"{len(parts) - 1:,} more" if len(parts) > 2 else parts[1].name
+        self.name = f"{first.name} and {others}"
         self.origins = [origin for part in parts for origin in part.origins]
         self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         self.bare = all(part.bare for part in parts)
@@ -83,20 +90,24 @@ class Stacked(Table):
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         for part in self._parts:
-            spelled = {name.casefold(): name for name in part.columns} | {
-                name: name for name in part.columns
-            }
-            own = [spelled.get(name, spelled.get(name.casefold())) for name in columns]
-            present = {
-                mine: name
-                for mine, name in zip(part.columns if self.bare else own, columns, strict=True)
-                if mine is not None
-            }
-            if not present:
-                raise InputError(f"{part.name} has none of the columns of {self._parts[0].name}.")
+            present = self._spelled(part, columns)
             absent = [pl.lit(None).alias(name) for name in columns if name not in present.values()]
             for batch in part.batches(list(present), rows):
-                yield batch.rename(present).with_columns(absent)[list(columns)]
+                yield chosen(batch.rename(present).with_columns(absent), columns)
+
+    def _spelled(self, part: Table, columns: Sequence[str]) -> dict[str, str]:
+        """From a part's own name for each of the columns that it has, to the first part's."""
+        if self.bare:
+            return dict(zip(part.columns, columns, strict=False))
+        own = {name.casefold(): name for name in part.columns} | {n: n for n in part.columns}
+        pairs = [(own.get(name, own.get(name.casefold())), name) for name in columns]
+        present = {mine: name for mine, name in pairs if mine is not None}
+        if not present:
+            raise InputError(
+                f"{part.name} has none of the columns {quoted(columns)}. Give every file the "
+                f"header of {self._parts[0].name}."
+            )
+        return present
 
     def place(self, row: int) -> str:
         for part in self._parts[:-1]:
@@ -107,9 +118,27 @@ class Stacked(Table):
         return self._parts[-1].place(row)
 
 
+def chosen(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Without a query, and without taking a name such as * for a pattern."""
+    if list(columns) == frame.columns:
+        return frame
+    return pl.DataFrame({name: frame.get_column(name) for name in columns})
+
+
 def stacked(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
     with readable(name):
-        return pl.concat(list(batches), how="vertical_relaxed")
+        if not (frames := list(batches)):
+            raise InputError(f"{name} has no rows of data.")
+        return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
+
+
+def numbered_names(width: int) -> list[str]:
+    """For columns without a header. Bare numbers could be taken for the names of classes."""
+    return [f"column {position + 1}" for position in range(width)]
+
+
+def is_numbered(name: str) -> bool:
+    return name.removeprefix("column ").isdigit() and not name.isdigit()
 
 
 @contextmanager
@@ -117,7 +146,12 @@ def readable(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"Cannot read {name}: {str(error).partition(chr(10))[0][:200]}") from None
+        raise unreadable(name, error) from None
+
+
+def unreadable(name: str, error: BaseException) -> InputError:
+    cause = str(error).partition("\n")[0][:200].rstrip(".")
+    return InputError(f"Cannot read {name}: {cause}. Is it whole, and of the kind its name says?")
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:

@@ -1,0 +1,224 @@
+"""From each container and file format to the confusion matrix, beside the quickest other ways.
+
+Run alone with `python benchmarks/inputs.py [WORDS IN THE ROW]`.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import torch
+from harness import Race, run
+from sklearn.metrics import confusion_matrix, multilabel_confusion_matrix
+from torchmetrics.functional.classification import (
+    multiclass_confusion_matrix,
+    multilabel_stat_scores,
+)
+
+import offdiag as od
+
+SIZES = {"1,000": 1000, "1M": 1_000_000}
+MOST_SHEET_ROWS = 50_000
+WORDS = np.array(
+    ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
+)
+CLASSES = len(WORDS)
+
+
+def labels(rows):
+    random = np.random.default_rng(0)
+    actual = random.integers(CLASSES, size=rows)
+    return actual, np.where(random.random(rows) < 0.8, actual, random.integers(CLASSES, size=rows))
+
+
+def cells(counts):
+    """Each way's answer in one form, whatever the order of its classes."""
+    counts = np.asarray(counts).ravel()
+    return np.sort(counts[counts > 0])
+
+
+def grouped(frame):
+    counts = frame.lazy().group_by("actual", "predicted").len().collect()
+    return counts["len"].to_numpy()
+
+
+def polars(actual, predicted):
+    return grouped(pl.DataFrame({"actual": actual, "predicted": predicted}))
+
+
+def arrow(actual, predicted):
+    table = pa.table({"actual": actual, "predicted": predicted})
+    return table.group_by(["actual", "predicted"]).aggregate([([], "count_all")])["count_all"]
+
+
+def torchmetrics(actual, predicted):
+    return multiclass_confusion_matrix(predicted, actual, CLASSES, validate_args=False)
+
+
+POLARS, CROSSTAB = {"Polars group-by": polars}, {"pd.crosstab": pd.crosstab}
+ARROW, TORCH = {"Arrow group-by": arrow}, {"torchmetrics unchecked": torchmetrics}
+CONTAINERS = {
+    "list of integers": (lambda codes: codes.tolist(), POLARS),
+    "list of strings": (lambda codes: WORDS[codes].tolist(), POLARS),
+    "NumPy floats": (lambda codes: codes.astype(float), POLARS),
+    "NumPy strings": (lambda codes: WORDS[codes], POLARS),
+    "pandas integers": (pd.Series, POLARS | CROSSTAB),
+    "pandas nullable integers": (lambda codes: pd.Series(codes, dtype="Int64"), POLARS),
+    "pandas strings": (lambda codes: pd.Series(WORDS[codes], dtype="str"), POLARS | CROSSTAB),
+    "pandas objects": (lambda codes: pd.Series(WORDS.astype(object)[codes], dtype=object), POLARS),
+    "pandas categorical": (lambda codes: pd.Series(WORDS[codes], dtype="category"), POLARS),
+    "Polars integers": (pl.Series, POLARS),
+    "Polars strings": (lambda codes: pl.Series(WORDS).gather(codes), POLARS),
+    "Polars categorical": (lambda codes: pl.Series(WORDS).cast(pl.Categorical)[codes], POLARS),
+    "Arrow integers": (pa.array, POLARS | ARROW),
+    "Arrow strings": (lambda codes: pa.array(WORDS).take(codes), POLARS | ARROW),
+    "PyTorch integers": (torch.tensor, TORCH),
+}
+FORMATS = {
+    "csv": (pl.DataFrame.write_csv, pl.scan_csv),
+    "tsv": (
+        lambda frame, path: frame.write_csv(path, separator="\t"),
+        lambda path: pl.scan_csv(path, separator="\t"),
+    ),
+    "csv.gz": (lambda frame, path: frame.write_csv(path, compression="gzip"), pl.scan_csv),
+    "parquet": (pl.DataFrame.write_parquet, pl.scan_parquet),
+    "arrow": (pl.DataFrame.write_ipc, pl.scan_ipc),
+    "json": (pl.DataFrame.write_json, pl.read_json),
+    "jsonl": (pl.DataFrame.write_ndjson, pl.scan_ndjson),
+    "xlsx": (pl.DataFrame.write_excel, pl.read_excel),
+    "npz": (
+        lambda frame, path: np.savez(path, **{c.name: c.to_numpy().astype(str) for c in frame}),
+        lambda path: pl.DataFrame(dict(np.load(path))),
+    ),
+}
+PANDAS_READERS = {
+    "csv": pd.read_csv,
+    "tsv": pd.read_table,
+    "csv.gz": pd.read_csv,
+    "parquet": pd.read_parquet,
+    "arrow": pd.read_feather,
+    "json": pd.read_json,
+    "jsonl": lambda path: pd.read_json(path, lines=True),
+    "xlsx": pd.read_excel,
+    "npz": lambda path: pd.DataFrame(dict(np.load(path))),
+}
+
+
+def race(work, ours, peers, *arguments, target=2):
+    def timed(count):
+        return lambda: cells(count(*arguments))
+
+    return Race(work, timed(ours), {name: timed(peer) for name, peer in peers.items()}, target)
+
+
+def containers(size, actual, predicted):
+    for name, (make, peers) in CONTAINERS.items():
+        slow = {"scikit-learn": confusion_matrix} if len(actual) < 10_000 else {}
+        pair = make(actual), make(predicted)
+        yield race(f"{name}, {size} rows", od.confusion_matrix, peers | slow, *pair)
+
+
+def layouts(size, actual, predicted):
+    one_hot = np.eye(CLASSES, dtype=np.float32)
+    truth, table = one_hot[actual], one_hot[predicted] * 0.9 + 0.01
+
+    def decoded(truth, table):
+        return torchmetrics(torch.from_numpy(truth).argmax(1), torch.from_numpy(table))
+
+    peers = {"torchmetrics unchecked": decoded}
+    yield race(f"one-hot and probabilities, {size} rows", od.confusion_matrix, peers, truth, table)
+
+    def ours_ignoring(*maps):
+        return od.confusion_matrix(*maps, ignore=255)
+
+    def theirs_ignoring(actual, predicted):
+        options = {"ignore_index": 255, "validate_args": False}
+        return multiclass_confusion_matrix(predicted, actual, CLASSES, **options)
+
+    maps = np.where(np.arange(len(actual)) % 20, actual, 255), predicted
+    maps = [torch.tensor(side).reshape(10, 10, -1) for side in maps]
+    peers = {"torchmetrics unchecked": theirs_ignoring}
+    yield race(f"label maps with ignore, {size} pixels", ours_ignoring, peers, *maps)
+
+    def ours_sets(*tables):
+        ev = od.evaluate(*tables, multilabel=True)
+        return [ev.metric("tp", label).value for label in range(CLASSES)]
+
+    def theirs_sets(*tables):
+        actual, predicted = map(torch.from_numpy, tables)
+        options = {"average": None, "validate_args": False}
+        return multilabel_stat_scores(predicted, actual, CLASSES, **options)[:, 0]
+
+    peers = {
+        "torchmetrics unchecked": theirs_sets,
+        "scikit-learn": lambda *tables: multilabel_confusion_matrix(*tables)[:, 1, 1],
+    }
+    tables = [(one_hot[side] + one_hot[side // 2] > 0).astype(int) for side in (actual, predicted)]
+    yield race(f"multi-label indicators, {size} rows", ours_sets, peers, *tables)
+
+
+def files(size, actual, predicted, folder):
+    """The peer is the script that people write. Bare Polars, which checks nothing, is the floor."""
+    words = pl.Series(WORDS)
+    whole = pl.DataFrame({"actual": words[actual], "predicted": words[predicted]})
+    for suffix, (write, scan) in FORMATS.items():
+        frame = whole.head(MOST_SHEET_ROWS) if suffix == "xlsx" else whole
+        write(frame, path := folder / f"{len(frame)}.{suffix}")
+        work = f".{suffix} file, {size if len(frame) == len(whole) else f'{len(frame):,}'} rows"
+
+        def ours(path):
+            return od.confusion_matrix(data=path)
+
+        def script(path, read=PANDAS_READERS[suffix]):
+            frame = read(path)
+            return pd.crosstab(frame["actual"], frame["predicted"])
+
+        yield race(work, ours, {"pandas and pd.crosstab": script}, path)
+        bare = {"bare Polars": lambda path, scan=scan: grouped(scan(path))}
+        yield race(f"{work}, beside the floor", ours, bare, path, target=None)
+
+
+def two_files(size, actual, predicted, folder):
+    ids, order = np.arange(len(actual)), np.random.default_rng(1).permutation(len(actual))
+    paths = folder / "truth.csv", folder / "submission.csv"
+    pl.DataFrame({"id": ids, "actual": WORDS[actual]}).write_csv(paths[0])
+    pl.DataFrame({"id": ids, "predicted": WORDS[predicted]})[order].write_csv(paths[1])
+
+    def ours(truth, submission):
+        return od.confusion_matrix(data=submission, truth=truth)
+
+    def script(truth, submission):
+        frame = pd.read_csv(truth).merge(pd.read_csv(submission), on="id", validate="1:1")
+        return pd.crosstab(frame["actual"], frame["predicted"])
+
+    peers = {"pandas and pd.crosstab": script}
+    yield race(f"two files joined on an id, {size} rows", ours, peers, *paths)
+
+    paths = folder / "true.txt", folder / "predicted.txt"
+    for path, side in zip(paths, (actual, predicted), strict=True):
+        pl.DataFrame([side]).write_csv(path, include_header=False)
+    peers = {"np.loadtxt and scikit-learn": lambda *p: confusion_matrix(*map(np.loadtxt, p))}
+    yield race(f"two files of one label a line, {size} rows", ours, peers, *paths)
+
+    paths = folder / "true.npy", folder / "predicted.npy"
+    for path, side in zip(paths, (actual, predicted), strict=True):
+        np.save(path, side)
+    peers = {"np.load and scikit-learn": lambda *p: confusion_matrix(*map(np.load, p))}
+    yield race(f"two .npy files, {size} rows", ours, peers, *paths)
+
+
+def races():
+    for size, rows in SIZES.items():
+        pair = labels(rows)
+        yield from containers(size, *pair)
+        yield from layouts(size, *pair)
+        with tempfile.TemporaryDirectory() as folder:
+            yield from files(size, *pair, Path(folder))
+            yield from two_files(size, *pair, Path(folder))
+
+
+if __name__ == "__main__":
+    run(races())

@@ -1,0 +1,122 @@
+"""Refuse values that cannot have been meant as the labels of one set of classes."""
+
+from collections.abc import Sequence
+from math import isinf
+
+from offdiag.errors import InputError, option
+from offdiag.sources.inputs import Options
+from offdiag.tally.labels import as_number, natural_order
+from offdiag.types import Label
+from offdiag.wording import listing, quoted
+
+MOST_CLASSES = 1_000_000
+_MANY_CLASSES = 1000
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+Labels = Sequence[Label]
+
+
+def check_labels(
+    actual: Labels, predicted: Labels, rows: int, options: Options, from_file: bool
+) -> None:
+    """Listing the classes vouches for them, so only what no list could explain is then refused."""
+    vouched = options.classes is not None
+    if not vouched:
+        _check_not_scores(actual, predicted)
+    _check_not_ids(actual, predicted, rows)
+    if not (vouched and from_file):
+        check_types(actual, predicted, from_file)
+    if not vouched and predicted and isinstance(actual[0], str):
+        if from_file:
+            _check_no_total(actual, predicted)
+            _check_shared(actual, predicted, rows)
+        elif options.ignore_case is None:
+            _check_case(actual, predicted)
+
+
+def check_types(actual: Labels, predicted: Labels, from_file: bool) -> None:
+    if from_file:
+        kinds = [{as_number(str(label)) is None for label in side} for side in (actual, predicted)]
+        mixed = kinds in ([{True}, {False}], [{False}, {True}])
+    else:
+        mixed = len({isinstance(label, str) for label in (*actual, *predicted)}) > 1
+    if mixed:
+        way_out = (
+            f"If the numbers stand for those words, say which is which with {option('names')}."
+            if from_file
+            else "Convert them all to one type, so that 1 is not counted apart from '1'."
+        )
+        raise InputError(f"The labels mix numbers and text: {_held(actual, predicted)}. {way_out}")
+
+
+def _held(actual: Labels, predicted: Labels) -> str:
+    sides = ("actual", actual), ("predicted", predicted)
+    return " and ".join(f"{role} has {quoted(natural_order(side))}" for role, side in sides if side)
+
+
+def _check_not_scores(actual: Labels, predicted: Labels) -> None:
+    """Refuse fractions, unless most of them are classes on both sides, as half stars are."""
+    own, other = ({label for label in side if _is_fraction(label)} for side in (actual, predicted))
+    either = own | other
+    if any(isinstance(label, float) and isinf(label) for label in either):
+        raise InputError("A label is infinite. Replace it, or make it NaN if it is missing.")
+    if not either or (2 * len(own & other) >= len(either) and len(either) <= 100):
+        return
+    if len(other) >= len(own):
+        role, fractions = "predicted", other
+        way_out = (
+            f"Pass them as {option('probabilities')}, {option('logits')} or {option('scores')}."
+        )
+    else:
+        role, fractions, way_out = "actual", own, "The true labels come first."
+    raise InputError(
+        f"{role} holds {listing(sorted(fractions, key=str), 3)}, which look like probabilities or "
+        f"scores, not labels. {way_out} If they are classes, list them in {option('classes')}."
+    )
+
+
+def _is_fraction(label: Label) -> bool:
+    if isinstance(label, str):
+        return label[-1:].isdigit() and isinstance(as_number(label.replace(",", ".")), float)
+    return isinstance(label, float)
+
+
+def _check_not_ids(actual: Labels, predicted: Labels, rows: int) -> None:
+    for role, own, other in (("actual", actual, predicted), ("predicted", predicted, actual)):
+        all_different = len(own) == rows > _MANY_CLASSES and 0 < len(other) * 10 < rows
+        if all_different or len(own) > MOST_CLASSES:
+            raise InputError(
+                f"{role} has {len(own):,} different values in {rows:,} rows, such as "
+                f"{quoted(own[:2])}. That looks like an id column, not labels: choose another with "
+                f"{option(role)}. The limit is {MOST_CLASSES:,} classes."
+            )
+
+
+def _check_case(actual: Labels, predicted: Labels) -> None:
+    """Labels in memory are taken as they are, unless each side has its own spelling of one."""
+    folded = {str(label).strip().casefold(): label for label in set(actual) - set(predicted)}
+    for label in sorted(map(str, set(predicted) - set(actual))):
+        if len(word := label.strip().casefold()) > 1 and word in folded:
+            raise InputError(
+                f"actual has {folded[word]!r} where predicted has {label!r}. Pass "
+                f"{option('ignore_case', True)} if they are one class, or "
+                f"{option('match_case', True)} if they are not."
+            )
+
+
+def _check_shared(actual: Labels, predicted: Labels, rows: int) -> None:
+    several = min(len(actual), len(predicted)) > 1 and rows >= 2 * (len(actual) + len(predicted))
+    if several and set(actual).isdisjoint(predicted):
+        raise InputError(
+            f"No label is on both sides: {_held(actual, predicted)}. Spell the classes alike, or "
+            f"list them all in {option('classes')} if they really differ."
+        )
+
+
+def _check_no_total(actual: Labels, predicted: Labels) -> None:
+    words = [str(label) for label in (*actual, *predicted) if as_number(str(label)) is None]
+    if len(words) == 1 and words[0].casefold().strip(":") in _SUMMARIES:
+        raise InputError(
+            f"Among numbers, the label {words[0]!r} looks like a spreadsheet's last row. "
+            f"Remove that row, or list the classes in {option('classes')}."
+        )
