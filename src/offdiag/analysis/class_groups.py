@@ -13,7 +13,7 @@ from offdiag.types import Array
 FEWEST_CLASSES = 12  # Fewer are easy to read in their own order.
 MOST_CLASSES = 5000
 STRONGEST = 30  # The links of a class that count. Its weaker ones are mostly noise.
-ROUNDS = 2  # Of finding groups, and then the resolution that suits them.
+ROUNDS = 3  # Of finding groups, and then the resolution that suits them.
 CLEAR = 0.1  # Of the errors, the share by which groups must beat chance.
 
 Links = list[dict[int, float]]

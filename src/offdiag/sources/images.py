@@ -32,6 +32,7 @@ class Images:
 
     def __init__(self, given: Any, rows: Rows, source: str | None = None) -> None:
         length = rows.input_length or len(rows)
+        self.is_column = isinstance(given, str) and _numpy_file(given) is None
         if isinstance(given, str | os.PathLike):
             given = _named(os.fspath(given), rows, length, source)
         if not hasattr(given, "__len__") or isinstance(given, Mapping | bytes | set):
@@ -111,10 +112,15 @@ def _range(values: Array) -> tuple[float, float]:
     return (0, 255) if values.dtype == np.uint8 and high > 1 else (low, high)
 
 
-def _named(name: str, rows: Rows, length: int, source: str | None) -> Any:
+def _numpy_file(name: str) -> tuple[str, str] | None:
+    """The path, and the array's name if one is given, as in `mnist.npz:x_test`."""
     path, _, key = name.rpartition(":") if ".npz:" in name.lower() else (name, "", "")
-    if path.lower().endswith((".npy", ".npz")):
-        return _from_file(path, key, length)
+    return (path, key) if path.lower().endswith((".npy", ".npz")) else None
+
+
+def _named(name: str, rows: Rows, length: int, source: str | None) -> Any:
+    if file := _numpy_file(name):
+        return _from_file(*file, length)
     if rows.details is None or not rows.details.columns:
         raise InputError(
             f"{name!r} is not an .npy or .npz file, and there are no columns to find it among. "

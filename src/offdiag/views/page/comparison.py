@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
+import numpy as np
 from markupsafe import Markup
 
 from offdiag.analysis.calibration import calibration
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.mistakes import Selection
+from offdiag.errors import InputError, option
 from offdiag.views import cells
 from offdiag.views.cells import Summary
 from offdiag.views.comparison import comparison_document
@@ -73,7 +75,10 @@ def _differences(summary: Summary) -> Markup:
     parts = []
     for pair in summary.get("pairs", [summary]):
         forest = forests.differences(summary, pair)
-        parts += [blocks_html([Heading(forest.title)]), forest_html(forest, "metric")]
+        parts += [
+            blocks_html([Heading(forest.title, "new minus old")]),
+            forest_html(forest, "metric"),
+        ]
     note = f"{forest.note} One that crosses the upright zero line shows no clear change."
     return section("Differences", *parts, glossary(list(summary["differences"])), note=note)
 
@@ -96,6 +101,13 @@ def _classes(summary: Summary) -> Markup:
 
 
 def _rows(changed: Sequence[tuple[Content, Selection]]) -> Markup:
+    if changed and (images := changed[0][0].pictures) and not images.is_column:
+        old, new = (content.rows.positions for content, _ in changed if content.rows)
+        if not np.array_equal(old, new):
+            raise InputError(
+                "The models have their rows in different orders, so one array of images cannot "
+                f"match both. Give {option('images')} a column of paths, or sort the rows alike."
+            )
     headings = (
         Heading("Fixed", "with the old model's wrong prediction"),
         Heading("Broken", "with the new model's wrong prediction"),

@@ -93,6 +93,8 @@ def _classes(summary: Summary) -> Markup:
     forest = forests.classes(
         summary, MOST_CLASSES, list(dict.fromkeys(usual + asked[:4])), usual[-1]
     )
+    if len(forest.names) == 1 and not decided:  # The verdict has said it all.
+        return Markup()
     kind = "label" if summary.get("multilabel") else "class"
     table = forest_html(forest, kind, searchable=len(forest.names) > 20)
     note = "Recall is a class's own accuracy. " * decided + forest.note

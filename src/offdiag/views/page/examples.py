@@ -2,7 +2,7 @@
 
 import base64
 import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,25 +10,24 @@ import numpy as np
 from markupsafe import Markup
 
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.mistakes import Selection, most_confident_first, other_columns
+from offdiag.analysis.mistakes import Selection, other_columns
 from offdiag.analysis.scanned import Scanned
 from offdiag.errors import InputError, option
 from offdiag.tally.rows import Rows
-from offdiag.types import Array
 from offdiag.views.document import visible
 from offdiag.views.page.frame import rendered
+from offdiag.views.page.sampling import LISTED, of_each_cell
 from offdiag.views.plots.chart import sureness
 from offdiag.wording import counted, figure, listing, shortened
 
 if TYPE_CHECKING:
     from offdiag.sources.images import Images
 
-PER_CELL, PER_RIGHT_CELL = 30, 10
-LISTED = 18
+PER_CELL = 30, 10  # Of a wrong cell, and of a right one.
 THUMBNAIL = 112
 LONGEST_TEXT = 600
 MOST_WITH_CONTENT = 1200
-FEW_CLASSES_BYTES, MANY_CLASSES_BYTES = 90_000, 330_000
+FEW_CLASSES_BYTES, MANY_CLASSES_BYTES = 80_000, 330_000
 
 
 @dataclass(frozen=True)
@@ -119,18 +118,10 @@ class Content:
         )
 
     def of_each_cell(self) -> Selection:
-        """Cell by cell, the most confident first. Within the budget, larger errors get more."""
         assert self.rows is not None
-        most = self.per_cell or PER_CELL
-        ranked = most_confident_first(self.evidence, self.rows.take(_candidates(self.rows, most)))
-        order, rank, size = _by_cell(ranked.rows, np.arange(len(ranked.rows)))
-        is_right = (ranked.rows.actual == ranked.rows.predicted)[order]
-        kept = (rank < np.where(is_right, self.per_cell or PER_RIGHT_CELL, most)).nonzero()[0]
-        if self.per_cell is None:
-            turn = (rank + 1) / np.where(is_right, 0.9, np.sqrt(size))
-            kept = np.sort(kept[turn[kept].argsort(kind="stable")[: self._budget(ranked.rows)]])
-        numbers = {name: values[order[kept]] for name, values in ranked.numbers.items()}
-        return replace(ranked, rows=ranked.rows.take(order[kept]), numbers=numbers)
+        if self.per_cell is not None:
+            return of_each_cell(self.evidence, self.rows, (self.per_cell,) * 2, len(self.rows))
+        return of_each_cell(self.evidence, self.rows, PER_CELL, self._budget(self.rows))
 
     def _budget(self, rows: Rows) -> int:
         if self.pictures or self.columns:
@@ -139,23 +130,6 @@ class Content:
         each = np.mean([len(ascii(str(name))) for name in ids[:: len(ids) // 200 + 1]]) + 1
         each += 9 * (rows.scores is not None)
         return int((FEW_CLASSES_BYTES if len(rows.labels) <= 40 else MANY_CLASSES_BYTES) / each)
-
-
-def cell_keys(rows: Rows) -> Array:
-    size = len(rows.labels)
-    return np.asarray(rows.actual.astype(np.min_scalar_type(size * size)) * size + rows.predicted)
-
-
-def _by_cell(rows: Rows, among: Array) -> tuple[Array, Array, Array]:
-    """The positions sorted by cell, each one's rank in its cell, and that cell's size."""
-    keys = cell_keys(rows)[among]
-    order = keys.argsort(kind="stable")
-    starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)[1:]
-    return among[order], np.arange(len(order)) - starts.repeat(sizes), sizes.repeat(sizes)
-
-
-def _candidates(rows: Rows, most: int) -> Array:
-    return np.arange(len(rows))
 
 
 def _text(value: object) -> str:

@@ -7,8 +7,9 @@ from markupsafe import Markup
 
 from offdiag.views.cells import Summary
 from offdiag.views.document import visible
-from offdiag.views.page.examples import Content, cell_keys
+from offdiag.views.page.examples import Content
 from offdiag.views.page.frame import rendered, section
+from offdiag.views.page.sampling import cell_keys
 from offdiag.views.plots.grid import MOST_NAMED, Grid
 from offdiag.wording import amount, counted, listing
 

@@ -13,7 +13,7 @@ from offdiag.views.page.frame import blocks_html, rendered, section
 from offdiag.views.plots.chart import capital
 from offdiag.wording import listing
 
-NO_ROWS = "This page holds no single row of the data."
+NO_ROWS = "This page holds no individual rows."
 
 
 def about(name: str) -> str:
@@ -59,7 +59,7 @@ def methods_section(summary: Summary, read: str, estimates: Summary, held: str) 
             ]
         ),
         Bullets(
-            [[capital(how), quiet(f": {listing(titles, 12)}")] for how, titles in by_method.items()]
+            [[capital(how), quiet(f": {listing(titles, 30)}")] for how, titles in by_method.items()]
         ),
     ]
     return section("Methods", blocks_html(blocks))

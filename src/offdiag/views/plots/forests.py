@@ -63,8 +63,7 @@ def differences(summary: Summary, pair: Summary) -> Forest:
         for name in changes
     ]
     facts = {
-        name: [cells.number(change[side]) for change in changes.values()]
-        for side, name in sides(pair).items()
+        side: [cells.number(change[side]) for change in changes.values()] for side in ("old", "new")
     }
     chances = (change.get("p") for change in changes.values())
     facts["p-value"] = ["" if p is None else "<0.001" if p < 0.001 else figure(p) for p in chances]

@@ -28,7 +28,7 @@ def draw_gallery(selection: Selection, images: Images, most: int, ax: Axes | Non
     down = ceil(count / across) * (_TILE + _WORDS)
     ax = style.new_axes(ax, 1.3 * across + 0.1, 1.3 * down + 0.45)
     ax.set_axis_off()
-    is_right = np.array_equal(shown.rows.actual, shown.rows.predicted)
+    is_right = columns["actual"] == columns["predicted"]
     title = counted(selection.total, "right answer" if is_right else "mistake")
     if count < selection.total:
         title = f"{count} of {title}" + ", the most confident first" * bool(shown.numbers)
@@ -45,7 +45,7 @@ def draw_gallery(selection: Selection, images: Images, most: int, ax: Axes | Non
             for side in ("actual", "predicted")
         ]
         lines += [f"{name} {sureness(name, columns[name][at])}" for name in shown.numbers]
-        size = min(SMALL, 0.105 * unit, 0.95 * unit / max(map(style.text_width, lines)))
+        size = min(SMALL, 0.105 * unit, 0.88 * unit / max(map(style.text_width, lines)))
         ax.text(left, top - 0.04, "\n".join(lines), va="bottom", in_layout=False, **lettering(size))
     return ax
 

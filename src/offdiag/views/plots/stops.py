@@ -36,20 +36,7 @@ class Stops:
                 f"A curve needs rows that are {evidence.name(label)} and rows that are not, "
                 "and only one kind occurs."
             )
-        sweep = Sweep.of(evidence.ranking(label))
-        finite = np.isfinite(sweep.thresholds)
-        scores = sweep.thresholds[finite].astype(float) if finite.any() else np.zeros(1)
-        if len(scores) > MOST_STOPS:
-            # The arcsine puts more of them where either kind of error is rare.
-            rates = sweep.tp / sweep.positives, sweep.fp / sweep.negatives
-            along = np.arcsin(np.sqrt(np.clip(rates, 0, 1))).sum(axis=0)[finite]
-            even = np.linspace(scores[0], scores[-1], MOST_STOPS // 4)
-            scores = np.unique(np.append(scores[spread(along, MOST_STOPS * 3 // 4)], even))[::-1]
-        gap = (scores[0] - scores[-1]) / 100 or max(abs(scores[0]), 1) / 100
-        highs, lows = np.append(scores[0] + gap, scores), np.append(scores, scores[-1] - gap)
-        if evidence.kind == "probabilities" and scores[0] < 1:
-            highs[0] = min(highs[0], 1)
-        rounded = map(_roundest, lows.tolist(), highs.tolist())
+        rounded = evidence.remembered(("stops", label), lambda: _round_stops(evidence, label))
         return cls(evidence, label, np.unique([*rounded, *keep])[::-1])
 
     @cached_property
@@ -88,6 +75,23 @@ def spread(rising: Array, most: int = MOST_STOPS) -> Array:
     # With the point before each, a long step stays a step and does not become a slope.
     long = np.diff(found, append=-1) == 0
     return np.unique(np.concatenate([found, found[long] - 1, [len(rising) - 1]]).clip(0))
+
+
+def _round_stops(evidence: Evidence, label: Label) -> list[float]:
+    sweep = Sweep.of(evidence.ranking(label))
+    finite = np.isfinite(sweep.thresholds)
+    scores = sweep.thresholds[finite].astype(float) if finite.any() else np.zeros(1)
+    if len(scores) > MOST_STOPS:
+        # The arcsine puts more of them where either kind of error is rare.
+        rates = sweep.tp / sweep.positives, sweep.fp / sweep.negatives
+        along = np.arcsin(np.sqrt(np.clip(rates, 0, 1))).sum(axis=0)[finite]
+        even = np.linspace(scores[0], scores[-1], MOST_STOPS // 4)
+        scores = np.unique(np.append(scores[spread(along, MOST_STOPS * 3 // 4)], even))[::-1]
+    gap = (scores[0] - scores[-1]) / 100 or max(abs(scores[0]), 1) / 100
+    highs, lows = np.append(scores[0] + gap, scores), np.append(scores, scores[-1] - gap)
+    if evidence.kind == "probabilities" and scores[0] < 1:
+        highs[0] = min(highs[0], 1)
+    return list(map(_roundest, lows.tolist(), highs.tolist()))
 
 
 def _swept(ranking: Ranking, thresholds: Array) -> Sweep:

@@ -80,7 +80,7 @@ def set_titles(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
 
 def text_width(text: str, size: float = 1) -> float:
     """In points, as `lettering` of this size sets it."""
-    font = font_manager.FontProperties(_families(), size=10)
+    font = font_manager.FontProperties(family=_families(), size=10)
     return float(text_to_path.get_text_width_height_descent(text, font, False)[0] * size / 10)
 
 

@@ -79,9 +79,12 @@ function showTip(pair, { clientX, clientY, pointerType }) {
   Object.assign(tip.style, { left: `${left}px`, top: `${clientY - tip.offsetHeight - 12}px` });
 }
 
-holder.addEventListener("focusin", ({ target }) => {
-  if (target.dataset.actual && !target.ariaSelected) choose(cellOf(target));
-});
+for (const event of ["focusin", "click"]) {
+  holder.addEventListener(event, ({ target }) => {
+    const cell = target.closest("[data-actual]");
+    if (cell && !cell.ariaSelected) choose(cellOf(cell));
+  });
+}
 holder.addEventListener("keydown", (event) => {
   const cells = all("[data-actual]", holder);
   const side = Math.sqrt(cells.length);

@@ -18,7 +18,7 @@ function cellInWords(actual, predicted) {
   const amount = matrix.weighted
     ? `A weight of ${count[at]}`
     : `${count[at]} ${count[at] === "1" ? "row" : "rows"}`;
-  const shares = `${ofActual[at]} of actual ${own}, and ${ofPredicted[at]} of predicted ${other}`;
+  const shares = `${ofActual[at]} of actual ${own} and ${ofPredicted[at]} of predicted ${other}`;
   return [what, `${amount}: ${shares}.`];
 }
 

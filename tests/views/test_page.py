@@ -1,0 +1,152 @@
+"""What the page's file holds. How it behaves is in test_browser.py."""
+
+import base64
+import io
+import json
+import re
+
+import numpy as np
+import pytest
+from markupsafe import Markup
+from PIL import Image
+from views import samples
+
+import offdiag as od
+from offdiag.views.document import Heading, Paragraph
+
+TABLE = {
+    "id": ["r1", "r2", "r3"],
+    "actual": [0, 1, 1],
+    "predicted": [1, 1, 0],
+    "note": ["alpha", "beta", "gamma"],
+}
+
+
+def headings(html):
+    return re.findall("<h2>(.*?)</h2>", html)
+
+
+def held(html):
+    """The examples' values in each cell: `held(html)("ids", actual, predicted)`."""
+    matrix = json.loads(re.search('id="matrix-data">(.*?)</script>', html)[1])
+    cells, examples = (
+        list(zip(matrix["actual"], matrix["predicted"], strict=True)),
+        matrix["examples"],
+    )
+
+    def of_cell(name, *cell):
+        at = cells.index(cell)
+        return examples[name][examples["starts"][at] :][: examples["sizes"][at]]
+
+    return of_cell
+
+
+def test_sections_come_in_order_and_only_with_data():
+    actual, probability = samples.binary(300)
+    full = od.evaluate(actual, probabilities=probability).by(half=np.arange(300) % 2)
+    order = ["Matrix", "Classes", "Mistakes", "Threshold and cost", "Calibration", "Segments"]
+    assert headings(full.to_html()) == [*order, "Metrics", "Methods"]
+    assert headings(od.evaluate([0, 1], [0, 1]).to_html()) == [*order[:2], "Metrics", "Methods"]
+
+
+def test_content_goes_in_only_when_it_is_asked_for():
+    ev = od.evaluate(data=TABLE)
+    assert "alpha" not in ev.to_html()
+    assert "holds the id of 3 of the 3 rows: at most 1 from each cell" in ev.to_html()
+    assert "alpha" in ev.to_html(show="note")
+    assert "r1" not in ev.to_html(examples=0)
+
+
+@pytest.mark.parametrize("kind", ["confidence", "logits", None])
+def test_of_many_rows_the_most_confident_are_kept(kind):
+    random, rows = np.random.default_rng(0), 150_000
+    actual, predicted = samples.classes(2, rows)
+    sure = random.random(rows).round(5) if kind else np.zeros(rows)
+    scores = {"confidence": {kind: sure}, "logits": {kind: (predicted * 2 - 1) * sure * 80}}
+    in_cell = held(od.evaluate(actual, predicted, **scores.get(kind, {})).to_html(examples=7))
+    for cell in np.ndindex(2, 2):
+        among = np.flatnonzero((actual == cell[0]) & (predicted == cell[1]))
+        assert in_cell("ids", *cell) == sorted(among, key=lambda row: -sure[row])[:7]
+
+
+def test_images_follow_their_rows_when_some_are_ignored():
+    images = np.arange(10, 50, 10, np.uint8).repeat(4).reshape(4, 2, 2)
+    html = od.evaluate([9, 0, 9, 1], [0, 0, 1, 0], ignore=9).to_html(images=images)
+    (address,) = held(html)("images", 1, 0)
+    assert Image.open(io.BytesIO(base64.b64decode(address.split(",")[1]))).getpixel((0, 0)) == 40
+
+
+def test_the_command_takes_a_column_of_paths(cli, tmp_path):
+    Image.new("RGB", (300, 300), "red").save(tmp_path / "a.png")
+    (tmp_path / "b.png").write_text("a password")
+    (tmp_path / "p.csv").write_text("actual,predicted,file,note\n0,1,a.png,alpha\n1,0,b.png,beta\n")
+    assert cli("report", "p.csv", "-o", "r.html", "--images", "file", "--show", "note").status == 0
+    html = (tmp_path / "r.html").read_text()
+    assert held(html)("images", 0, 1)[0].startswith("data:image/jpeg")
+    assert held(html)("images", 1, 0) == [None]
+    assert "beta" in html
+
+
+def test_ten_classes_stay_small_however_many_rows():
+    random, rows = np.random.default_rng(0), 100_000
+    actual, ids = random.integers(10, size=rows), [f"{row:036}" for row in range(rows)]
+    ev = od.evaluate(actual, logits=random.normal(size=(rows, 10)), ids=ids, positive=3)
+    assert len(ev.to_html().encode()) <= 300_000
+
+
+def test_a_thousand_classes_stay_small():
+    assert len(samples.named(1000, 50_000).to_html().encode()) <= 1_500_000
+
+
+def test_cells_that_are_left_out_are_owned_up_to(monkeypatch):
+    monkeypatch.setattr("offdiag.views.page.matrix.MOST_CELLS", 1)
+    html = od.from_matrix([[9, 5, 2], [1, 9, 0], [0, 0, 9]], rows="actual").to_html()
+    assert "The 2 smallest errors, each of 2 or less, are left out." in html
+
+
+def test_the_same_result_gives_the_same_page():
+    assert samples.named(60).to_html() == samples.named(60).to_html()
+
+
+def test_a_history_and_a_subclass_add_their_sections():
+    class History:
+        def page_section(self):
+            return Markup('<section id="training"><h2>Training</h2></section>')
+
+    ev = od.evaluate(data=TABLE)
+    ev._more_blocks = lambda: [Heading("Folds"), Paragraph("1 < 2")]
+    html = ev.to_html(history=History())
+    assert {"Training", "Folds"} <= set(headings(html))
+    assert "1 &lt; 2" in html
+
+
+def test_a_comparison_lists_the_rows_that_changed():
+    old, new = od.evaluate(data=TABLE), od.evaluate(data=TABLE | {"predicted": [0, 0, 0]})
+    fixed, broken = od.compare(old, new).to_html(show="note").split("<h3>Broken")
+    assert ("alpha" in fixed, "beta" in broken, "gamma" in fixed + broken) == (True, True, False)
+
+
+def test_one_array_of_images_cannot_serve_two_orders_of_rows():
+    backwards = {name: column[::-1] for name, column in TABLE.items()}
+    comparison = od.compare(od.evaluate(data=TABLE), od.evaluate(data=backwards))
+    with pytest.raises(od.InputError, match="different orders"):
+        comparison.to_html(images=np.zeros((3, 4, 4)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"show": "notes"}, "Did you mean 'note'"),
+        ({"image": "note"}, "not image"),
+        ({"examples": -1}, "whole number from 0"),
+        ({"history": "log.csv"}, "od.History"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(od.InputError, match=message):
+        od.evaluate(data=TABLE).to_html(**options)
+
+
+def test_a_counted_matrix_has_no_rows_to_show():
+    with pytest.raises(od.InputError, match="needs the rows"):
+        od.from_matrix([[1, 2], [3, 4]], rows="actual").to_html(images=np.zeros((10, 4, 4)))
