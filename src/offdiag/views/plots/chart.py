@@ -27,7 +27,7 @@ class Axis:
     def over(cls, title: str, *values: Any, percent: bool = False) -> Self:
         """An axis that holds all these values, and ends at round numbers.
 
-        >>> [text for _, text in Axis.over("Recall", [0.93, 0.99], percent=True).ticks]
+        >>> [text for _, text in Axis.over("Recall", [0.925, 0.995], percent=True).ticks]
         ['92%', '94%', '96%', '98%', '100%']
         """
         joined = np.concatenate([np.ravel(np.array(part, float)) for part in values])

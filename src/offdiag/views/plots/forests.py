@@ -66,7 +66,7 @@ def differences(summary: Summary, pair: Summary) -> Forest:
         side: [cells.number(change[side]) for change in changes.values()] for side in ("old", "new")
     }
     chances = (change.get("p") for change in changes.values())
-    facts["p-value"] = ["" if p is None else "<0.001" if p < 0.001 else figure(p) for p in chances]
+    facts["p"] = ["" if p is None else "<0.001" if p < 0.001 else figure(p) for p in chances]
     columns = {"change": list(changes.values())}
     return Forest(versus(pair), _change(columns), names, columns, facts, 0, _bars(summary))
 

@@ -43,6 +43,7 @@ def draw_matrix(
     ax.grid(False)
     ax.xaxis.tick_top()
     ax.xaxis.set_label_position("top")
+    ax.xaxis.labelpad = 8
     ax.spines[:].set_visible(not is_small)
     ax.spines[:].set_color(style.RULE)
     ax.set(xlim=(-0.5, size + margin - 0.5), ylim=(size + margin - 0.5, -0.5))
