@@ -90,6 +90,7 @@ def test_too_many_scores_to_pair_are_compared_unpaired(kind, small_budget):
     assert (ours.fixed, ours.broken, ours.winner) == (theirs.fixed, theirs.broken, theirs.winner)
     change, exact = ours.differences["roc_auc"], theirs.differences["roc_auc"]
     assert change.method == "unpaired" and change.low < exact.low < exact.high < change.high
+    assert "is better" in ours.to_html()
 
 
 def test_data_that_changes_between_scans_is_refused():

@@ -36,6 +36,8 @@ def with_costs(evidence: Evidence, costs: Any) -> Evidence:
         raise InputError(
             "Costs are for rows with one label each. Choose a threshold for one label at a time."
         )
+    if evidence.sample is None and not evidence.scored:
+        raise InputError("Costs need counts or scores, and this result was saved without them.")
     table = cost_table(costs, evidence.labels, evidence.names, evidence.positive)
     return replace(
         evidence, costs=table, known={k: v for k, v in evidence.known.items() if k != "cost"}

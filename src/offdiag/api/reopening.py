@@ -28,7 +28,8 @@ class Reopened(Evidence):
 def reopened(summary: Plain, report: Report) -> Evidence:
     """What the report states stands as it was written. The tally gives the rest."""
     labels, section, read = tuple(report.labels), report.tally, report.input
-    if len(set(labels)) < len(labels) or report.positive not in (None, *labels):
+    named = {report.positive, *(label for group in report.groups for label in group)}
+    if len(set(labels)) < len(labels) or not named <= {None, *labels}:
         raise ValueError("the labels cannot be right")
     costs = section and section.costs
     evidence: Evidence = Reopened(
@@ -46,6 +47,8 @@ def reopened(summary: Plain, report: Report) -> Evidence:
     other_kind = evidence.matrix if report.multilabel else evidence.label_sets
     if other_kind is not None or counted != (report.rows, [each.label for each in report.classes]):
         raise ValueError("the tally is not that of the report")
+    if (evidence.matrix is None) != (report.matrix is None):
+        raise ValueError("the tally and the report differ on the matrix")
     known = stated(summary)
     if lost_spread(report):
         evidence = evidence.of(evidence.tally().less_sure(_design_effect(evidence, known)))

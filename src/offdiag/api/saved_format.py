@@ -83,6 +83,21 @@ class Choice(Struct):
     near_best: tuple[float, float]
 
 
+class Bin(Struct, rename={"start": "from"}):
+    start: Share
+    to: Share
+    rows: Amount
+    stated: float
+    observed: float
+    low: float | None
+    high: float | None
+
+
+class Calibration(Struct):
+    label: Value | None
+    bins: list[Bin]
+
+
 class TallySection(Struct):
     counts: StoredTally
     clustered: bool
@@ -104,6 +119,8 @@ class Report(Measured):
     averages: dict[str, dict[str, Number]]
     segments: list[Segment]
     findings: list[Finding]
+    groups: list[list[Value]] = []
+    calibration: Calibration | None = None
     before: Before | None = None
     choice: Choice | None = None
     held_out: Measured | None = None

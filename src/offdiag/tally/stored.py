@@ -86,6 +86,7 @@ def restored(saved: StoredTally, labels: tuple[Label, ...]) -> Tally:
     for part in (part for parts in tally.segments.values() for part in parts.values()):
         alike = (part.matrix is None, part.label_sets is None)
         _require(alike == (tally.matrix is None, tally.label_sets is None), "a segment's counts")
+        _require(not all(alike) or (part.scores and part.scores.rankings), "a segment's scores")
     return tally
 
 
@@ -155,7 +156,9 @@ def _ranking(saved: StoredRanking) -> Ranking:
 def _scores(saved: StoredScores, labels: tuple[Label, ...]) -> ScoreTally:
     rankings = {label: _ranking(own) for label, own in saved.rankings}
     _require(rankings.keys() <= set(labels), "the scores' classes")
+    _require(saved.top_label if saved.kind == "confidence" else rankings, "the scores")
     means = {name: Moments(*sums) for name, sums in saved.means.items()}
+    _require(all(own.weight and own.squared_weight for own in means.values()), "the means")
     top_label = _ranking(saved.top_label) if saved.top_label else None
     return ScoreTally(saved.kind, rankings, top_label, means)
 
