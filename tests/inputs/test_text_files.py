@@ -36,11 +36,17 @@ SAVED = {
 }
 
 
-@pytest.fixture(params=["csv module", "Polars"], autouse=True)
-def parser(request, monkeypatch):
-    """Small files go to one parser and large ones to another, which must agree."""
-    if request.param == "Polars":
-        monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
+@pytest.fixture(params=["whole", "in batches", "by the csv module"], autouse=True)
+def way(request, monkeypatch):
+    """A file is read in one of three ways, which must agree."""
+
+    def irregular(*_):
+        raise delimited._Irregular
+
+    if request.param == "in batches":
+        monkeypatch.setattr(delimited, "WHOLE_BYTES", 0)
+    if request.param == "by the csv module":
+        monkeypatch.setattr(delimited.Delimited, "_regular_batches", irregular)
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)

@@ -2,32 +2,18 @@
 
 import numpy as np
 
-from offdiag.kernels.runtime import compiled, in_parts, worth_compiling
+from offdiag.kernels.runtime import compiled, worth_compiling
 from offdiag.types import Array
 
 SLOT_BITS = 15
-MOST_KEYS = 1 << 12  # Then a key is nearly always in its own slot, and no two hashes are equal.
+MOST_KEYS = 1 << 12  # Among so few, two hashes are equal once in 10**12 columns.
 
 
 def code_keys(keys: Array) -> tuple[Array, Array] | None:
-    """Codes, and a row where each code's key stands; None if the keys are too varied.
-
-    A key may get more than one code.
-    """
-    codes = np.empty(len(keys), np.uint16)
-
-    def code(part: slice) -> tuple[slice, Array | None]:
-        firsts = np.empty(MOST_KEYS, np.int64)
-        found = compiled(_code_keys)(keys[part], codes[part], firsts)
-        return part, None if found < 0 else firsts[:found] + part.start
-
-    examples = np.empty(0, np.int64)
-    for part, firsts in in_parts(code, len(keys)):
-        if firsts is None or len(examples) + len(firsts) > 1 << 16:
-            return None
-        codes[part] += len(examples)
-        examples = np.append(examples, firsts)
-    return codes, examples
+    """Codes, and the first row that has each; None if the keys are too varied."""
+    codes, firsts = np.empty(len(keys), np.uint16), np.empty(MOST_KEYS, np.int64)
+    found = compiled(_code_keys)(keys, codes, firsts)
+    return None if found < 0 else (codes, firsts[:found])
 
 
 def worth_keying(rows: int) -> bool:

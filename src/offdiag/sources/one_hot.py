@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError, option
-from offdiag.kernels.ranks import transposed
 from offdiag.sources.classes import as_list
 from offdiag.sources.coding import code
 from offdiag.sources.containers import shape_of, to_numbers
 from offdiag.sources.inputs import Inputs
-from offdiag.sources.scores import best_columns
 from offdiag.tally.rows import Coded
 from offdiag.types import Array
 from offdiag.wording import quoted
@@ -21,10 +19,12 @@ def one_hot_decoded(inputs: Inputs) -> Inputs:
     """The inputs with one-hot truth as labels; as they were if it holds other whole numbers."""
     actual, shape = inputs.actual, inputs.actual.shape
     others = [shape_of(value) for value in (inputs.predicted, inputs.scores) if value is not None]
-    if len(others[-1]) > len(shape) or not _zeros_and_ones(actual):
+    if len(others[-1]) > len(shape):  # Scores for each class at each element: a label map.
         return inputs
     if len(shape) == 2 and (hot := _hot_columns(actual)) is not None:
         return _with_classes(inputs, hot)
+    if not _zeros_and_ones(actual):
+        return inputs
     if any(other != shape for other in others) or _holds_other_labels(inputs.predicted):
         return inputs
     axes = [axis for axis in {1, len(shape) - 1} if shape[axis] > 1]
@@ -46,10 +46,16 @@ def _zeros_and_ones(array: Array) -> bool:
 
 
 def _hot_columns(table: Array) -> Array | None:
-    """Where each row of 0s and 1s has its 1, if each has just one."""
-    columns = transposed(table == 1)
-    one_each = np.count_nonzero(columns) == len(table) and columns.any(axis=0).all()
-    return best_columns(columns) if one_each else None
+    """Where each row has its 1, if each is a single 1 among zeros."""
+    if table.dtype.kind not in "biuf" and not _zeros_and_ones(table):
+        return None
+    filled = table != 0
+    if np.count_nonzero(filled) != len(table):
+        return None
+    at = np.flatnonzero(filled)
+    columns = at - np.arange(0, table.size, table.shape[1])
+    one_each = 0 <= columns.min() <= columns.max() < table.shape[1]
+    return columns if one_each and (table.take(at) == 1).all() else None
 
 
 def _holds_other_labels(predicted: Any) -> bool:

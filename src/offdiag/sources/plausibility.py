@@ -56,11 +56,13 @@ def _held(actual: Labels, predicted: Labels) -> str:
 
 def _check_not_scores(actual: Labels, predicted: Labels) -> None:
     """Refuse fractions, unless most of them are classes on both sides, as half stars are."""
-    own, other = ({label for label in side if _is_fraction(label)} for side in (actual, predicted))
-    either = own | other
-    if any(isinstance(label, float) and isinf(label) for label in either):
+    fractions = set(filter(_is_fraction, {*actual, *predicted}))
+    if not fractions:
+        return
+    own, other = fractions.intersection(actual), fractions.intersection(predicted)
+    if any(isinstance(label, float) and isinf(label) for label in fractions):
         raise InputError("A label is infinite. Replace it, or make it NaN if it is missing.")
-    if not either or (2 * len(own & other) >= len(either) and len(either) <= 100):
+    if 2 * len(own & other) >= len(fractions) and len(fractions) <= 100:
         return
     if len(other) >= len(own):
         role, fractions = "predicted", other

@@ -7,7 +7,7 @@ import numpy as np
 
 from offdiag.errors import option
 from offdiag.kernels.ranks import transposed
-from offdiag.kernels.runtime import in_parts
+from offdiag.kernels.runtime import blocks, in_parts
 from offdiag.sources.inputs import Inputs
 from offdiag.types import Array
 
@@ -142,6 +142,24 @@ def _log_odds(logits: Array) -> Array:
     odds: Array = logits - highest - np.log1p((others - shares) * np.exp(second - highest))
     odds[top] = highest - second - np.log(others)
     return odds
+
+
+def rows_with_nan(table: Array) -> Array | None:
+    return any_in(np.isnan(table), axis=1) if np.isnan(table.max()) else None
+
+
+def best_in_rows(table: Array) -> Array:
+    """As `best_columns`, for a table of (rows, columns) that is not ours to keep."""
+    best = np.empty(len(table), np.min_scalar_type(table.shape[1]))
+
+    def search(part: slice) -> None:
+        rows, found = table[part], best[part]
+        for block in blocks(len(rows), table.shape[1] // 2 + 1):
+            narrow = table.shape[1] <= 20  # NumPy's argmax is slow on short rows.
+            found[block] = best_columns(rows[block].T.copy()) if narrow else rows[block].argmax(1)
+
+    in_parts(search, *table.shape)
+    return best
 
 
 def best_columns(columns: Array) -> Array:

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from offdiag.kernels.runtime import in_threads
 from offdiag.sources.classes import Names, as_labels, as_list
 from offdiag.sources.coding import code, merged, occurring
+from offdiag.sources.containers import shape_of
 from offdiag.sources.inputs import Options
 from offdiag.sources.spelling import read_labels, read_labels_in_memory
 from offdiag.tally.rows import Coded
@@ -14,7 +16,7 @@ from offdiag.types import Array, Label
 
 def coded_sides(columns: list[Any], options: Options, names: Names, from_file: bool) -> list[Coded]:
     """The actual column comes first."""
-    sides = [code(column) for column in columns]
+    sides = in_threads(code, columns, rows=2 * shape_of(columns[0])[0])
     values = [side.values for side in sides]
     declared = [] if options.classes is None else [str(key) for key in as_list(options.classes)]
     if from_file:

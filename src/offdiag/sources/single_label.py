@@ -8,13 +8,21 @@ import numpy as np
 
 from offdiag.kernels.codes import recode
 from offdiag.sources.classes import Names, as_labels, as_list, attach_names, load_names, ordered
+from offdiag.sources.coding import occurring
 from offdiag.sources.containers import shape_of
 from offdiag.sources.extras import extra_columns
 from offdiag.sources.inputs import Checked, Inputs, Options, Reading
 from offdiag.sources.plausibility import check_labels
 from offdiag.sources.positive import choose_positive
 from offdiag.sources.score_columns import column_classes
-from offdiag.sources.scores import Numbers, best_columns, check_range, log_odds
+from offdiag.sources.scores import (
+    Numbers,
+    best_columns,
+    best_in_rows,
+    check_range,
+    log_odds,
+    rows_with_nan,
+)
 from offdiag.sources.screening import Screening, rows_with, screen
 from offdiag.sources.sides import coded_sides, labels_of
 from offdiag.tally.decisions import one_vs_rest
@@ -29,7 +37,7 @@ class _Columns:
 
     actual: Coded
     predicted: Coded | None
-    table: Numbers | None
+    table: Array | None
     scores: Numbers | None
 
 
@@ -44,16 +52,14 @@ class _Classes:
     names: Names
     notes: list[str] = field(default_factory=list)
 
-    def of_columns(self, table: Numbers, headers: Sequence[Any] | None) -> list[Label]:
+    def of_columns(self, width: int, headers: Sequence[Any] | None) -> list[Label]:
         known: Mapping[Label, str] = {}
         if isinstance(self.names, Mapping):
             known = attach_names(self.names, self.found, classes_given=False)
         elif self.names and self.listed is None:
             known = dict(enumerate(map(str, self.names)))
         answered = [label for label in self.found if label not in self.ignored]
-        classes, note = column_classes(
-            table.width, headers, answered, self.listed, self.own_order, known
-        )
+        classes, note = column_classes(width, headers, answered, self.listed, self.own_order, known)
         self.notes += [note] if note and note not in self.notes else []
         return classes
 
@@ -104,7 +110,7 @@ def _read(inputs: Inputs, options: Options, names: Names) -> _Columns:
     return _Columns(
         actual,
         predicted[0] if predicted else None,
-        Numbers.of(inputs.predicted) if is_table else None,
+        inputs.predicted if is_table else None,
         None if inputs.scores is None else Numbers.of(inputs.scores),
     )
 
@@ -115,7 +121,7 @@ def _screened(
     gaps = {
         "actual": rows_with(columns.actual, [None]),
         "predicted": rows_with(columns.predicted, [None]) if columns.predicted else None,
-        "the predicted table": columns.table.gaps if columns.table else None,
+        "the predicted table": None if columns.table is None else rows_with_nan(columns.table),
         str(inputs.kind): columns.scores.gaps if columns.scores else None,
     }
     screening = screen(inputs, options, rows_with(columns.actual, ignore), gaps)
@@ -155,14 +161,15 @@ def _decided(
 ) -> tuple[Coded | None, list[Label]]:
     """The predictions, by argmax if need be, and the classes of several columns of scores."""
     predicted, table, scores = columns.predicted, columns.table, columns.scores
-    scored = classes.of_columns(scores, inputs.score_names) if scores and scores.width > 1 else []
+    scored = (
+        classes.of_columns(scores.width, inputs.score_names) if scores and scores.width > 1 else []
+    )
     more = scored
-    if table:
-        predicted = Coded(
-            best_columns(table.columns), classes.of_columns(table, inputs.label_names)
-        )
-        everyone = np.ones(len(predicted.codes), bool) if kept is None else kept
-        more = scored + labels_of(predicted, None if scored or table.width <= 2 else everyone)
+    if table is not None:
+        decided = classes.of_columns(table.shape[1], inputs.label_names)
+        predicted = Coded(best_in_rows(table), decided)
+        every_class = scored or len(decided) <= 2
+        more = scored + (decided if every_class else labels_of(occurring(predicted), kept))
     elif predicted is None and scores and scored:
         predicted = Coded(best_columns(scores.columns), scored)
     elif predicted and (gaps := rows_with(predicted, [None])) is not None:

@@ -55,7 +55,8 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def squeezed(name: object) -> str:
-    return _PUNCTUATION.sub("", str(name).casefold())
+    text = str(name).casefold()
+    return text if text.isalnum() else _PUNCTUATION.sub("", text)
 
 
 def words(name: object) -> list[str]:
@@ -64,12 +65,11 @@ def words(name: object) -> list[str]:
 
 def roles_of(name: object) -> dict[str, int]:
     """The roles that a name stands for, each with how sure that is: 0 is surest."""
-    return _roles_of(str(name)[:100])
+    return _roles_of(squeezed(name)[:100])
 
 
 @lru_cache(4096)
 def _roles_of(name: str) -> dict[str, int]:
-    name = squeezed(name)
     return {
         role: rank
         for role, patterns in NAMES.items()

@@ -32,8 +32,8 @@ _THOUSANDS = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+({}\d*)?$"
 
 
 def first_cell(column: pl.Series) -> Any:
-    filled = column.head(100).drop_nulls()
-    return filled[0] if len(filled) else None
+    cells = (column[row] for row in range(min(len(column), 1000)))
+    return next((cell for cell in cells if cell is not None), None)
 
 
 def holds_lists(column: pl.Series) -> bool:
@@ -62,6 +62,8 @@ def numbers(column: pl.Series, place: Place) -> Array:
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column
     with readable(f"column {column.name!r} as text"):
         return column.cast(pl.String)
 

@@ -15,13 +15,15 @@ from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.records import SAMPLED_LINES, Record, is_markup, is_rule, records
 from offdiag.sources.files.table import (
     BATCH_ROWS,
-    SMALL_BYTES,
     Table,
     chosen,
     distinct_names,
     numbered_names,
+    stacked,
 )
 from offdiag.wording import counted
+
+WHOLE_BYTES = 1 << 24  # A smaller file is read once, and whole.
 
 
 class _Irregular(Exception):
@@ -39,6 +41,7 @@ class Delimited(Table):
         if not top:
             raise InputError(f"{origin.name} is empty: it has no header and no rows.")
         self._header: list[str] = []
+        self._small = origin.stamp[0] <= WHOLE_BYTES // (20 if origin.gzipped else 1)
         if origin.options.header is False:
             self._first_line, self.columns = top[0][0], numbered_names(len(top[0][1]))
         else:
@@ -61,32 +64,30 @@ class Delimited(Table):
         self.notes = (f"header on line {line}",) if at else ()
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
-        origin, done = self._origin, 0
-        if origin.stamp[0] <= SMALL_BYTES and not origin.gzipped:
-            yield from chosen(self._whole, columns).iter_slices(rows)
-            return
-        if origin.encoding == "utf-8":
-            with suppress(pl.exceptions.PolarsError, OSError, _Irregular):
-                for batch in self._regular_batches(rows):
-                    done += len(batch)
-                    yield chosen(batch, columns)
-                return
-        rest = islice(self._data(), done, None)
-        while chunk := list(islice(rest, min(rows, 1 << 16))):
-            yield self._frame(chunk, columns)
+        if self._small:
+            return chosen(self._whole, columns).iter_slices(rows)
+        return self._parsed(columns, rows)
 
     def place(self, row: int) -> str:
         return f"line {next(islice(self._data(), row, None))[0]} of {self.name}"
 
     @cached_property
     def _whole(self) -> pl.DataFrame:
-        """The csv module reads a small file before Polars' threads have started."""
-        return self._frame(list(self._data()), self.columns)
+        return stacked(self._parsed(self.columns, BATCH_ROWS), self.name)
 
-    def _frame(self, chunk: list[Record], columns: Sequence[str]) -> pl.DataFrame:
+    def _parsed(self, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
+        done = 0
+        if self._origin.encoding == "utf-8":
+            with suppress(pl.exceptions.PolarsError, OSError, _Irregular):
+                for batch in self._regular_batches(rows):
+                    done += len(batch)
+                    yield chosen(batch, columns)
+                return
+        rest = islice(self._data(), done, None)
         at = {name: position for position, name in enumerate(self.columns)}
-        cells = {name: [record[at[name]] or None for _, record in chunk] for name in columns}
-        return pl.DataFrame(cells, dict.fromkeys(columns, pl.String))
+        while chunk := list(islice(rest, min(rows, 1 << 16))):
+            cells = {name: [record[at[name]] or None for _, record in chunk] for name in columns}
+            yield pl.DataFrame(cells, dict.fromkeys(columns, pl.String))
 
     def _regular_batches(self, rows: int) -> Iterator[pl.DataFrame]:
         origin = self._origin
@@ -102,7 +103,7 @@ class Delimited(Table):
             glob=False,
         )
         done, doubtful = 0, False
-        for batch in scan.collect_batches(chunk_size=rows):
+        for batch in [scan.collect()] if self._small else scan.collect_batches(chunk_size=rows):
             if batch.to_series(-1).has_nulls():
                 batch = batch.filter(~pl.all_horizontal(pl.all().is_null()))
                 doubtful |= batch.to_series(-1).has_nulls()
@@ -120,11 +121,10 @@ class Delimited(Table):
         first = batch.to_series(0)
         if self._header and (batch.to_series(-1) == self._header[-1]).any():
             return True
-        blank = first.is_null() | (first <= " " * 1000)
-        if not blank.any():
+        if not first.has_nulls() and str(first.min()).strip():  # Spaces sort first.
             return False
         text = pl.concat_str(pl.all(), ignore_nulls=True).str.strip_chars()
-        return bool(batch.filter(blank).select((text == "").any()).item())
+        return bool(batch.select((text == "").any()).item())
 
     def _separators_in_rows(self) -> int:
         count, in_quotes, separator = 0, 0, self._separator.encode()

@@ -1,7 +1,8 @@
 """Find the header below whatever title a spreadsheet put above it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from offdiag.sources.vocabulary import roles_of, squeezed
@@ -10,18 +11,20 @@ MOST_TITLE_ROWS = 30
 _ALSO_LABELS = {"", "true", "y", "real"}
 
 
-def known_names(cells: Sequence[str], expected: Sequence[Any]) -> int:
-    """How many kinds of column these cells name."""
+def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int | None:
+    """The position of the first record that names the most kinds of column, if it names two."""
     typed = [part for name in expected for part in str(name).split(",") if not part.isdigit()]
     wanted = {squeezed(part) for part in typed}
-    names = {squeezed(cell) for cell in cells[:200] if len(cell) < 100} - _ALSO_LABELS
-    roles = {role for name in names - wanted for role in roles_of(name)}
-    return len(roles) + len(names & wanted)
 
+    @cache
+    def kinds(cell: str) -> Iterable[str]:
+        name = squeezed(cell) if len(cell) < 100 else ""
+        if name in _ALSO_LABELS or name.isdigit():
+            return ()
+        return [f"={name}"] if name in wanted else roles_of(name)
 
-def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int | None:
-    """The position of the first record with the most known names, if it has two."""
-    known = [known_names(record, expected) for record in records[:MOST_TITLE_ROWS]]
+    top = records[:MOST_TITLE_ROWS]
+    known = [len({kind for cell in record[:200] for kind in kinds(cell)}) for record in top]
     return known.index(max(known)) if known and max(known) >= 2 else None
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +112,7 @@ def _from_rows(rows: list[Any], name: str) -> Columns:
     keys = dict.fromkeys(chain.from_iterable(rows))
     if len(keys) > 10_000 and len(keys) * len(rows) > 10**8:
         raise InputError(f"The objects in {name} have {len(keys):,} keys. Give all the same ones.")
-    return {key: [row.get(key) for row in rows] for key in keys}
+    return {key: list(map(dict.get, rows, repeat(key))) for key in keys}
 
 
 def _series(values: list[Any]) -> pl.Series:

@@ -15,7 +15,6 @@ from offdiag.wording import quoted
 
 BATCH_ROWS = 1 << 19
 PEEKED_ROWS = 10_000
-SMALL_BYTES = 1 << 16  # Such a file is read once, and whole.
 
 
 class Table(ABC):
@@ -39,13 +38,16 @@ class Table(ABC):
     @cached_property
     def head(self) -> pl.DataFrame:
         """The first rows. A table without any is refused."""
-        for batch in self.batches(self.columns, PEEKED_ROWS):
+        for batch in self._first_batches():
             if len(batch):
                 return batch
         raise InputError(f"{self.name} has no rows of data.")
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         return stacked(self.batches(columns), self.name)
+
+    def _first_batches(self) -> Iterable[pl.DataFrame]:
+        return self.batches(self.columns, PEEKED_ROWS)
 
 
 class FrameTable(Table):
@@ -59,10 +61,13 @@ class FrameTable(Table):
     ) -> None:
         self.name, self.origins, self._place = origin.name, [origin], place
         with readable(self.name):
-            small = isinstance(frame, pl.LazyFrame) and origin.stamp[0] <= SMALL_BYTES
-            first = frame.lazy().head(BATCH_ROWS).collect() if small else None
-            self._frame = frame if first is None or len(first) == BATCH_ROWS else first
-            self.columns = self._frame.collect_schema().names()
+            peeked = frame.head(PEEKED_ROWS)
+            self._peeked = peeked.collect() if isinstance(peeked, pl.LazyFrame) else peeked
+        self._frame = self._peeked if len(self._peeked) < PEEKED_ROWS else frame
+        self.columns = self._peeked.columns
+
+    def _first_batches(self) -> Iterable[pl.DataFrame]:
+        return [self._peeked]
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         if isinstance(self._frame, pl.DataFrame):

@@ -6,16 +6,16 @@ import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.sources.files.delimited import Delimited
-from offdiag.sources.files.header import known_names
+from offdiag.sources.files.header import named_header
 from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.records import (
-    SAMPLED_LINES,
     SEPARATORS,
     find_separator,
     first_lines,
     header_line,
 )
 from offdiag.sources.files.table import FrameTable, Table
+from offdiag.sources.spelling import tidied
 from offdiag.sources.vocabulary import roles_of
 from offdiag.tally.labels import as_number
 
@@ -27,39 +27,38 @@ def read_text(origin: Origin) -> Table:
     one_name = roles_of(lines[0]) and set(SEPARATORS).isdisjoint(lines[0])
     one_column = (plain or one_name) and not header_line(origin, lines)
     separator = "\t" if one_column else find_separator(origin, lines)
-    if any(separator in line for line in lines):
+    if separator in "".join(lines):
         return Delimited(origin, separator)
-    if known_names(lines[0].split(), origin.options.expected) >= 2 and not roles_of(lines[0]):
+    if named_header([lines[0].split()], origin.options.expected) == 0 and not one_name:
         return Delimited(origin, " ")
-    return _one_a_line(origin)
+    return _one_a_line(origin, lines)
 
 
-def _one_a_line(origin: Origin) -> Table:
-    text = origin.whole_text().rstrip().replace("\r\n", "\n").replace("\r", "\n")
-    cells = pl.Series([text]).str.split("\n")[0].str.strip_chars()
-    if '"' in text:
-        cells = cells.str.replace(r'^"(.*)"$', "$1")
-    skipped = int((cells != "").arg_max() or 0)
-    has_header = _starts_with_header(origin, cells[skipped:])
-    name = cells[skipped] if has_header else Path(origin.name).stem
+def _one_a_line(origin: Origin, lines: list[str]) -> Table:
+    """A blank line among the labels is a missing one."""
+    text = origin.whole_text().rstrip()
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    cells = pl.Series([text]).str.split("\n")[0]
+    first, rest = tidied(lines[0]), lines[1:]
+    skipped = text.count("\n", 0, text.find(lines[0].strip()))
+    repeated = as_number(first) is None and (cells == cells[skipped]).sum() > 1
+    has_header = origin.options.header
+    if has_header is None:
+        has_header = not repeated and _is_header(origin, first, rest)
     skipped += has_header
-    frame = cells[skipped:].to_frame(name)
+    frame = cells[skipped:].to_frame(first if has_header else Path(origin.name).stem)
     table = FrameTable(origin, frame, lambda row: f"line {row + skipped + 1}")
     table.bare = not has_header
     return table
 
 
-def _starts_with_header(origin: Origin, cells: pl.Series) -> bool:
-    if origin.options.header is not None:
-        return origin.options.header
-    first, rest = cells[0], cells[1:]
+def _is_header(origin: Origin, first: str, rest: list[str]) -> bool:
     if first == "0" and origin.suffix == ".csv":
         raise InputError(
             f"The first line of {origin.name} is 0, which is a label or the header that pandas "
             f"writes. Pass {option('header', False)} or {option('header', True)}."
         )
-    if as_number(first) is not None or (rest == first).any():
+    if as_number(first) is not None or first.startswith(("[", "(")):
         return False
-    numbers_follow = all(as_number(cell) is not None for cell in rest[:SAMPLED_LINES])
-    table_like = origin.suffix in (".csv", ".tsv") and first[:1] not in "[("
-    return table_like or (numbers_follow and len(rest) > 0) or bool(roles_of(first))
+    numbers_follow = bool(rest) and all(as_number(tidied(cell)) is not None for cell in rest)
+    return origin.suffix in (".csv", ".tsv") or numbers_follow or bool(roles_of(first))
