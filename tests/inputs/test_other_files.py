@@ -69,6 +69,24 @@ def test_lists_in_a_typed_file(name):
     assert outcomes(od.evaluate(data=name, multilabel=True)) == {"a": (1, 0, 0), "b": (0, 1, 1)}
 
 
+@pytest.mark.parametrize(
+    ("actual", "predicted"),
+    [([["a", "b"], ["b"]], [["a", "a"], ["b"]]), ([[[0, 2], [2, 2]]], [[[0, 0], [2, 2]]])],
+)
+def test_sequences_and_maps_in_a_typed_file(actual, predicted):
+    pl.DataFrame({"label": actual, "pred": predicted}).write_parquet("p.parquet")
+    flat = (
+        np.concatenate([np.ravel(row) for row in side]).tolist() for side in (actual, predicted)
+    )
+    assert cells(od.evaluate(data="p.parquet", multilabel=False)) == pairs(*flat)
+
+
+def test_sparks_vector_of_probabilities():
+    vectors = [{"type": 1, "size": 2, "indices": [0], "values": [p, 1 - p]} for p in (0.8, 0.6)]
+    pl.DataFrame({"label": [0.0, 1.0], "probability": vectors}).write_parquet("p.parquet")
+    assert cells(od.evaluate(data="p.parquet")) == pairs([0, 1], [0, 0])
+
+
 @pytest.mark.parametrize("scanned_from", [0, 1 << 20])
 @pytest.mark.parametrize(
     ("line", "cause"),

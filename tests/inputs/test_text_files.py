@@ -20,6 +20,8 @@ SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", "  "),
+    "np.savetxt": "# " + CLEAN.replace(",", " "),
+    "pasted": f"```csv\n{CLEAN}```\n",
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "title": "Tasting, round 3\n\nBy the second model,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n2", "\n\n,,\n  ,  ,   \n2") + ",,\n\n",
@@ -54,9 +56,22 @@ def test_a_file_as_people_save_it(text, write):
     assert cells(od.evaluate(data=write(text))) == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_other_encodings(encoding, write):
     assert cells(od.evaluate(data=write(CLEAN, encoding=encoding))) == EXPECTED
+
+
+@given(st.text("éñü€–’×µÄß−猫дa1", min_size=1), st.sampled_from(["utf-8", "utf-16", "cp1252"]))
+def test_no_label_leads_to_the_wrong_encoding(tmp_path_factory, word, encoding):
+    label = "x" + "x".join(word).encode(encoding, "ignore").decode(encoding)
+    content = f"actual,predicted\n{label} ,{label}\n".encode(encoding)
+    (path := tmp_path_factory.mktemp("csv") / "p.csv").write_bytes(content)
+    assert od.confusion_matrix(data=path).labels == (label.replace("−", "-"),)
+
+
+def test_utf_16_without_its_mark_must_be_named(write):
+    assert "encoding=" in refusal(data=write(CLEAN, encoding="utf-16-le"))
+    assert cells(od.evaluate(data="p.csv", encoding="utf-16-le")) == EXPECTED
 
 
 def test_an_encoding_may_be_named(write):
@@ -99,6 +114,8 @@ def test_a_name_with_brackets_is_no_pattern(write):
             pairs(["05", "5", "2.5", "2.50"], ["5", "5", "2.50", "2.50"]),
         ),
         ("Oak,oak \nElm, OAK", {("Oak", "Oak"): 1, ("Elm", "Oak"): 1}),
+        ("+1,1\n-1,−1", {(1, 1): 1, (-1, -1): 1}),
+        ('"[0,5]","(5,9]"\n"(5,9]","(5,9]"', pairs(["[0,5]", "(5,9]"], ["(5,9]", "(5,9]"])),
         ("x,x\nX,x", {("x", "x"): 1, ("X", "x"): 1}),
     ],
 )
@@ -133,6 +150,12 @@ def test_an_empty_prediction(cli, write):
         ("actual,predicted\n0,no\n1,yes\n", "names="),
         ("actual,predicted\n" + "pos,good\nneg,bad\n" * 4, "No label is on both sides"),
         ("actual,actual,predicted\na,b,a\n", "could each be"),
+        ('text\tactual\tpredicted\n"Hi\ta\ta\nyou"\tb\ta\n', "line 2 of p.csv joins"),
+        ("actual,predicted\na,b\nPredicted,Actual\na,b\n", "second header"),
+        ('actual,predicted\n0,"[0,2]"\n1,"[1,0]"\n', "top classes"),
+        ("actual,predicted\na;b,a\nb,a\n", "multilabel=True"),
+        ("actual,predicted\na,\"['a', 'b']\"\n", "multilabel=True"),
+        ("oak,elm\noak,oak\nelm,elm\n", "looks like data"),
         ("actual,predicted\n", "p.csv has no rows"),
         ("\n", "p.csv is empty"),
     ],
@@ -146,6 +169,17 @@ def test_without_a_header_columns_go_by_position(cli, write):
     assert "--no-header" in cli("report", "p.csv").err
     flags = "--no-header", "--actual", 2, "--predicted", 1, "--format", "json"
     assert cli("report", "p.csv", *flags).json["matrix"]["cells"] == [[0, 0, 1], [0, 1, 1]]
+
+
+@pytest.mark.parametrize("header", ["word,gold,pred", "word,gold,tagger"])
+def test_words_in_the_data_are_not_taken_for_the_header(header, write):
+    path = write(f"{header}\nthe,D,D\nid,target,score\n")
+    assert cells(od.evaluate(predicted=3, data=path)) == pairs(["D", "target"], ["D", "score"])
+
+
+def test_a_label_with_a_space_is_not_a_set(write):
+    ev = od.evaluate(data=write("labels,preds\nNew York,Rome\n"), multilabel=True)
+    assert outcomes(ev) == {"New York": (0, 0, 1), "Rome": (0, 1, 0)}
 
 
 def test_a_position_is_not_the_name_of_a_class(write):
@@ -214,7 +248,7 @@ def test_indicators_in_families_of_columns(write):
 
 
 LABEL = st.sampled_from(["oak", "red, dark", 'the "big" one', "a;b", "two\nlines", "é"])
-NOTE = st.text('ab,;"\n\t ', max_size=5)
+NOTE = st.text('ab,;"\n ', max_size=5)
 
 
 @given(st.lists(st.tuples(LABEL, LABEL, NOTE), min_size=1), st.sampled_from(",;\t|"))

@@ -107,8 +107,12 @@ def choose(
         choice = replace(choice, actual=find_role("actual", _free(choice, columns), source))
     if not choice.actual:
         raise _unclear("the actual labels", columns, source)
-    if twice := [name for name in choice.scores if name in choice.actual]:
-        raise InputError(f"{quoted(twice)} is given as both actual and {choice.kind}. Choose one.")
+    outputs = [*choice.scores, *(choice.predicted if given.predicted != given.actual else ())]
+    if twice := [name for name in outputs if name in choice.actual]:
+        raise InputError(
+            f"Column {quoted(twice)} is given as both the truth and the model's output. "
+            "A number is taken as a name before it is taken as a position."
+        )
     return choose_outputs(choice, columns, source, lambda: labels_in(choice.actual[0]))
 
 

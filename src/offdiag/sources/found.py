@@ -15,7 +15,8 @@ from offdiag.sources.extras import has_repeats
 from offdiag.sources.inputs import Checked, Inputs, Options
 from offdiag.sources.layout import holds_lists
 from offdiag.sources.spelling import read_labels
-from offdiag.sources.vocabulary import split_name
+from offdiag.sources.vocabulary import roles_of, split_name, squeezed
+from offdiag.types import Label
 from offdiag.wording import quoted
 
 
@@ -47,6 +48,8 @@ def check_found(
                 f"To report on the labels alone, pass {option('scores', False)}."
             ) from None
         raise
+    if inputs.from_file and options.classes is None:
+        _check_no_header_among(checked.rows.labels, choice)
     reading = replace(
         checked.reading,
         source=source,
@@ -55,6 +58,18 @@ def check_found(
         notes=(*notes, *checked.reading.notes),
     )
     return replace(checked, reading=reading)
+
+
+def _check_no_header_among(labels: Sequence[Label], choice: Choice) -> None:
+    headers = {squeezed(name) for name in (*choice.actual, *choice.predicted)}
+    if len(headers) == 2 and all(map(roles_of, headers)):
+        found = {squeezed(label): label for label in labels if isinstance(label, str)}
+        if headers <= found.keys():
+            raise InputError(
+                f"The labels {quoted(sorted(found[name] for name in headers))} look like a second "
+                "header, as in files that were joined. Pass those files apart, or list the "
+                f"classes in {option('classes')}."
+            )
 
 
 def _passes(inputs: Inputs, options: Options) -> bool:

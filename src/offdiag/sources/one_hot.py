@@ -100,12 +100,18 @@ def checked_table(inputs: Inputs) -> Array:
                 "predicted holds 0s and 1s, but not exactly one 1",
                 f"Pass the probabilities before rounding, or {option('multilabel', True)}.",
             )
-    elif given.dtype.kind in "iu" and given.min() >= 0 and not repeats_within_rows(given):
+    elif _are_class_numbers(given, inputs.from_file) and not repeats_within_rows(given):
         raise InputError(
             "predicted holds several different whole numbers in each row. If they are the top "
-            f"classes, pass the first, predicted[:, 0]; if they are votes, pass {option('scores')}."
+            f"classes, pass only the first; if they are votes, pass them as {option('scores')}."
         )
     return table
+
+
+def _are_class_numbers(table: Array, from_file: bool) -> bool:
+    """A file's numbers are all read as floats."""
+    whole = table.dtype.kind in "iu" or (from_file and (np.floor(table) == table).all())
+    return bool(whole and table.min() >= 0)
 
 
 def repeats_within_rows(table: Array) -> bool:

@@ -1,10 +1,12 @@
 """Refuse values that cannot have been meant as the labels of one set of classes."""
 
+import re
 from collections.abc import Sequence
 from math import isinf
 
 from offdiag.errors import InputError, option
 from offdiag.sources.inputs import Options
+from offdiag.sources.printed import is_interval
 from offdiag.tally.labels import as_number, natural_order
 from offdiag.types import Label
 from offdiag.wording import listing, quoted
@@ -27,6 +29,7 @@ def check_labels(
     if not (vouched and from_file):
         check_types(actual, predicted, from_file)
     if not vouched and predicted and isinstance(actual[0], str):
+        _check_not_sets([*actual, *predicted])
         if from_file:
             _check_no_total(actual, predicted)
             _check_shared(actual, predicted, rows)
@@ -91,6 +94,20 @@ def _check_not_ids(actual: Labels, predicted: Labels, rows: int) -> None:
                 f"{role} has {len(own):,} different values in {rows:,} rows, such as "
                 f"{quoted(own[:2])}. That looks like an id column, not labels: choose another with "
                 f"{option(role)}. The limit is {MOST_CLASSES:,} classes."
+            )
+
+
+def _check_not_sets(labels: Labels) -> None:
+    texts = dict.fromkeys(map(str, labels))
+    if not re.search(r"[;|\[{]", "".join(texts)) or any(map(is_interval, texts)):
+        return
+    for text in texts:
+        parts = [part.strip() for part in re.split("[;|]", text)]
+        listed = text[0] + text[-1] in ("[]", "{}") and ("," in text or "' '" in text)
+        if listed or (len(parts) > 1 and all(part in texts for part in parts)):
+            raise InputError(
+                f"{quoted([text])} looks like several labels. Pass {option('multilabel', True)} "
+                f"if rows have sets of labels, or else list the classes in {option('classes')}."
             )
 
 

@@ -27,13 +27,18 @@ def unwrapped(text: str) -> str:
     return quoted[1] or quoted[2] if quoted else text
 
 
+def is_interval(text: str) -> bool:
+    """A class such as (0, 10], as cutting a number into ranges gives."""
+    return text[:1] + text[-1:] in ("(]", "[)")
+
+
 def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
     """Each cell as a collection of labels, or None if it is missing.
 
-    Text is cut at commas, semicolons and bars. If no cell has any, it is cut at spaces.
+    Text is cut at commas, semicolons and bars. If no cell has any, it may be cut at spaces.
     """
     texts = [cell for column in columns for cell in column if isinstance(cell, str)]
-    spaced = not any(re.search("[,;|]", text) for text in texts)
+    spaced = not any(re.search("[,;|]", text) for text in texts) and _spaces_part_labels(texts)
 
     def split(cell: Any) -> Any:
         if isinstance(cell, str):
@@ -43,6 +48,14 @@ def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
         return [cell] if isinstance(cell, int | float) else cell
 
     return [[split(cell) for cell in column] for column in columns]
+
+
+def _spaces_part_labels(texts: list[str]) -> bool:
+    """They do in "3 17", and in "clear road" if road also stands alone; not in "New York"."""
+    cells = [text.strip("[]{}() ").split() for text in texts]
+    alone = {words[0] for words in cells if len(words) == 1}
+    several = (words for words in cells if len(words) > 1)
+    return any(not alone.isdisjoint(words) or "".join(words).isdigit() for words in several)
 
 
 def _items(text: str, pattern: re.Pattern[str]) -> list[str]:

@@ -17,14 +17,14 @@ MAYBE_A_LABEL = {"na", "n/a", "null"}
 WORDS_AMONG_NUMBERS = {"none", "?", "-", "."}
 
 _PRINTED_GAPS = {"nan", "<NA>"}
-_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\0\u200b\ufeff")
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2212", "  -", "\0\u200b\ufeff")
 _PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
 
 
 def tidied(value: Any) -> str:
     """A cell without its padding, its Unicode composition or the wrapping that Python printed."""
     text = "" if value is None else unicodedata.normalize("NFC", str(value))
-    text = unwrapped(text.translate(_INVISIBLE).strip())
+    text = unwrapped(text.translate(_LOOKALIKES).strip())
     return text[:-2] if text.endswith(",0") and text[:-2].lstrip("-").isdigit() else text
 
 

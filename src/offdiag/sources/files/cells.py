@@ -10,6 +10,7 @@ import polars as pl
 
 from offdiag.errors import InputError
 from offdiag.sources.files.table import readable
+from offdiag.sources.printed import is_interval
 from offdiag.sources.spelling import MAYBE_A_LABEL, NEVER_A_LABEL, WORDS_AMONG_NUMBERS
 from offdiag.types import Array
 
@@ -28,6 +29,7 @@ _LIST = re.compile(
 )
 _PAIRS = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 _PAIR = re.compile(r"""(["']?)(.+)\1\s?:\s?([^:]+)""")
+_SPARK_VECTOR = ["type", "size", "indices", "values"]
 _THOUSANDS = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+({}\d*)?$"
 
 
@@ -40,7 +42,8 @@ def holds_lists(column: pl.Series) -> bool:
     """Whether the cells are lists of two or more numbers, typed or printed."""
     cell = first_cell(column)
     if isinstance(cell, str):
-        return bool(_LIST.match(cell[:200]))
+        listed = _LIST.match(cell[:200])
+        return bool(listed) and not any(map(is_interval, column.head(100).drop_nulls()))
     nested = column.dtype.is_nested() and cell is not None
     return nested and (len(cell) > 1 or (isinstance(cell, pl.Series) and cell.dtype.is_nested()))
 
@@ -102,7 +105,7 @@ def _ungrouped(text: pl.Series, mark: str, point: str) -> pl.Series:
 def _refusal(text: pl.Series, bad: pl.Series, place: Place, why: str) -> InputError:
     row = int(bad.arg_true()[0])
     return InputError(
-        f"Column {text.name!r} has {text[row][:60]!r} at {place(row)}, {why}. "
+        f"Column {text.name[:60]!r} has {text[row][:60]!r} at {place(row)}, {why}. "
         "Write plain numbers, such as 1234.5."
     )
 
@@ -112,6 +115,8 @@ def number_table(column: pl.Series, place: Place) -> tuple[Array, list[str] | No
     cell = first_cell(column)
     if isinstance(cell, str) and cell.lstrip().startswith("{"):
         column = _mappings(column, place)
+    if column.dtype == pl.Struct and column.struct.fields == _SPARK_VECTOR:
+        column = column.struct.field("values").alias(column.name)
     if column.dtype == pl.Struct:
         fields = column.struct.unnest()
         return np.column_stack([numbers(field, place) for field in fields]), fields.columns

@@ -9,8 +9,8 @@ from itertools import islice
 
 import polars as pl
 
-from offdiag.errors import InputError
-from offdiag.sources.files.header import find_header
+from offdiag.errors import InputError, option
+from offdiag.sources.files.header import find_header, looks_like_data
 from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.records import SAMPLED_LINES, Record, is_markup, is_rule, records
 from offdiag.sources.files.table import (
@@ -23,7 +23,9 @@ from offdiag.sources.files.table import (
 )
 from offdiag.wording import counted
 
+MOST_COLUMNS = 100_000
 WHOLE_BYTES = 1 << 24  # A smaller file is read once, and whole.
+_HAS_TAB = pl.all().str.contains("\t", literal=True)
 
 
 class _Irregular(Exception):
@@ -38,6 +40,8 @@ class Delimited(Table):
         self._origin, self._separator = origin, separator
         top = list(islice(records(origin, separator), SAMPLED_LINES))
         top = [record for record in top if not is_markup(record[1][0])]
+        if any(len(cells) > MOST_COLUMNS for _, cells in top):
+            raise InputError(f"{self.name} has more than the limit of {MOST_COLUMNS:,} columns.")
         if not top:
             raise InputError(f"{origin.name} is empty: it has no header and no rows.")
         self._header: list[str] = []
@@ -55,7 +59,16 @@ class Delimited(Table):
         body = top[at + 1 :]
         body = body[1:] if body and is_rule(body[0][1]) else body
         self._first_line = body[0][0] if body else top[-1][0] + 1
-        names, beyond = self._header, [cells[len(self._header) :] for _, cells in body]
+        if self._origin.options.header is None and looks_like_data(
+            self._header, [c for _, c in body]
+        ):
+            raise InputError(
+                f"Line {line} of {self.name} looks like data, not like the names of columns. Pass "
+                f"{option('header', False)} if it is data, or {option('header', True)} if not."
+            )
+        # np.savetxt starts a header with "# ", which is no column where spaces part them.
+        names = self._header[self._separator == " " and self._header[0] == "#" :]
+        beyond = [cells[len(names) :] for _, cells in body]
         if beyond and all(extra == beyond[0] and not any(extra) for extra in beyond):
             names = names + beyond[0]  # Every row ends with a separator that the header lacks.
         elif beyond and all(len(extra) == 1 for extra in beyond) and _are_row_names(body):
@@ -117,9 +130,13 @@ class Delimited(Table):
             deque(self._data(), 0)
 
     def _has_odd_rows(self, batch: pl.DataFrame) -> bool:
-        """Whether a row may be a second header, or hold nothing but spaces."""
+        """Whether a row may be a second header, a fence, several rows, or nothing but spaces."""
         first = batch.to_series(0)
         if self._header and (batch.to_series(-1) == self._header[-1]).any():
+            return True
+        if (first == "```").any():
+            return True
+        if self._separator == "\t" and batch.select(pl.any_horizontal(_HAS_TAB).any()).item():
             return True
         if not first.has_nulls() and str(first.min()).strip():  # Spaces sort first.
             return False
@@ -143,6 +160,11 @@ class Delimited(Table):
             line, cells = record
             if line < self._first_line or (cells[-1] == header_end and self._is_header(cells)):
                 continue
+            if self._separator == "\t" and _swallows_rows(cells):
+                raise InputError(
+                    f"A quote at line {line} of {self.name} joins several rows into one. A cell "
+                    'that holds a quote must be in quotes itself, with the inner one doubled ("").'
+                )
             if len(cells) == width:
                 yield record
             elif cells != ["```"]:
@@ -161,6 +183,12 @@ class Delimited(Table):
             f"Found {counted(len(cells), 'field')} at line {line} of {self.name}, which has "
             f"{counted(len(self.columns), 'column')}. {way_out}"
         )
+
+
+def _swallows_rows(cells: list[str]) -> bool:
+    """TSV is often written without quoting, so that a quote in the text is taken to open a cell."""
+    lines = "\t".join(cells).split("\n")
+    return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
 
 def _are_row_names(body: list[Record]) -> bool:

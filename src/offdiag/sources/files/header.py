@@ -6,13 +6,14 @@ from functools import cache
 from typing import Any
 
 from offdiag.sources.vocabulary import roles_of, squeezed
+from offdiag.tally.labels import as_number
 
 MOST_TITLE_ROWS = 30
 _ALSO_LABELS = {"", "true", "y", "real"}
 
 
 def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int | None:
-    """The position of the first record that names the most kinds of column, if it names two."""
+    """The position of the first record that names two kinds of column."""
     typed = [part for name in expected for part in str(name).split(",") if not part.isdigit()]
     wanted = {squeezed(part) for part in typed}
 
@@ -23,9 +24,29 @@ def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> i
             return ()
         return [f"={name}"] if name in wanted else roles_of(name)
 
-    top = records[:MOST_TITLE_ROWS]
-    known = [len({kind for cell in record[:200] for kind in kinds(cell)}) for record in top]
-    return known.index(max(known)) if known and max(known) >= 2 else None
+    widths_with_a_name: dict[int, int] = {}
+    for position, record in enumerate(records[:MOST_TITLE_ROWS]):
+        known = {kind for cell in record[:200] for kind in kinds(cell)}
+        width = sum(bool(cell.strip()) for cell in record)
+        if len(known) >= 2:
+            # Below a header with one known name, such words are data, unless the user typed them.
+            typed_here = len(known & {f"={name}" for name in wanted}) == len(wanted) > 0
+            return position if typed_here else widths_with_a_name.get(width, position)
+        if known and not record[0].startswith("#"):
+            widths_with_a_name.setdefault(width, position)
+    return None
+
+
+def looks_like_data(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether a header has no known name, and most of its cells are such as those below them."""
+    if any(map(roles_of, header)):
+        return False
+    columns = zip(*(record for record in body if record != header), strict=False)
+    alike = [
+        bool(cell) and (cell in below or isinstance(as_number(cell[:100]), float))
+        for cell, below in zip(header, columns, strict=False)
+    ]
+    return 2 * sum(alike) > len(header)
 
 
 def find_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int:

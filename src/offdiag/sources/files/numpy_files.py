@@ -1,6 +1,7 @@
 """.npy and .npz, without pickle."""
 
 import io
+from collections import Counter
 from pathlib import Path
 from tokenize import TokenError
 
@@ -34,7 +35,8 @@ def load_arrays(origin: Origin) -> dict[str, Array]:
 
 def read_numpy(origin: Origin) -> Table:
     arrays = load_arrays(origin)
-    rows = max((len(array) for array in arrays.values() if array.ndim and array.size), default=0)
+    lengths = Counter(len(array) for array in arrays.values() if array.ndim and array.size)
+    rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
     with intact(origin):
         columns = {
             name or Path(origin.name).stem: _series(array)

@@ -20,7 +20,8 @@ from offdiag.wording import shortened
 
 DETECTED_BYTES = 1 << 22
 MOST_WHOLE_BYTES = 2 << 30  # For formats that must be unpacked whole.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+LONGEST_PATH = 4096
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,13 @@ class Origin:
         sample = self.head(DETECTED_BYTES)
         if len(sample) == DETECTED_BYTES:  # End between characters, in UTF-16 too.
             sample = sample[: (sample.rfind(b"\n") + 1) // 2 * 2]
+        # With so little text to judge the looks of, what is valid decides, and UTF-8 comes first.
         match = from_bytes(
-            sample, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False
+            sample, steps=1, chunk_size=1, cp_isolation=ENCODINGS, preemptive_behaviour=False
         ).best()
-        if match is None:
+        if match is None or "\0" in sample[:16].decode(match.encoding, "ignore"):
             raise InputError(
-                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. "
+                f"{self.name} is not text in UTF-8, Windows-1252 or UTF-16 with a byte order mark. "
                 f"If it is text, name its encoding with {option('encoding')}."
             )
         return codecs.lookup(match.encoding).name
@@ -173,7 +175,9 @@ def _matching(given: str) -> list[str]:
                 f"{os.path.join(given, '*.csv')}."
             )
     else:
-        names = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
+        names = (
+            [given] if os.path.exists(given) else glob.glob(given[:LONGEST_PATH], recursive=True)
+        )
         if not names:
             way_out = "Download it first" if "://" in given else "Check the name and the folder"
             raise InputError(f"There is no file {shortened(given, 200)}. {way_out}.")

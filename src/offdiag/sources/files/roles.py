@@ -16,6 +16,7 @@ from offdiag.sources.inputs import Inputs
 from offdiag.sources.printed import split_sets
 from offdiag.sources.spelling import read_labels
 from offdiag.sources.vocabulary import split_name
+from offdiag.tally.labels import as_number
 from offdiag.types import Array, Label
 
 Column = tuple[pl.Series, cells.Place]
@@ -76,22 +77,31 @@ def _labels(columns: list[Column], multilabel: bool | None) -> tuple[Any, list[s
         table, names = _table(columns, cells.indicators)
         return table, names and _without_role(names)
     column = columns[0][0]
-    if cells.holds_lists(column) and (not multilabel or _holds_indicators(column)):
+    if cells.holds_lists(column) and _is_table(column, multilabel):
         return cells.number_table(*columns[0])
     if not column.dtype.is_nested():
         return column, None
-    if not multilabel and column.dtype != pl.Struct and len(column.explode()) == len(column):
-        return column.explode(), None  # Lists of one label.
+    if not multilabel and column.dtype != pl.Struct and _has_one_each(column):
+        return column.explode(), None
     return np.fromiter(column.to_list(), object, len(column)), None
 
 
-def _holds_indicators(column: pl.Series) -> bool:
-    """Whether the cells list as many numbers each, and one twice, as no set of labels would."""
-    if column.dtype in (pl.Array, pl.Struct):
+def _has_one_each(lists: pl.Series) -> bool:
+    items = lists.explode()
+    return len(items) == len(lists) and not items.dtype.is_nested()
+
+
+def _is_table(column: pl.Series, multilabel: bool | None) -> bool:
+    """Whether lists hold a number for each class, and are not sets or sequences of labels."""
+    if column.dtype in (pl.Array, pl.Struct) or (column.dtype == pl.String and not multilabel):
         return True
     head = column.head(1000).drop_nulls().to_list()
     sets = split_sets([head], empty_is_set=True)[0]
-    return len(set(map(len, sets))) == 1 and any(len(set(map(str, s))) < len(s) for s in sets)
+    numbers = [[as_number(str(item)[:100]) for item in items] for items in sets]
+    if len(set(map(len, numbers))) > 1 or None in numbers[0]:
+        return False
+    binary = all(number in (0, 1) for row in numbers for number in row)
+    return not multilabel or binary or any(len(set(row)) < len(row) for row in numbers)
 
 
 def _without_role(headers: list[str]) -> list[str]:

@@ -164,7 +164,8 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
     for name in (cell.strip() for cell in header):
-        names.append(name + " " * seen[name])
+        spaces = f"{seen[name]:b}".lstrip("0").replace("1", " ").replace("0", "\u00a0")
+        names.append(name + spaces)
         seen[name] += 1
     return names
 
