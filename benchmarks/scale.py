@@ -135,11 +135,11 @@ def spark_races():
         ("probabilities", decided, counts | areas),
     ):
         with tempfile.TemporaryDirectory() as folder:
-            frame = spark.read.parquet(write_parts(folder, with_doubles(make), 10 * PART))
+            frame = spark.read.parquet(write_parts(folder, with_doubles(make), 5 * PART))
             warming = spark_race(work, frame.limit(200_000), peers)  # Java compiles as it runs.
             for job in (warming.ours, *warming.peers.values()):
                 job()
-            yield spark_race(f"Spark, whole report, 10M rows, {work}", frame, peers)
+            yield spark_race(f"Spark, whole report, 5M rows, {work}", frame, peers)
     spark.stop()
 
 

@@ -32,14 +32,20 @@ def total(terms: Iterable[nw.Expr]) -> nw.Expr:
     return _joined(add, list(terms))
 
 
-def cell(score: nw.Expr, bits: int) -> nw.Expr:
-    """As `sketch.on_grid`. No guarantee rests on the two agreeing: each cell's ends are read."""
+def cell_steps(score: nw.Expr, cell: nw.Expr, bits: int) -> list[nw.Expr]:
+    """As `sketch.on_grid`. No guarantee rests on the two agreeing: each cell's ends are read.
+
+    Each step is a new value for `cell`. As one expression, it is too long for Java to compile.
+    """
     if bits >= EXACT:
-        return score + 0.0  # Minus zero is zero.
-    score = score.clip(-LARGE, LARGE)
-    distance = nw.when((score >= 0.5) & (score < 1)).then(1 - score).otherwise(score.abs())
-    step = 2.0 ** (distance.clip(SMALL, LARGE).log(2).floor().cast(nw.Float64) - bits)
-    return (score / step).floor().cast(nw.Float64) * step
+        return [score + 0.0]  # Minus zero is zero.
+    return [
+        nw.when((score >= 0.5) & (score < 1)).then(1 - score).otherwise(score.abs()),
+        cell.clip(SMALL, LARGE),
+        cell.log(2).floor().cast(nw.Float64),
+        2.0 ** (cell - bits),
+        (score.clip(-LARGE, LARGE) / cell).floor().cast(nw.Float64) * cell,
+    ]
 
 
 def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from offdiag.sources.columns import Choice
-from offdiag.sources.engines.expressions import LARGE, SMALL, cell, flag, how_many, total
+from offdiag.sources.engines.expressions import LARGE, SMALL, cell_steps, flag, how_many, total
 from offdiag.sources.engines.scan import Field, Query, Scan, adding, nw
 from offdiag.sources.files import cells
 from offdiag.sources.inputs import Options
@@ -123,8 +123,11 @@ class Plan:
         score = self.col("score")
         moment = score.clip(-LARGE, LARGE)
         moment = moment * self.col("weight") if self.choice.weights else moment
-        grid = {} if bits is None else {"cell": cell(score, bits)}
-        query = self._query({}, {"low": score, "high": score, "moment": moment} | grid, list(grid))
+        query = self._query({}, {"low": score, "high": score, "moment": moment})
+        if bits is not None:
+            for step in cell_steps(score, self.col("cell"), bits):
+                query += self._query({}, {"cell": step})
+            query += self._query({}, keys=["cell"])
         tag = self.tag
         return query + Query(
             {}, totals={f"{tag}low": "min", f"{tag}high": "max", f"{tag}moment": "sum"}
