@@ -156,6 +156,7 @@ def test_an_empty_prediction(cli, write):
         ("actual,predicted\na;b,a\nb,a\n", "multilabel=True"),
         ("actual,predicted\na,\"['a', 'b']\"\n", "multilabel=True"),
         ("oak,elm\noak,oak\nelm,elm\n", "looks like data"),
+        ("text,actual,predicted\nok,a,a\na,b\n,\n", "2 fields at line 3"),
         ("actual,predicted\n", "p.csv has no rows"),
         ("\n", "p.csv is empty"),
     ],

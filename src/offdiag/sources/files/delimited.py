@@ -115,30 +115,30 @@ class Delimited(Table):
             schema={str(position): pl.String for position in range(len(self.columns))},
             glob=False,
         )
-        done, doubtful = 0, False
+        parsed, doubtful = 0, False
         for batch in [scan.collect()] if self._small else scan.collect_batches(chunk_size=rows):
+            parsed += len(batch)
             if batch.to_series(-1).has_nulls():
                 batch = batch.filter(~pl.all_horizontal(pl.all().is_null()))
                 doubtful |= batch.to_series(-1).has_nulls()
             if self._has_odd_rows(batch):
                 raise _Irregular
-            done += len(batch)
             batch.columns = self.columns
             yield batch
         # Polars pads a short row, which then looks like one whose last cell is empty.
-        if doubtful and self._separators_in_rows() != done * (len(self.columns) - 1):
+        if doubtful and self._separators_in_rows() != parsed * (len(self.columns) - 1):
             deque(self._data(), 0)
 
     def _has_odd_rows(self, batch: pl.DataFrame) -> bool:
         """Whether a row may be a second header, a fence, several rows, or nothing but spaces."""
-        first = batch.to_series(0)
-        if self._header and (batch.to_series(-1) == self._header[-1]).any():
+        first, last = batch.to_series(0), batch.to_series(-1)
+        if self._header and (last == self._header[-1]).any():
             return True
-        if (first == "```").any():
+        if last.has_nulls() and (first == "```").any():
             return True
         if self._separator == "\t" and batch.select(pl.any_horizontal(_HAS_TAB).any()).item():
             return True
-        if not first.has_nulls() and str(first.min()).strip():  # Spaces sort first.
+        if not first.has_nulls() and not (first < "!").any():  # Spaces sort first.
             return False
         text = pl.concat_str(pl.all(), ignore_nulls=True).str.strip_chars()
         return bool(batch.select((text == "").any()).item())
