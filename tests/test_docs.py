@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from offdiag.analysis import findings
+from offdiag.analysis.findings.registry import FINDERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,4 +69,4 @@ def test_links_lead_somewhere(page):
 
 def test_every_finding_is_documented():
     page = (ROOT / "docs" / "reading.md").read_text()
-    assert [f.__name__ for f, _, _ in findings._finders if f"`{f.__name__}`" not in page] == []
+    assert [f.__name__ for f, _, _ in FINDERS if f"`{f.__name__}`" not in page] == []

@@ -50,7 +50,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or nothing."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word[:100], list(islice(known, 5000)), n=1)
+    near = get_close_matches(word[:100], list(islice(known, 5000)), n=1, cutoff=0.65)
     return f" Did you mean {near[0]!r}?" if near else ""
 
 
@@ -58,7 +58,7 @@ def figure(value: float, digits: int = 3) -> str:
     """A metric's value. It reads 0 or 1 only if it is exactly that."""
     if abs(value) >= 1000 or value != value:
         return f"{value:,.0f}"
-    while digits < 6 and value not in (0, 1) and round(abs(value), digits) in (0, 1):
+    while digits < 6 and abs(value) not in (0, 1) and round(abs(value), digits) in (0, 1):
         digits += 1
     if 0 < value < 1 and round(value, digits) in (0, 1):
         return "<0.000001" if value < 0.5 else ">0.999999"

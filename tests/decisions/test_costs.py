@@ -55,3 +55,14 @@ def test_the_threshold_rises_where_the_class_is_rarer():
 def test_impossible_prevalences(prevalence):
     with pytest.raises(od.InputError):
         SCANS.at_prevalence(prevalence)
+
+
+def test_average_precision_admits_what_few_negatives_cannot_show():
+    def at_one_in_200(seed, rows):
+        rng = np.random.default_rng(seed)
+        actual = rng.random(rows) < 0.5
+        return od.evaluate(actual, scores=rng.normal(2.0 * actual)).at_prevalence(0.005)
+
+    truth = at_one_in_200(0, 1_000_000).average_precision.value
+    found = [at_one_in_200(seed, 1000).average_precision for seed in range(1, 101)]
+    assert np.mean([each.low <= truth <= each.high for each in found]) >= 0.92

@@ -143,3 +143,15 @@ def test_a_face_lock_that_opens_at_80_percent(cli):
     chosen = cli("threshold", "p.csv", "--cost", "fp=10,fn=1", "--format", "json").json
     assert (chosen["threshold"], chosen["metrics"]["cost"]["value"]) == (0.8, 0.2)
     assert chosen["held_out"]["metrics"]["cost"]["value"] >= 0.2
+
+
+@given(st.integers(0, 10_000))
+def test_a_limit_leaves_the_other_error_to_be_made_rare(seed):
+    actual, scores = sample(seed)
+    tp, fp, fn = by_brute_force(actual, scores)
+    tn, choose = np.sum(~actual) - fp, od.evaluate(actual, scores=scores).choose_threshold
+    assert choose(require="precision>=0.01").metric("recall") == 1
+    if (cleared := (tn >= 0.9 * (tn + fn) - 1e-9) & (tn > 0)).any():
+        assert choose(require="npv>=0.9").metric("fp") == fp[cleared].min()
+    both = choose(require=["recall>=0.5", "fpr<=1"])
+    assert both.metric("fp") + both.metric("fn") == (fp + fn)[tp >= fn].min()

@@ -52,3 +52,11 @@ def test_confidence_findings(sharpness, expected):
 
 def test_scores_of_the_other_class():
     assert "scores_reversed" in codes(od.evaluate([0, 1] * 20, scores=[0.9, 0.1] * 20))
+
+
+def test_probabilities_that_are_too_high_throughout():
+    rng = np.random.default_rng(0)
+    stated = rng.uniform(0.25, 0.75, 5000)
+    assert "probabilities_biased" in codes(
+        od.evaluate(rng.random(5000) < stated - 0.2, probabilities=stated)
+    )

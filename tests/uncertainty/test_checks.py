@@ -25,7 +25,6 @@ FRAUD = od.from_matrix(
         ("min(precision) >= 0.5", "passed", "passed"),
         ("recall[*] >= 0.8", "passed", "passed"),
         ("error_rate <= 4%", "passed", "undecided"),
-        ("fn <= 9", "failed", "failed"),
     ],
 )
 def test_conditions(condition, plain, confident):
@@ -96,3 +95,32 @@ def test_a_regression_beyond_the_margin_fails(cli, old):
     assert status("accuracy", "--margin", "3%", "--confident") == 3
     assert status("error_rate<=0.1", "--margin", "0.02") == 1
     assert cli("check", old, "--against", "new.csv").status == 0
+
+
+@pytest.mark.parametrize("condition", ["recall[*]>=0.9", "worst_recall>=0.9", "min_recall>=0.9"])
+def test_a_class_that_lost_its_rows_fails_a_limit_on_every_class(condition):
+    assert not od.evaluate(["ok"] * 99, ["ok"] * 99, classes=["ok", "fraud"]).check(condition)
+
+
+def test_a_star_means_every_class_in_either_direction():
+    assert not FRAUD.check("recall[*]<0.95")
+    assert FRAUD.check("recall[*]<0.97")
+
+
+def test_a_near_miss_shows_enough_digits():
+    assert "0.9667" in str(FRAUD.check("specificity>=0.967"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"against": "old.csv"}, {"against": FRAUD, "margin": "1%"}, {"against": FRAUD, "margin": 1}],
+)
+def test_unclear_regression_limits(options):
+    with pytest.raises(od.InputError):
+        FRAUD.check("accuracy", **options)
+
+
+def test_a_count_is_checked_as_it_is():
+    assert FRAUD.check("fn <= 10") and not FRAUD.check("fn <= 9")
+    with pytest.raises(od.InputError, match="no interval"):
+        FRAUD.check("fn <= 10", confident=True)

@@ -119,3 +119,17 @@ def test_columns_of_one_file(cli):
     run = cli("compare", "p.csv", "--predicted", "a", "--versus", "b")
     assert "b is better than a: accuracy +0.500" in run.out
     assert "AUC" not in run.out
+
+
+def test_one_class_can_decide_and_a_count_cannot():
+    models = discordant(20, 0)
+    result = od.compare(*models, metric="recall[1]")
+    assert result.verdict.startswith("new is better than old: recall of 1 +0.286")
+    assert "recall of 1" in result.to_html()
+    assert "accuracy" in od.compare(*models, metric="fn").verdict
+
+
+def test_calibration_of_different_things_is_not_compared():
+    actual, stated = np.arange(50) % 2, np.linspace(0.01, 0.99, 50)
+    sure = od.evaluate(actual, stated >= 0.5, confidence=np.maximum(stated, 1 - stated))
+    assert "ece" not in od.compare(od.evaluate(actual, probabilities=stated), sure).differences

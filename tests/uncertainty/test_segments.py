@@ -87,3 +87,20 @@ def test_gaps_on_the_command_line(cli):
     report = cli("report", "p.csv", "--by", "sex,site").out
     assert "The gap in recall is 40.0 points" in report
     assert "By site" in report
+
+
+def test_uneven_weights_raise_few_false_alarms():
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(60):
+        actual, wrong = rng.integers(0, 2, 4000), rng.random(4000) < 0.15
+        ev = od.evaluate(actual, actual ^ wrong, weights=rng.lognormal(0, 1.5, 4000))
+        alarms.append(weak(ev.by(site_id=rng.integers(0, 200, 4000))) is not None)
+    assert np.mean(alarms) <= 0.05
+
+
+def test_plain_scores_can_have_a_weak_segment():
+    actual, site = np.arange(400) % 2, np.arange(400) // 100
+    scores = np.random.default_rng(0).normal(2.0 * actual * (site != 2))
+    assert weak(od.evaluate(actual, scores=scores).by(site=site)).startswith(
+        "Clearly worse for site = 2"
+    )

@@ -72,8 +72,7 @@ def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) 
         )
     if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
         raise InputError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}.")
-    if label is None and len(evidence.classes) <= 2 and evidence.positive in evidence.scored:
-        label = evidence.positive
+    label = calibrated_class(evidence) if label is None else label
     if label is not None and label not in evidence.scored:
         raise InputError(f"There are no probabilities for class {label!r}.")
     ranking = evidence.top_label if label is None else evidence.ranking(label)
@@ -82,6 +81,11 @@ def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) 
     table = table._replace(effective_rows=table.effective_rows / _design_effect(evidence, label))
     low, high = wilson(table.observed, table.effective_rows, quantile(evidence.level))
     return Calibration(label, table, low, high, ranking, evidence)
+
+
+def calibrated_class(evidence: Evidence) -> Label | None:
+    two = len(evidence.classes) <= 2
+    return evidence.positive if two and evidence.positive in evidence.scored else None
 
 
 def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = None) -> Estimate:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import hypot
+from numbers import Real
 from typing import Literal, NamedTuple
 
 from offdiag.analysis.conditions import Condition, parse_conditions
@@ -15,6 +16,7 @@ from offdiag.errors import InputError, option
 from offdiag.types import Label
 
 Status = Literal["passed", "failed", "undecided"]
+SEVERITY = ("failed", "undecided", "passed")
 WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")
 
 
@@ -22,6 +24,7 @@ class Outcome(NamedTuple):
     condition: str
     status: Status
     estimate: Estimate
+    limit: float
     straddles: bool
     """Whether the interval has values on both sides of the limit."""
 
@@ -36,15 +39,11 @@ def check(
     conditions = parse_conditions(texts, limit_needed=against is None)
     if not conditions and against is None:
         raise InputError('There is nothing to check. Give a condition, such as "accuracy >= 0.9".')
-    if not margin >= 0 or (margin and against is None):
-        raise InputError(f"{option('margin')} is 0 or more, and goes with {option('against')}.")
-    outcomes = [
-        _judged(
-            condition, estimate(evidence, condition.metric, _label(condition, evidence)), confident
+    if not isinstance(margin, Real) or not margin >= 0 or (margin and against is None):
+        raise InputError(
+            f"{option('margin')} is a number such as 0.01, and goes with {option('against')}."
         )
-        for condition in conditions
-        if condition.test
-    ]
+    outcomes = [_met(condition, evidence, confident) for condition in conditions if condition.test]
     if against is not None:
         usual = [Condition(m.name, m, None) for m in default_metrics(evidence) if m.name in WATCHED]
         shared = {metric.name for metric in default_metrics(against)}
@@ -55,26 +54,64 @@ def check(
     return outcomes
 
 
+def _met(condition: Condition, evidence: Evidence, confident: bool) -> Outcome:
+    """A limit on the worst class is one on every class, even one that has no rows here."""
+    metric, (how, base) = condition.metric, condition.metric.average or ("", condition.metric)
+    on_worst = how == "worst" and condition.at_least == (metric.better != "lower")
+    if not (on_worst or condition.label == "*"):
+        return _judged(
+            condition, estimate(evidence, metric, _label(condition, evidence)), confident
+        )
+    each = [
+        _judged(
+            replace(condition, text=f"{condition.text} ({evidence.name(label)})"),
+            estimate(evidence, base, label),
+            confident,
+        )
+        for label in evidence.classes
+    ]
+    side = 1 if condition.at_least else -1
+    return min(
+        each, key=lambda o: (SEVERITY.index(o.status), o.estimate.defined, side * o.estimate.value)
+    )
+
+
 def _label(condition: Condition, evidence: Evidence) -> Label | None:
     return None if condition.label is None else evidence.classes[evidence.position(condition.label)]
 
 
 def _judged(condition: Condition, found: Estimate, confident: bool) -> Outcome:
+    if confident and condition.metric.exact:
+        raise InputError(
+            f"{condition.metric.name} has no interval, so {option('confident', True)} cannot judge "
+            "it. Put the limit on a rate, such as recall or fpr."
+        )
     ends = [bool(condition.holds(end)) for end in (found.low, found.high)]
     straddles = found.defined and ends[0] != ends[1]
     status: Status = "passed" if condition.holds(found.value) else "failed"
     return Outcome(
-        condition.text, "undecided" if confident and straddles else status, found, straddles
+        condition.text,
+        "undecided" if confident and straddles else status,
+        found,
+        condition.limit,
+        straddles,
     )
 
 
 def _regressions(
     old: Evidence, new: Evidence, watched: list[Condition], margin: float, confident: bool
 ) -> list[Outcome]:
+    old = replace(old, level=new.level, known={}) if old.level != new.level and old.rows else old
     pair = paired([old, new], ["the earlier result", "this one"]) if can_pair(old, new) else None
     outcomes = {}
     for condition in watched:
+        if condition.label == "*":
+            condition = parse_conditions(f"worst_{condition.metric.name}", limit_needed=False)[0]
         metric = resolved(new, condition.metric)
+        if margin >= metric.range[1] - metric.range[0]:
+            raise InputError(
+                f"{metric.name} cannot fall by {margin:g}. One point is {option('margin', 0.01)}."
+            )
         if metric.better is None:
             raise InputError(f"{metric.name} is neither better high nor low, so it cannot regress.")
         if pair:

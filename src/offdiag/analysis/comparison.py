@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import ceil, floor, log10
+from typing import NamedTuple
 
 import numpy as np
 
+from offdiag.analysis.calibration import calibrated_class
+from offdiag.analysis.conditions import parse_condition
 from offdiag.analysis.differences import difference
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import applicable, default_metrics, resolved
@@ -23,6 +26,21 @@ POWER = 0.8
 DECIDING = ("cost", "accuracy", "macro_f1", "roc_auc")
 
 
+class Subject(NamedTuple):
+    """A metric, perhaps of one class."""
+
+    metric: Metric
+    label: Label | None = None
+
+    @property
+    def name(self) -> str:
+        return self.metric.name + ("" if self.label is None else f"[{self.label}]")
+
+    @property
+    def title(self) -> str:
+        return self.metric.title + ("" if self.label is None else f" of {self.label}")
+
+
 @dataclass(frozen=True)
 class Pair:
     """A later model against an earlier one. With more pairs, p-values have Holm's correction."""
@@ -30,15 +48,16 @@ class Pair:
     names: tuple[str, str]
     old: Evidence
     new: Evidence
-    deciding: Metric
+    subjects: list[Subject]
+    deciding: Subject
     differences: dict[str, Estimate]
 
     @property
     def winner(self) -> str | None:
         change = self.differences[self.deciding.name]
-        if change.p is None or change.p >= 1 - self.new.level or not self.deciding.better:
+        if change.p is None or change.p >= 1 - self.new.level or not self.deciding.metric.better:
             return None
-        return self.names[(change.value > 0) == (self.deciding.better == "higher")]
+        return self.names[(change.value > 0) == (self.deciding.metric.better == "higher")]
 
     @property
     def rows_to_settle(self) -> int | None:
@@ -103,12 +122,14 @@ def compare_all(
     models: Sequence[Evidence], names: Sequence[str], metrics: Sequence[str]
 ) -> list[Pair]:
     """Every pair of models that have been `paired`. The first metric asked for decides."""
-    asked = [resolved(models[0], name) for name in metrics]
+    asked = [_subject(text, models) for text in metrics]
     usual = [metric for metric in default_metrics(models[0]) if metric.name != "baseline_accuracy"]
     for model in models[1:]:
         usual = applicable(model, usual)
-    by_name = {metric.name: metric for metric in (*usual, *asked)}
-    deciding = asked[:1] or [by_name[name] for name in DECIDING if name in by_name]
+    alike = [Subject(metric) for metric in usual if _means_the_same(metric, models)]
+    by_name = {subject.name: subject for subject in (*alike, *asked)}
+    deciding = [subject for subject in asked if subject.metric.better and not subject.metric.exact]
+    deciding += [by_name[name] for name in DECIDING if name in by_name]
     if not deciding:
         raise InputError(
             f"One model has only predictions and another only scores. Pass {option('threshold')}."
@@ -116,11 +137,28 @@ def compare_all(
     pairs = []
     for first, second in combinations(range(len(models)), 2):
         old, new = models[first], models[second]
-        changes = {name: difference(old, new, metric) for name, metric in by_name.items()}
-        pairs.append(Pair((names[first], names[second]), old, new, deciding[0], changes))
+        changes = {name: difference(old, new, *subject) for name, subject in by_name.items()}
+        titles = names[first], names[second]
+        pairs.append(Pair(titles, old, new, list(by_name.values()), deciding[0], changes))
     for name in by_name:
         tested = [pair.differences for pair in pairs if pair.differences[name].p is not None]
         adjusted = holm(np.array([changes[name].p for changes in tested]))
         for changes, p in zip(tested, adjusted.tolist(), strict=True):
             changes[name] = replace(changes[name], p=p)
     return pairs
+
+
+def _subject(text: str, models: Sequence[Evidence]) -> Subject:
+    asked, first = parse_condition(text, limit_needed=False), models[0]
+    if asked.test or not _means_the_same(asked.metric, models):
+        raise InputError(
+            f"Cannot compare on {text!r}. Name a metric, such as recall[LABEL], that every model "
+            "has from the same kind of number."
+        )
+    label = None if asked.label is None else first.classes[first.position(asked.label)]
+    return Subject(resolved(first, asked.metric), label)
+
+
+def _means_the_same(metric: Metric, models: Sequence[Evidence]) -> bool:
+    """Calibration is of the positive class or of the predicted one, by what a model gave."""
+    return metric.scope != "calibration" or len({calibrated_class(m) for m in models}) == 1

@@ -15,7 +15,7 @@ from offdiag.wording import shortened
 _TESTS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 _SPELLINGS = {"≥": ">=", "=>": ">=", "≤": "<=", "=<": "<="}
 _SUBJECT = re.compile(r"(?P<name>[\w .+-]{1,80})(\[(?P<label>.+)\])?", re.DOTALL)
-_WORST = re.compile(r"(?:min|max|worst)\(([\w .+-]{1,80})\)", re.IGNORECASE)
+_WORST = re.compile(r"(?:min|max|worst)(?:\(([\w .+-]{1,80})\)|_(\w{1,80}))", re.IGNORECASE)
 _LIMIT = re.compile(r"(>=|<=|=>|=<|[<>≥≤]) {0,9}([-+.\de_]{1,40}) ?(%?)$", re.IGNORECASE)
 
 
@@ -59,7 +59,7 @@ def parse_condition(text: str, limit_needed: bool = True) -> Condition:
     text = text.strip()
     ending = _LIMIT.search(text) if len(text) < 2000 else None
     subject = text[: ending.start()].strip() if ending else text
-    subject = f"worst_{worst[1]}" if (worst := _WORST.fullmatch(subject)) else subject
+    subject = f"worst_{worst[1] or worst[2]}" if (worst := _WORST.fullmatch(subject)) else subject
     found = _SUBJECT.fullmatch(subject)
     number = as_number(ending[2].replace("_", "")) if ending else 0
     if not found or number is None or (limit_needed and not ending):
@@ -69,9 +69,7 @@ def parse_condition(text: str, limit_needed: bool = True) -> Condition:
             "put it in quotes."
         )
     name, label = found["name"], found["label"]
-    if label == "*":
-        name, label = f"worst_{name.strip()}", None
-    elif label:
+    if label:
         label = re.sub(r"""(?s)^(['"])(.+)\1$""", r"\2", label.strip())
     metric = find_metric(name)
     _check_direction(text, metric)
@@ -91,6 +89,6 @@ def parse_condition(text: str, limit_needed: bool = True) -> Condition:
 
 
 def _check_direction(text: str, metric: Metric) -> None:
-    best = "min(" if metric.better == "lower" else "max("
-    if text.lower().startswith(best):
+    best = "min" if metric.better == "lower" else "max"
+    if text.lower().startswith(best) and metric.average:
         raise InputError(f"{text!r} is about the best class. Use {metric.name} for the worst.")

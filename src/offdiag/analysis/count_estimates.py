@@ -52,10 +52,10 @@ def effective_rows(
     hits, misses = metric.proportion(counts)
     if squares is None:
         return np.asarray(hits + misses)
-    # Half a row more of each outcome gives a typical weight to those that did not occur.
-    padding = outcomes(weights) / 2
-    plain = metric.proportion(Counts(*outcomes(counts) + padding))
-    squared = metric.proportion(Counts(*outcomes(squares) + 2 * padding**2))
+    # An outcome that happened to get no rows, or only light ones, could have had heavy ones.
+    padded = outcomes(counts) + outcomes(weights) / 2
+    heavy = np.maximum(outcomes(squares) + outcomes(weights) ** 2 / 2, padded * outcomes(weights))
+    plain, squared = (metric.proportion(Counts(*table)) for table in (padded, heavy))
     of_hit, of_miss = (np.divide(*pair) for pair in zip(squared, plain, strict=True))
     return np.asarray((hits + misses) ** 2 / (misses * of_hit + hits * of_miss))
 

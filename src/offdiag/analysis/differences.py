@@ -18,6 +18,7 @@ from offdiag.analysis.influence import (
 )
 from offdiag.analysis.intervals import mid_p_mcnemar, quantile, two_sided_p
 from offdiag.analysis.score_estimates import area_shares
+from offdiag.metrics.areas import fragility
 from offdiag.metrics.counts import Cells, Counts
 from offdiag.metrics.registry import Metric
 from offdiag.tally.rows import Rows
@@ -94,9 +95,14 @@ def _spread(old: Evidence, new: Evidence, metric: Metric, label: Label | None) -
     ):
         return None
     base = metric.average[1] if metric.average else metric
-    moves = [area_influence(base, side, area_shares(metric, side, label)) for side in (old, new)]
-    method = "paired DeLong" if base.name == "roc_auc" else "paired influence functions"
-    return Spread(*variance_of_sum(moves[1] - moves[0], rows), method)
+    sides = [(side, area_shares(metric, side, label)) for side in (old, new)]
+    moves = [area_influence(base, side, shares) for side, shares in sides]
+    variance, freedom = variance_of_sum(moves[1] - moves[0], rows)
+    if base.name == "roc_auc":
+        return Spread(variance, freedom, "paired DeLong")
+    for side, shares in sides:
+        variance += sum(share * fragility(side.ranking(c), 1) for c, share in shares.items()) ** 2
+    return Spread(variance, freedom, "paired influence functions")
 
 
 def _of_counts(old: Evidence, new: Evidence, metric: Metric) -> tuple[Array, float, str]:

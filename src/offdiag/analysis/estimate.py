@@ -10,7 +10,7 @@ import numpy as np
 
 from offdiag.tally.labels import find_label
 from offdiag.types import Array, Label
-from offdiag.wording import figure
+from offdiag.wording import amount, figure
 
 
 def _on_value(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
@@ -79,8 +79,8 @@ class Estimate:
     def __repr__(self) -> str:
         if not self.defined:
             return f"undefined: {self.reason}"
-        if isnan(self.low):
-            return figure(self.value)
+        if isnan(self.low) or self.method == "exact":
+            return amount(self.value) if self.value % 1 == 0 else f"{self.value:.4g}"
         return f"{figure(self.value)} ({figure(self.low)} to {figure(self.high)})"
 
     def __neg__(self) -> float:

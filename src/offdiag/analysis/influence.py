@@ -43,7 +43,9 @@ def variance_of_sum(influences: Array, rows: Rows) -> tuple[float, float]:
         squares = rows.mass if rows.squares is None else rows.squares
         return float(np.einsum("i,i,i", influences, influences, squares)), inf
     sums = np.bincount(rows.cluster.codes, influences * rows.mass)
-    clusters = max(effective_clusters(rows), 2)
+    clusters = effective_clusters(rows)
+    if clusters < 1.5:  # Nothing shows the spread, so take the rows to move all together.
+        return float(np.abs(influences * rows.mass).sum() ** 2), 1
     variance = float(np.einsum("i,i", sums, sums)) * clusters / (clusters - 1)
     return variance, min(float(freedom_of(sums)), round(clusters) - 1) if variance else clusters - 1
 

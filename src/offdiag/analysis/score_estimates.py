@@ -10,7 +10,7 @@ from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.influence import area_influence, variance_of_sum
 from offdiag.analysis.intervals import gamma_quantile, on_logit_scale, quantile, wilson
-from offdiag.metrics.areas import Area
+from offdiag.metrics.areas import Area, fragility
 from offdiag.metrics.bounds import error_bound
 from offdiag.metrics.registry import Metric
 from offdiag.tally.decisions import reweighted
@@ -84,6 +84,11 @@ def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -
         variance *= SHARED_ROWS
     area = Area(value, variance)
     estimate = _area_estimate(metric, area, weights, fewest, evidence.level, freedom)
+    if metric.name == "average_precision":
+        missed_rows = -log(1 - evidence.level) / 2
+        loss = float(weights @ [fragility(ranking, missed_rows) for ranking in rankings])
+        note = TOO_FEW if loss > value / 4 else estimate.note
+        estimate = replace(estimate, low=estimate.low * (1 - loss / value), note=note)
     bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
     return clustered(_within(estimate, bound), evidence)
 

@@ -104,7 +104,7 @@ class Segmentation:
         exact test far into the tail, where many segments take it.
         """
         share, rows = self._shares(name, position)
-        rows = np.nan_to_num(rows)
+        rows = np.nan_to_num(np.fmin(rows, self._equal_rows(name, position)))
         bad = np.nan_to_num(share if find_metric(name).better == "lower" else 1 - share) * rows
         table = np.array(
             [[bad, rows - bad], [bad.sum() - bad, rows.sum() - rows - bad.sum() + bad]]
@@ -185,6 +185,14 @@ class Segmentation:
             hits, misses = metric.proportion(counts)
             rows = effective_rows(metric, counts, squares, weights)
             return hits / (hits + misses), rows / self._design_effects(name, position)
+
+    def _equal_rows(self, name: str, position: int | None) -> Array | float:
+        """Kish's count, which holds if weights have nothing to do with being right."""
+        proportion, at = find_metric(name).proportion, slice(None) if position is None else position
+        if self._squares is None or proportion is None:
+            return np.inf
+        total, squared = (np.add(*proportion(part[at])) for part in (self.counts, self._squares))
+        return np.asarray(total**2 / np.where(squared > 0, squared, np.inf))
 
     def _design_effects(self, name: str, position: int | None) -> Array | float:
         """Rows are taken to go together within a segment's clusters as they do within all."""

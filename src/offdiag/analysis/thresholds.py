@@ -20,9 +20,11 @@ from offdiag.tally.groups import dealt
 from offdiag.tally.ranking import Ranking
 from offdiag.tally.rows import Rows
 from offdiag.types import Array
-from offdiag.wording import counted, figure, listing, percent
+from offdiag.wording import counted, figure, listing
 
 FOLDS = 5
+ON_MISSES = {"recall", "fnr", "npv", "false_omission_rate", "tp", "fn"}
+ON_ALARMS = {"precision", "specificity", "fpr", "fdr", "fp", "tn", "alerts", "alert_rate"}
 # The limits that order statistics can guarantee: the error rate that each bounds, and if directly.
 GUARANTEED = {
     ("fpr", False): "fpr",
@@ -34,9 +36,9 @@ GUARANTEED = {
 
 @dataclass(frozen=True)
 class Goal:
-    """The best value of `objective` within the limits. Without one, the fewest errors there."""
+    """The best value of `objective` within the limits."""
 
-    objective: Metric | None
+    objective: Metric
     limits: list[Condition]
     confident: bool
     level: float
@@ -44,9 +46,7 @@ class Goal:
     def __str__(self) -> str:
         limits = listing(limit.text for limit in self.limits)
         if self.confident:
-            limits += f" with {percent(self.level, 0)} confidence"
-        if self.objective is None:
-            return f"the fewest errors that meet {limits}"
+            limits += f" with {self.level * 100:g}% confidence"
         end = "lowest" if self.objective.better == "lower" else "highest"
         best = f"the {end} {self.objective.title}"
         return f"{best} that meets {limits}" if self.limits else best
@@ -80,13 +80,13 @@ def make_goal(
     confident: bool,
 ) -> Goal:
     assert evidence.positive is not None
-    objective = find_metric(maximize) if maximize else find_metric("cost") if by_cost else None
-    if objective is None and not limits:
+    objective = find_metric(maximize or ("cost" if by_cost else _what_is_left(limits)))
+    if not (maximize or by_cost or limits):
         raise InputError(
             f"Say what a good threshold is: {option('costs', 'fp=1,fn=10')}, "
             f"{option('maximize', 'f1')} or {option('require', 'recall>=0.9')}."
         )
-    if maximize and objective and objective.better != "higher":
+    if maximize and objective.better != "higher":
         raise InputError(
             f"A higher {objective.name} is not better. Maximize another metric, such as f1."
         )
@@ -104,13 +104,28 @@ def make_goal(
             f"{option('confident', True)} guarantees a limit on false positives or misses, as in "
             f"{option('require', 'fpr<=0.01')} or {option('require', 'recall>=0.9')}."
         )
-    swept = [replace(c, metric=for_sweep(c.metric, evidence, evidence.positive)) for c in limits]
+    unit = " (in weight)" if evidence.rows and evidence.rows.squares is not None else ""
+    swept = [
+        replace(
+            c,
+            text=c.text + unit * c.metric.exact,
+            metric=for_sweep(c.metric, evidence, evidence.positive),
+        )
+        for c in limits
+    ]
     return Goal(
-        objective and for_sweep(objective, evidence, evidence.positive),
+        for_sweep(objective, evidence, evidence.positive),
         swept,
         confident,
         evidence.level,
     )
+
+
+def _what_is_left(limits: list[Condition]) -> str:
+    """Limits on one type of error leave the other type to be made as rare as possible."""
+    if all(limit.metric.name in ON_MISSES for limit in limits):
+        return "specificity"
+    return "recall" if all(limit.metric.name in ON_ALARMS for limit in limits) else "accuracy"
 
 
 def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
@@ -124,7 +139,7 @@ def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
     shortfall = _shortfall(sweep, _in_force(goal, rows, ranking, strict=True))
     if shortfall.min() > 0:
         raise _unmet(sweep, goal)
-    objective, merit, best = _best(sweep, goal, shortfall)
+    objective, (merit, best) = goal.objective, _best(sweep, goal.objective, shortfall)
     threshold = float(sweep.thresholds[best])
     decided = at_threshold(rows, threshold)
     found = estimate(
@@ -146,16 +161,15 @@ def _shortfall(sweep: Sweep, limits: list[Condition]) -> Array:
     return total
 
 
-def _best(sweep: Sweep, goal: Goal, shortfall: Array) -> tuple[Metric, Array, int]:
-    """The objective, its merit at each threshold, and the best one's position."""
+def _best(sweep: Sweep, objective: Metric, shortfall: Array) -> tuple[Array, int]:
+    """The objective's merit at each threshold, and the best one's position."""
     allowed = shortfall == shortfall.min()
-    objective = goal.objective or find_metric("specificity" if allowed[-1] else "recall")
     merit = sweep.values(objective) * (-1 if objective.better == "lower" else 1)
     merit[~allowed | np.isnan(merit)] = -np.inf
     top = merit.max()
     tied = (allowed & (merit >= top - (1e-13 * abs(top) if np.isfinite(top) else 0))).nonzero()[0]
     # Of equally good thresholds take the highest, unless a lower one finds more for nothing.
-    return objective, merit, int(tied[sweep.fp[tied] == sweep.fp[tied[0]]][-1])
+    return merit, int(tied[sweep.fp[tied] == sweep.fp[tied[0]]][-1])
 
 
 def _in_force(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Condition]:
@@ -181,7 +195,7 @@ def _in_force(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Co
             )
             needed = counted(ceil(log(risk) / log(1 - rate)), unit) if rate else "endless rows"
             raise InputError(
-                f"To hold {limit.text} with {percent(goal.level, 0)} confidence takes {needed}, "
+                f"To hold {limit.text} with {goal.level * 100:g}% confidence takes {needed}, "
                 f"and the data is worth {size:,}. Loosen the limit, or add rows."
             )
         share = max(allowed, 0) / max(size, 1)
@@ -230,7 +244,7 @@ def _cross_fitted(evidence: Evidence, goal: Goal) -> Evidence | None:
         # A limit on a count, such as the number of alerts, is meant for all the rows.
         sweep = Sweep.of(ranking).from_nothing().scaled(rows.mass.sum() / rest.mass.sum())
         shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
-        thresholds[held] = sweep.thresholds[_best(sweep, goal, shortfall)[2]]
+        thresholds[held] = sweep.thresholds[_best(sweep, goal.objective, shortfall)[1]]
     return evidence.of(replace(at_threshold(rows, thresholds[fold]), scores=None))
 
 

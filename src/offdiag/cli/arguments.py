@@ -121,6 +121,7 @@ def _page(parser: Parser) -> None:
     add(
         "--images", metavar="COL|FILE", help="a column of image paths, or an .npy or .npz of images"
     )
+    add("--examples", type=int, metavar="N", help="how many rows of each cell it holds; may be 0")
     add("--plot", metavar="NAME", help="which plot a picture shows (default: matrix)")
 
 

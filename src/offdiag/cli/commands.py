@@ -96,7 +96,7 @@ def _earlier(options: Namespace) -> Evaluation:
         return _evaluated(options, [options.against])
     given = values.arguments(options)
     return evaluate(
-        data=options.against, **{key: given.get(key) for key in ("costs", "prevalence")}
+        data=options.against, costs=given.get("costs"), prevalence=given.get("prevalence")
     )
 
 

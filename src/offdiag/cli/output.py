@@ -27,10 +27,14 @@ def check_outputs(options: Namespace, inputs: Sequence[str | None]) -> None:
 
 
 def deliver(result: Result, options: Namespace, page: bool = True) -> int:
-    asked = {name: getattr(options, name, None) for name in ("show", "images", "plot") if page}
+    asked = {
+        name: getattr(options, name, None)
+        for name in ("show", "images", "examples", "plot")
+        if page
+    }
     asked = {name: value for name, value in asked.items() if value is not None}
     suffixes = [checked_suffix(path) for path in options.output or []]
-    takes = dict.fromkeys(PICTURES, ("images", "plot")) | {".html": ("show", "images")}
+    takes = dict.fromkeys(PICTURES, ("images", "plot")) | {".html": ("show", "images", "examples")}
     for name in asked:
         if not any(name in takes.get(suffix, ()) for suffix in suffixes):
             raise InputError(

@@ -12,11 +12,13 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.errors import InputError, option
 from offdiag.evaluation.described import Described
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.names import find_metric, match_metric
+from offdiag.metrics.registry import by_alias
 from offdiag.sources.segments import Bins
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array, Label
 from offdiag.views.summary import asked_metrics, confusions
+from offdiag.wording import suggestion
 
 if TYPE_CHECKING:  # These load when they are first used.
     from offdiag.analysis.curves import Curve
@@ -96,10 +98,9 @@ class Evaluation(Described):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or hasattr(type(self), name):
             return object.__getattribute__(self, name)
-        try:
-            metric = find_metric(name)
-        except InputError as error:
-            raise AttributeError(f"An evaluation has no attribute {name!r}. {error}") from None
+        if (metric := match_metric(name)) is None:
+            near = suggestion(name, [*dir(type(self)), *by_alias()])
+            raise AttributeError(f"An evaluation has no attribute or metric {name!r}.{near}")
         return self.per_class(name) if metric.scope == "class" else self.metric(name)
 
     @property
@@ -277,6 +278,8 @@ class Evaluation(Described):
             for each in conditions
             for text in (each if isinstance(each, list | tuple) else [each])
         ]
+        if not isinstance(against, Evaluation | None):
+            raise InputError("against is an evaluation, such as od.load('old.json') gives.")
         earlier = None if against is None else against._evidence
         outcomes = check(self._evidence, texts, confident, earlier, margin)
         return CheckResult(outcomes, self._evidence.level, what_was_read(self._outline))

@@ -61,6 +61,7 @@ class CheckResult(Result):
             {
                 "condition": each.condition,
                 "status": each.status,
+                "limit": each.limit,
                 "straddles": each.straddles,
                 **each.estimate.to_dict(),
             }
@@ -72,7 +73,7 @@ class CheckResult(Result):
             [
                 Styled(each["status"], _STYLES[each["status"]]),
                 each["condition"],
-                cells.number(each),
+                _beside_limit(each),
                 quiet(cells.interval(each)),
             ]
             for each in self._records()
@@ -98,3 +99,11 @@ class CheckResult(Result):
             table,
             *([Bullets(remarks)] if remarks else []),
         ]
+
+
+def _beside_limit(check: dict[str, Any]) -> str:
+    """The value, with enough digits to show on which side of the limit it is."""
+    value, limit = check["value"], check["limit"]
+    if value is None or value == limit or round(value, 3) != round(limit, 3):
+        return cells.number(check)
+    return f"{value:.{next((d for d in range(4, 12) if round(value, d) != round(limit, d)), 3)}f}"

@@ -145,6 +145,20 @@ def mean_precision(ranking: Ranking) -> float:
     return _mean_of(precision, weight, ranking)
 
 
+def fragility(ranking: Ranking, rows: float) -> float:
+    """What average precision would lose to so many more negatives at the very top.
+
+    Only their weight beyond a positive's counts. It is large where the class was made rarer.
+    """
+    sides = ranking.positives, ranking.negatives
+    own, other = (side.total / (side.effective_rows or 1) for side in sides)
+    if other <= own * 1.001:
+        return 0.0
+    _, weight, flagged, precision = precision_steps(ranking)
+    intruding = rows * (other - own)
+    return _mean_of(precision * intruding / (flagged + intruding), weight, ranking)
+
+
 def _precision_influence(ranking: Ranking) -> tuple[float, Corners, Array, Array]:
     """Average precision, and its slope in the weight of a row at or above each corner."""
     at, weight, flagged, precision = precision_steps(ranking)

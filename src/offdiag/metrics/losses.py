@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 
+from offdiag.errors import InputError
 from offdiag.metrics.registry import metric
 from offdiag.tally.labels import positions
 from offdiag.tally.rows import Rows, ScoreKind, Scores
@@ -87,6 +88,8 @@ def top_k_accuracy(rows: Rows, *, k: int = 5) -> Array:
     Ask for it as top_5_accuracy.
     """
     assert rows.scores is not None
+    if k < 1:
+        raise InputError(f"k must be 1 or more, not {k}.")
     own = _of_actual(rows, rows.scores)
     columns = np.ascontiguousarray(rows.scores.columns)
     narrow = np.min_scalar_type(len(columns))

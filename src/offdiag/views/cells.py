@@ -15,25 +15,24 @@ LONGEST_NAME = 32
 
 def title(name: str) -> str:
     """A metric's name as people write it. A saved result may have one that is unknown here."""
+    metric, _, label = name.removesuffix("]").partition("[")
     try:
-        return find_metric(name).title
+        return find_metric(metric).title + (label and f" of {label}")
     except InputError:
         return name
 
 
 def better(name: str) -> str | None:
-    return find_metric(name).better
+    return find_metric(name.partition("[")[0]).better
 
 
 def number(estimate: Summary) -> str:
     value = estimate["value"]
     if value is None:
         return "undefined"
-    return (
-        amount(value)
-        if estimate.get("method") == "exact" and value == round(value)
-        else figure(value)
-    )
+    if estimate.get("method") != "exact":
+        return figure(value)
+    return amount(value) if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
 
 
 def interval(estimate: Summary) -> str:

@@ -22,7 +22,8 @@ from offdiag.views.document import (
     quiet,
     strong,
 )
-from offdiag.views.summary import FORMAT, Plain, cell_lists, plain_counts
+from offdiag.views.report import what_was_read
+from offdiag.views.summary import FORMAT, Plain, cell_lists, outline, plain_counts
 from offdiag.wording import amount, counted, figure, listing, signed
 
 MOST_CLASSES = 20
@@ -31,13 +32,20 @@ MOST_CLASSES = 20
 def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
     """The keys at the top are the first pair's. With more than two models, `pairs` has them all."""
     entries, first = [_pair(pair) for pair in pairs], pairs[0].new
+    models = {
+        name: m for pair in pairs for name, m in zip(pair.names, (pair.old, pair.new), strict=True)
+    }
     return {
         "format": FORMAT,
         "rows": first.source.size,
         "labels": list(first.labels),
         "positive": first.positive,
         "level": first.level,
-        "models": list(dict.fromkeys(name for pair in pairs for name in pair.names)),
+        "models": list(models),
+        "paired_by": "id"
+        if all(m.rows and m.rows.ids is not None for m in models.values())
+        else "position",
+        "read": {name: what_was_read(outline(model)) for name, model in models.items()},
         **entries[0],
         **({"pairs": entries} if len(pairs) > 1 else {}),
     }
@@ -56,12 +64,12 @@ def _pair(pair: Pair) -> Plain:
         "fixed": None,
         "broken": None,
         "differences": {
-            name: {
-                **change.to_dict(),
-                "old": estimate(old, name).to_dict(),
-                "new": estimate(new, name).to_dict(),
+            subject.name: {
+                **pair.differences[subject.name].to_dict(),
+                "old": estimate(old, *subject).to_dict(),
+                "new": estimate(new, *subject).to_dict(),
             }
-            for name, change in pair.differences.items()
+            for subject in pair.subjects
         },
         "classes": [
             {
@@ -95,19 +103,24 @@ def _pair(pair: Pair) -> Plain:
     return entry
 
 
-def comparison_document(summary: Summary) -> list[Block]:
-    read = f"{listing(summary['models'])} on the same {counted(summary['rows'], 'row')}."
-    if summary["positive"] is not None:
-        read += f" Positive class {Names(summary)(summary['positive'])}."
-    if "pairs" not in summary:
-        return [Paragraph(quiet(read)), *_pair_blocks(summary, summary)]
-    read += (
-        f" P-values have Holm's correction for the {len(summary['pairs'])} pairs; intervals do not."
-    )
-    blocks: list[Block] = [
-        Paragraph(quiet(read)),
-        Bullets([pair["verdict"] for pair in summary["pairs"]]),
+def what_was_compared(summary: Summary) -> list[str]:
+    lead = f"{listing(summary['models'])} on the same rows, paired by {summary['paired_by']}."
+    if pairs := len(summary.get("pairs", ())):
+        lead += f" P-values have Holm's correction for the {pairs} pairs; intervals do not."
+    each = summary["read"].items()
+    return [
+        lead,
+        *(text if name in text.split(" ")[0] else f"{name}: {text}" for name, text in each),
     ]
+
+
+def comparison_document(summary: Summary) -> list[Block]:
+    lead, *each = map(quiet, what_was_compared(summary))
+    blocks: list[Block] = [Paragraph(lead), Bullets(each)]
+    if "pairs" not in summary:
+        return blocks + _pair_blocks(summary, summary)
+    verdicts = [pair["verdict"] for pair in summary["pairs"]]
+    blocks.append(Bullets(verdicts, [quiet("-")] * len(verdicts)))
     for pair in summary["pairs"]:
         blocks += [
             Heading(f"{pair['new']} against {pair['old']}"),
@@ -132,6 +145,8 @@ def _change(change: Summary, better: str | None = "higher") -> list[Text]:
     """The value, coloured only if it is clear, and its interval."""
     if change["value"] is None:
         return [quiet("undefined"), ""]
+    if change["method"] == "exact":
+        return [f"{change['value']:+,g}", ""]
     clear = better and not change["low"] <= 0 <= change["high"]
     style = ("good" if (change["value"] > 0) == (better == "higher") else "bad") if clear else ""
     return [

@@ -31,8 +31,8 @@ def segment_columns(segment: Summary, positive: object) -> dict[str, Summary]:
 def gap_sentence(gap: Summary) -> str:
     return (
         f"The gap in {cells.title(gap['metric'])} is {gap['value'] * 100:.1f} points "
-        f"({gap['low'] * 100:.1f} to {percent(gap['high'])[:-1]}), from "
-        f"{segment_name(gap['lowest'])} up to {segment_name(gap['highest'])}."
+        f"({gap['low'] * 100:.1f} to {percent(gap['high'])[:-1]}): lowest for "
+        f"{segment_name(gap['lowest'])}, highest for {segment_name(gap['highest'])}."
     )
 
 

@@ -12,8 +12,8 @@ from offdiag.analysis.mistakes import Selection
 from offdiag.errors import InputError, option
 from offdiag.views import cells
 from offdiag.views.cells import Summary
-from offdiag.views.comparison import comparison_document
-from offdiag.views.document import Heading, Paragraph, pieces
+from offdiag.views.comparison import comparison_document, what_was_compared
+from offdiag.views.document import Heading
 from offdiag.views.page.charts import chart_html, forest_html, side_by_side
 from offdiag.views.page.examples import Content
 from offdiag.views.page.frame import blocks_html, section, whole_page
@@ -36,9 +36,9 @@ def comparison_page(
     title: str | None = None,
 ) -> str:
     """`changed` has the rows that were fixed and those that were broken, if they are known."""
-    first, *words = takewhile(lambda b: not isinstance(b, Heading), comparison_document(summary))
-    assert isinstance(first, Paragraph)
-    read, is_pair = "".join(piece.text for piece in pieces(first.text)), "pairs" not in summary
+    opening = takewhile(lambda b: not isinstance(b, Heading), comparison_document(summary))
+    words, is_pair = list(opening)[2:], "pairs" not in summary
+    read = " ".join(what_was_compared(summary))
     held = (
         f"This page holds the {changed[0][0].described()} of the rows that it lists."
         if changed

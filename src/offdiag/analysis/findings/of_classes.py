@@ -1,58 +1,18 @@
-"""What someone should know about an evaluation. A new finding is one function here."""
-
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+"""Findings about the matrix and its classes."""
 
 import numpy as np
 
-from offdiag.analysis.calibration import calibration, gap_errors
 from offdiag.analysis.costs import constant_costs
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.findings.registry import finding
 from offdiag.analysis.influence import effective_clusters
-from offdiag.analysis.intervals import holm
-from offdiag.analysis.segments import segmentations
-from offdiag.errors import option
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import find_metric
 from offdiag.types import Array
 from offdiag.wording import counted, figure, listing, percent
 
-Level = Literal["warning", "note"]
-Finder = Callable[[Evidence], str | None]
-
 ENOUGH_ROWS = 10
 ENOUGH_CLUSTERS = 20
-CLEAR_GAP = 0.01  # The least miscalibration worth a finding.
-
-
-class Finding(NamedTuple):
-    code: str
-    level: Level
-    message: str
-
-
-_finders: list[tuple[Finder, Level, Callable[[Evidence], object]]] = []
-
-
-def findings(evidence: Evidence) -> list[Finding]:
-    def find() -> list[Finding]:
-        messages = (
-            (f.__name__, level, f(evidence)) for f, level, applies in _finders if applies(evidence)
-        )
-        return [Finding(code, level, message) for code, level, message in messages if message]
-
-    return list(evidence.remembered("findings", find))
-
-
-def finding(level: Level, given: Callable[[Evidence], object]) -> Callable[[Finder], Finder]:
-    """Declare a finding. Its code is the function's name, and it gives a message or None."""
-
-    def declare(finder: Finder) -> Finder:
-        _finders.append((finder, level, given))
-        return finder
-
-    return declare
 
 
 def _matrix(evidence: Evidence) -> bool:
@@ -189,73 +149,6 @@ def never_actual(evidence: Evidence) -> str | None:
 @finding("warning", lambda evidence: evidence.matrix is not None and not _matrix(evidence))
 def one_class(evidence: Evidence) -> str:
     return f"Every row is actually {_commonest(evidence)}, so nothing shows how others would fare."
-
-
-@finding("warning", lambda evidence: evidence.scored)
-def scores_reversed(evidence: Evidence) -> str | None:
-    area = estimate(evidence, "roc_auc")
-    if not area.high < 0.5:
-        return None
-    return (
-        f"The scores rank worse than chance (ROC AUC {figure(area.value)}). They may belong to "
-        f"another class: check {option('positive')} and the order of the columns."
-    )
-
-
-@finding("warning", lambda evidence: evidence.source.segments)
-def weak_segment(evidence: Evidence) -> str | None:
-    tests = [(each, *watched) for each in segmentations(evidence) for watched in each.watched()]
-    if not tests:
-        return None
-    p_values = [each.p_values(name, position) for each, name, position in tests]
-    adjusted = np.split(holm(np.concatenate(p_values)), np.cumsum([len(p) for p in p_values]))
-    weak: dict[tuple[str, int], tuple[float, str]] = {}
-    for (each, name, position), p in zip(tests, adjusted, strict=False):
-        title, overall = find_metric(name).title, estimate(evidence, name).value
-        values = each.proportions(name, position).value
-        for at in (p < 1 - evidence.level).nonzero()[0].tolist():
-            numbers = f"{title} {percent(values[at])}, against {percent(overall)} overall"
-            entry = p[at], f"{each.name} = {each.column.values[at]} ({numbers})"
-            weak[each.name, at] = min(weak.get((each.name, at), entry), entry)
-    if not weak:
-        return None
-    worst = [text for _, text in sorted(weak.values())]
-    more = f", and {len(worst) - 3:,} more" if len(worst) > 3 else ""
-    tried = counted(sum(len(each.sizes) for each in segmentations(evidence)), "segment")
-    return f"Clearly worse for {'; '.join(worst[:3])}{more}. This allows for the {tried} tried."
-
-
-def _confidence_gap(evidence: Evidence) -> tuple[float, float] | None:
-    """How sure the model says it is, and how often it is right, if the two clearly differ."""
-    found = calibration(evidence)
-    table = found.bins
-    turned = (table.stated < 0.5) & (found.label is not None or evidence.multilabel)
-    stated, right = (np.where(turned, 1 - part, part) for part in (table.stated, table.observed))
-    shares = table.weight / table.weight.sum()
-    gap, se = abs(shares @ (stated - right)), np.sqrt(shares**2 @ gap_errors(table) ** 2)
-    return (float(shares @ stated), float(shares @ right)) if gap > max(3 * se, CLEAR_GAP) else None
-
-
-def _miscalibrated(evidence: Evidence, over: bool) -> str | None:
-    gap = evidence.remembered("confidence gap", lambda: _confidence_gap(evidence))
-    if gap is None or (gap[0] > gap[1]) != over:
-        return None
-    return (
-        f"The model is {'over' if over else 'under'}confident: it is {percent(gap[0])} sure on "
-        "average, "
-        f"and right {percent(gap[1])} of the time. Calibrate it before relying on its "
-        "probabilities."
-    )
-
-
-@finding("warning", lambda evidence: evidence.has_probabilities)
-def overconfident(evidence: Evidence) -> str | None:
-    return _miscalibrated(evidence, over=True)
-
-
-@finding("note", lambda evidence: evidence.has_probabilities)
-def underconfident(evidence: Evidence) -> str | None:
-    return _miscalibrated(evidence, over=False)
 
 
 @finding("note", _sample)
