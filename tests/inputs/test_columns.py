@@ -99,5 +99,5 @@ def test_a_lone_score_that_could_be_the_confidence_is_refused():
 
 
 def test_a_dict_may_hold_more_than_columns():
-    ev = od.evaluate(data={"label": ACTUAL, "pred": PREDICTED, "run": "five", "loss": [0.3]})
+    ev = od.evaluate(data={"label": ACTUAL, "pred": PREDICTED, "id": "five", "loss": [0.3]})
     assert list(ev.errors()) == [{"row": 1, "actual": "dog", "predicted": "cat"}]

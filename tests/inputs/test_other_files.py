@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 from pathlib import Path
@@ -51,6 +52,19 @@ def test_every_format(name):
 def test_a_file_that_was_cut_short(name, write):
     WRITERS[name](name)
     assert name in refusal(data=write(Path(name).read_bytes()[:-30], name))
+
+
+@pytest.mark.parametrize("name", ["p.parquet", "p.arrows", "p.xlsx", "p.npy", "p.jsonl"])
+def test_a_pipe_is_told_by_its_first_bytes(name, monkeypatch):
+    WRITERS[name](name)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path(name).read_bytes())))
+    assert cells(od.evaluate(data="-")) == EXPECTED
+
+
+def test_a_folders_name_does_not_replace_a_column():
+    Path("label=test").mkdir()
+    FRAME.to_parquet("label=test/p.parquet")
+    assert cells(od.evaluate(data="label=test/p.parquet")) == EXPECTED
 
 
 def test_a_folder_of_parts():

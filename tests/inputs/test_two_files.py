@@ -136,6 +136,7 @@ NAMES = {
     "list.json": '["red fox", "owl, barn"]',
     "mapping.json": '{"1": "owl, barn", "0": "red fox"}',
     "inverse.json": '{"owl, barn": 1, "red fox": 0}',
+    "coco.json": '{"categories": [{"id": 1, "name": "owl, barn"}, {"id": 0, "name": "red fox"}]}',
     "config.json": '{"id2label": {"1": "owl, barn", "0": "red fox"}, "layers": 2}',
 }
 

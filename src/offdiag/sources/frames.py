@@ -50,9 +50,7 @@ def _snapshot(column: Any) -> Any:
     if is_a(column, "pandas", "Series"):
         return column.copy()
     if is_a(column, "polars", "Series"):
-        return (
-            column.gather(np.arange(len(column))) if column.dtype.is_numeric() else column.clone()
-        )
+        return column[np.arange(len(column))] if column.dtype.is_numeric() else column.clone()
     if is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return column if "string" in str(column.type) else column.take(np.arange(len(column)))
     return list(column) if isinstance(column, list | tuple) else np.array(to_array(column))
@@ -73,10 +71,8 @@ def columns_of(data: Any) -> dict[Any, Any]:
     if isinstance(data, Mapping):
         return dict(data)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
-        return {
-            key: [row.get(key) for row in data]
-            for key in dict.fromkeys(k for row in data for k in row)
-        }
+        keys = dict.fromkeys(key for row in data for key in row)
+        return {key: [row.get(key) for row in data] for key in keys}
     if is_a(data, "pandas", "DataFrame"):  # An index with a name is a column too.
         levels = [name for name in data.index.names if name is not None and name not in data]
         if levels:
@@ -104,7 +100,7 @@ def read_frame(data: Any, given: Choice, arrays: Mapping[str, Any], options: Opt
         given = label_families(given, list(columns))
     choice = choose(given, list(columns), SOURCE, lambda name: _labels_in(columns[name], name))
     if not choice.ids:
-        free = [name for name in own if name not in choice.columns]
+        free = [name for name in own if name not in choice.columns and _length(own[name])]
         choice = replace(choice, ids=find_role("ids", free, SOURCE))
     check_alignment({str(name): columns[name] for name in choice.columns})
     inputs = Inputs(

@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from offdiag.errors import InputError, option
-from offdiag.sources.files.header import find_header, looks_like_data
+from offdiag.sources.files.header import completed, find_header, looks_like_data
 from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.records import SAMPLED_LINES, Record, is_markup, is_rule, records
 from offdiag.sources.files.table import (
@@ -54,26 +54,19 @@ class Delimited(Table):
             self.notes += (f"read as {origin.encoding}",)
 
     def _read_header(self, top: list[Record]) -> None:
-        at = find_header([cells for _, cells in top], self._origin.options.expected)
-        line, self._header = top[at]
-        body = top[at + 1 :]
+        options = self._origin.options
+        at = find_header([cells for _, cells in top], options.expected)
+        (line, self._header), *body = top[at:]
         body = body[1:] if body and is_rule(body[0][1]) else body
-        self._first_line = body[0][0] if body else top[-1][0] + 1
-        if self._origin.options.header is None and looks_like_data(
-            self._header, [c for _, c in body]
-        ):
+        rows = [cells for _, cells in body]
+        if options.header is None and looks_like_data(self._header, rows):
             raise InputError(
                 f"Line {line} of {self.name} looks like data, not like the names of columns. Pass "
                 f"{option('header', False)} if it is data, or {option('header', True)} if not."
             )
-        # np.savetxt starts a header with "# ", which is no column where spaces part them.
-        names = self._header[self._separator == " " and self._header[0] == "#" :]
-        beyond = [cells[len(names) :] for _, cells in body]
-        if beyond and all(extra == beyond[0] and not any(extra) for extra in beyond):
-            names = names + beyond[0]  # Every row ends with a separator that the header lacks.
-        elif beyond and all(len(extra) == 1 for extra in beyond) and _are_row_names(body):
-            names = ["", *names]
-        self.columns = distinct_names(names)
+        self._first_line = body[0][0] if body else top[-1][0] + 1
+        comment_mark = self._separator == " " and self._header[0] == "#"  # As np.savetxt writes.
+        self.columns = distinct_names(completed(self._header[comment_mark:], rows))
         self.notes = (f"header on line {line}",) if at else ()
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
@@ -189,10 +182,3 @@ def _swallows_rows(cells: list[str]) -> bool:
     """TSV is often written without quoting, so that a quote in the text is taken to open a cell."""
     lines = "\t".join(cells).split("\n")
     return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
-
-
-def _are_row_names(body: list[Record]) -> bool:
-    """R's write.table numbers the rows, and gives that column no place in the header."""
-    return len(body) > 2 and [cells[0] for _, cells in body] == [
-        str(i + 1) for i in range(len(body))
-    ]

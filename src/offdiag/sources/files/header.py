@@ -37,6 +37,16 @@ def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> i
     return None
 
 
+def completed(header: list[str], body: Sequence[list[str]]) -> list[str]:
+    """The header with an empty name for a column that every row has and that it leaves out."""
+    beyond = {tuple(record[len(header) :]) for record in body}
+    if len(beyond) == 1 and not any(empty := next(iter(beyond))):  # Trailing separators.
+        return [*header, *empty]
+    numbered = all(record[0] == str(row + 1) for row, record in enumerate(body))
+    as_r_writes = numbered and len(body) > 2 and set(map(len, beyond)) == {1}
+    return ["", *header] if as_r_writes else header
+
+
 def looks_like_data(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     """Whether a header has no known name, and most of its cells are such as those below them."""
     if any(map(roles_of, header)):

@@ -49,12 +49,11 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
             return other.frame[name].gather(order) if joined else other.frame[name], truth_place
         return own.frame[name], table.place
 
+    details = JoinedDetails(FileDetails(table, own.frame), FileDetails(truth, other.frame, order))
     inputs = replace(
         as_inputs(choice, find, options.multilabel),
         place=lambda row: f"{table.place(row)} ({truth_place(row)})",
-        details=JoinedDetails(
-            FileDetails(table, own.frame), FileDetails(truth, other.frame, order)
-        ),
+        details=details,
     )
     how = f"joined on {ids[0].strip() or 'the index'!r}" if joined else "paired by position"
     notes = (*table.notes, f"truth from {truth.name}, {how}", *truth.notes)
@@ -73,7 +72,7 @@ def _actual_columns(
     if given.actual:
         return resolve(given.actual, truth.columns, truth.name)
     free = [name for name in named_columns(truth) if name not in taken]
-    found = free if len(free) == 1 else find_role("actual", free, truth.name)
+    found = free if len(free) == 1 else find_role("actual", truth.columns, truth.name)
     if found or (free and multilabel):
         return found or free
     raise InputError(
@@ -108,16 +107,14 @@ def _with_outputs(
 def _is_unmarked(free: list[str]) -> bool:
     """Whether there is just one column, and its name does not say that it holds scores."""
     roles = roles_of(free[0])
-    return len(free) == 1 and (
-        "predicted" in roles or not (roles.keys() & KINDS or split_name(free[0]))
-    )
+    marked = "predicted" not in roles and (roles.keys() & KINDS or split_name(free[0]))
+    return len(free) == 1 and not marked
 
 
 def _predicted_column(table: Table, free: list[str], actual: str) -> list[str]:
     """A submission calls its predictions what the truth calls its labels."""
-    alike = [
-        name for name in free if squeezed(name) in (squeezed(actual), "label", "target", "class")
-    ]
+    spellings = squeezed(actual), "label", "target", "class"
+    alike = [name for name in free if squeezed(name) in spellings]
     return find_role("predicted", free, table.name) or (alike if len(alike) == 1 else [])
 
 
