@@ -44,6 +44,11 @@ def test_scores_are_exact_while_their_distinct_values_fit(small_budget):
     assert found.bound is None
 
 
+def test_scores_are_exact_while_the_rows_fit(monkeypatch, small_budget):
+    monkeypatch.setattr(groups, "MOST_SCORES", len(LARGE))
+    assert od.evaluate(**P, data=LARGE.lazy()).roc_auc.bound is None
+
+
 def test_too_many_groups_make_the_grid_coarser(monkeypatch):
     monkeypatch.setattr(groups, "MOST_GROUPS", 3000)
     found = od.evaluate(**P, data=LARGE.lazy()).roc_auc

@@ -40,10 +40,10 @@ def finest_groups(scan: Scan, on_grid: Callable[[int], Query]) -> tuple[pl.DataF
         if table is None:
             bits, shrunk = max(min(bits, FINEST_START + 4) - 4, COARSEST), True
             continue
-        mixed_rows = int(table[ROWS].filter(table["low"] < table["high"]).sum())
-        if shrunk or not mixed_rows:
+        mixed = table[ROWS].filter(table["low"] < table["high"])
+        if shrunk or not len(mixed):
             break
-        if len(table) + mixed_rows <= MOST_SCORES:
+        if len(table) - len(mixed) + int(mixed.sum()) <= MOST_SCORES:
             bits = EXACT
         elif len(table) <= MOST_EXACT_GROUPS:
             bits += int(log2(MOST_SCORES / len(table)))
