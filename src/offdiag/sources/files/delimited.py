@@ -129,12 +129,19 @@ class Delimited(Table):
             return True
         if last.has_nulls() and (first == "```").any():
             return True
-        if self._separator == "\t" and batch.select(pl.any_horizontal(_HAS_TAB).any()).item():
+        if self._tabs_and_quotes and batch.select(pl.any_horizontal(_HAS_TAB).any()).item():
             return True
         if not first.has_nulls() and not (first < "!").any():  # Spaces sort first.
             return False
         text = pl.concat_str(pl.all(), ignore_nulls=True).str.strip_chars()
         return bool(batch.select((text == "").any()).item())
+
+    @cached_property
+    def _tabs_and_quotes(self) -> bool:
+        """Looking through the bytes is far quicker than looking through the cells."""
+        with self._origin.binary() as stream:
+            chunks = iter(lambda: stream.read(1 << 20), b"")
+            return self._separator == "\t" and any(b'"' in chunk for chunk in chunks)
 
     def _separators_in_rows(self) -> int:
         count, in_quotes, separator = 0, 0, self._separator.encode()
