@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import offdiag as od
 from offdiag.analysis.findings.registry import FINDERS
 
 ROOT = Path(__file__).parents[1]
@@ -70,3 +71,9 @@ def test_links_lead_somewhere(page):
 def test_every_finding_is_documented():
     page = (ROOT / "docs" / "reading.md").read_text()
     assert [f.__name__ for f, _, _ in FINDERS if f"`{f.__name__}`" not in page] == []
+
+
+def test_every_public_name_is_documented():
+    page = (ROOT / "docs" / "api.md").read_text()
+    members = [name for name in dir(od.Evaluation) if not name.startswith("_")]
+    assert [name for name in od.__all__ + members if not re.search(rf"\b{name}\b", page)] == []

@@ -155,3 +155,10 @@ def test_a_limit_leaves_the_other_error_to_be_made_rare(seed):
         assert choose(require="npv>=0.9").metric("fp") == fp[cleared].min()
     both = choose(require=["recall>=0.5", "fpr<=1"])
     assert both.metric("fp") + both.metric("fn") == (fp + fn)[tp >= fn].min()
+
+
+def test_each_label_can_have_its_own_threshold():
+    ev = od.evaluate([[1, 0], [0, 1]], probabilities=[[0.3, 0.6], [0.1, 0.9]], multilabel=True)
+    assert (ev.subset_accuracy, ev.at_threshold({0: 0.2, 1: 0.8}).subset_accuracy) == (0.5, 1)
+    with pytest.raises(od.InputError, match="one for each label"):
+        ev.at_threshold(np.array([0.2, 0.8]))

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -133,3 +134,19 @@ def test_calibration_of_different_things_is_not_compared():
     actual, stated = np.arange(50) % 2, np.linspace(0.01, 0.99, 50)
     sure = od.evaluate(actual, stated >= 0.5, confidence=np.maximum(stated, 1 - stated))
     assert "ece" not in od.compare(od.evaluate(actual, probabilities=stated), sure).differences
+
+
+def test_frames_in_another_order_are_not_paired_by_position():
+    frame = pd.DataFrame({"label": [0, 0, 1, 1], "pred": [0, 1, 0, 1]}, index=[5, 6, 7, 8])
+    frames = frame, frame.loc[[6, 5, 8, 7]]
+    with pytest.raises(od.InputError, match="indexes differ"):
+        od.compare(*(od.evaluate(data=each) for each in frames))
+    assert od.compare(*(od.evaluate(data=each, ids=each.index) for each in frames)).fixed == 0
+
+
+def test_no_answer_is_priced_as_the_mistake_that_it_is():
+    costs, actual = {"fp": 1, "fn": 100}, [0, 1, 1, 0]
+    old = od.evaluate(actual, [0, 1, 0, 0], costs=costs)
+    for own in (None, costs):
+        new = od.evaluate(actual, [0, 1, None, 0], missing="wrong", costs=own)
+        assert od.compare(old, new).differences["cost"] == 0

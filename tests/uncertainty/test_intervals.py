@@ -137,3 +137,12 @@ def test_intervals_hold_the_truth(population):
 def test_classical_tests_are_refused_where_rows_are_not_independent(extra):
     with pytest.raises(od.InputError, match="independent rows"):
         od.evaluate([0, 0, 1, 1], [0, 0, 1, 1], **extra).metric("baseline_p_value")
+
+
+def test_very_many_classes_are_redrawn_in_batches():
+    rng = np.random.default_rng(0)
+    actual = np.arange(600_000) % 30_000
+    ev = od.evaluate(actual, np.where(rng.random(600_000) < 0.7, actual, rng.permutation(actual)))
+    assert width(ev.kappa) == pytest.approx(width(ev.accuracy), rel=0.5)
+    found = ev.to_dict()["classes"][-1]["metrics"]
+    assert found["recall"] == ev.recall[29_999].to_dict()

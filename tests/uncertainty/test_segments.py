@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -104,3 +105,10 @@ def test_plain_scores_can_have_a_weak_segment():
     assert weak(od.evaluate(actual, scores=scores).by(site=site)).startswith(
         "Clearly worse for site = 2"
     )
+
+
+def test_a_series_in_another_order_is_refused():
+    frame = pd.DataFrame({"y": [0, 1, 1], "site": list("abb")}, index=[7, 5, 6])
+    with pytest.raises(od.InputError, match="another order"):
+        od.evaluate(frame.y, frame.y).by(frame.site.sort_index())
+    assert len(od.evaluate(frame.y, frame.y).by(frame.site, frame.site).segments) == 4

@@ -4,21 +4,42 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned, finite_number
 from offdiag.errors import InputError, option
+from offdiag.sources.alignment import check_alignment
 from offdiag.sources.check import ready_for_threshold, thresholded
 from offdiag.sources.columns import resolve
 from offdiag.sources.containers import settle, shape_of
 from offdiag.sources.segments import Bins, segment_column
 from offdiag.tally.rows import Coded, Rows
 from offdiag.types import Label
+from offdiag.wording import listing, quoted
 
 
-def at_threshold(evidence: Evidence, threshold: float, positive: object = None) -> Evidence:
+def at_threshold(evidence: Evidence, threshold: Any, positive: object = None) -> Evidence:
+    if isinstance(threshold, Mapping) and evidence.multilabel:
+        return _at_own_thresholds(evidence, threshold)
     evidence = _exact_at(evidence, positive, threshold)
     rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
     return replace(_with_rows(evidence, rows, label), threshold=float(threshold))
+
+
+def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evidence:
+    """Each label of multi-label rows at its own threshold."""
+    rows, own = _scored_rows(evidence), {evidence.position(key): at for key, at in given.items()}
+    if len(own) < len(rows.labels):
+        raise InputError(f"Give a threshold for each of the labels {quoted(rows.labels)}.")
+    thresholds = [own[position] for position in sorted(own)]
+    alone = (thresholded(rows, None, at)[0].predicted for at in thresholds)
+    predicted = np.array([table[i] for i, table in enumerate(alone) if table is not None])
+    note = "thresholds " + listing(
+        f"{at:g} for {evidence.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
+    )
+    reading = replace(evidence.reading, notes=(*evidence.reading.notes, note))
+    return evidence.of(replace(rows, predicted=predicted), threshold=None, reading=reading)
 
 
 def against_the_rest(evidence: Evidence, positive: object = None) -> Evidence:
@@ -54,21 +75,19 @@ def by_columns(
         evidence = evidence.in_memory("Segmenting by anything but the names of columns")
     rows = evidence.each_row("Segmenting")
     segments: dict[str, Coded] = {}
-    for name, column in [
-        *(pair for each in columns for pair in _named(each, rows)),
-        *named.items(),
-    ]:
+    given = [*(pair for each in columns for pair in _named(each, rows)), *named.items()]
+    for title, column in given:
         from_file = isinstance(column, str) and evidence.reading.source is not None
         if isinstance(column, str):
             if rows.details is None:
                 raise InputError(
                     f"There are no columns to find {column!r} among. Pass the column itself."
                 )
-            found = resolve([column], rows.details.columns, evidence.reading.source or "the data")[
-                0
-            ]
-            name, column = name or found.strip(), rows.details.column(found)
-        name = name or ("segment" if "segment" not in segments else f"segment {len(segments) + 1}")
+            found = resolve([column], rows.details.columns, evidence.reading.source or "the data")
+            title, column = title or found[0].strip(), rows.details.column(found[0])
+        name = title or "segment"
+        name = f"{name} {len(segments) + 1}" if name in segments else name
+        check_alignment({"actual": rows.index, name: column})
         column = settle(column, name, rows.input_length)
         if shape_of(column) != (rows.input_length,):
             raise InputError(
@@ -137,4 +156,10 @@ def _with_rows(evidence: Evidence, rows: Rows, positive: Label | None) -> Eviden
     name = evidence.name(own)
     names = dict(zip(rows.labels, (f"not {name}", name), strict=True))
     mix = evidence.prevalence and {rows.labels[1]: evidence.prevalence[own]}
-    return evidence.of(rows, positive=positive, costs=None, names=names, prevalence=mix)
+    dropped = (
+        () if evidence.costs is None else ("the classes' costs left out, being for all of them",)
+    )
+    reading = replace(evidence.reading, notes=(*evidence.reading.notes, *dropped))
+    return evidence.of(
+        rows, positive=positive, costs=None, names=names, prevalence=mix, reading=reading
+    )

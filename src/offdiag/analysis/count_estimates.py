@@ -99,7 +99,8 @@ def _resampled(metric: Metric, sample: Sample, level: float) -> tuple[Array, Arr
     value = np.asarray(metric(sample.counts), float)
     each_class = metric.scope == "class"
     draws = sample.class_draws if each_class else sample.draws
-    plain, smoothed = (np.asarray(metric(counts), float) for counts in draws)
+    batches = [[metric(counts) for counts in batch] for batch in draws()]
+    plain, smoothed = np.concatenate(batches, axis=-1, dtype=float)
     size = plain.shape[-1]
     z = quantile(level, size - 1)
     if size * (1 - level) >= ENOUGH_DRAWS * 0.05:

@@ -12,6 +12,8 @@ from offdiag.tally.labels import find_label
 from offdiag.types import Array, Label
 from offdiag.wording import amount, figure
 
+MANY = 20_000
+
 
 def _on_value(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
     def method(self: "Estimate", other: Any) -> Any:
@@ -121,6 +123,13 @@ class Estimates(NamedTuple):
     def to_dicts(self) -> list[dict[str, Any]]:
         """As `Estimate.to_dict` for each, without making the objects."""
         ends = self.value, self.low, self.high
+        if len(self.value) > MANY:  # Most are then alike, and can share their memory.
+            _, first, entry = np.unique(self.low + 1j * self.high, True, True, equal_nan=False)
+            if np.array_equal(self.value[first][entry], self.value, equal_nan=True) and len(
+                first
+            ) < len(entry):
+                distinct = self.taken(first).to_dicts()
+                return [distinct[i] for i in entry.tolist()]
         values, method = zip(*(part.tolist() for part in ends), strict=True), self.method
         dicts = [
             {"value": v, "low": low, "high": high, "method": method} for v, low, high in values

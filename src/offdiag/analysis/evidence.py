@@ -177,7 +177,7 @@ class Evidence:
                 f"{purpose} needs the rows, and this result holds only their tally. "
                 "Evaluate the predictions themselves."
             )
-        return self.remembered("each row", rows.expand) if rows.expand else rows
+        return rows.refuse_singly() if rows.refuse_singly else rows
 
     def position(self, label: object) -> int:
         return find_label(label, self.classes, self.names)

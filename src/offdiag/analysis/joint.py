@@ -37,7 +37,9 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
     for model, counted in zip(scanned, together, strict=True):
         own = model.with_rows(counted.rows)
         assert own.rows is not None
-        rows = replace(own.rows, expand=only_counts, scores=own.rows.scores if paired else None)
+        rows = replace(
+            own.rows, refuse_singly=only_counts, scores=own.rows.scores if paired else None
+        )
         ready.append(replace(own, source=rows, known={} if paired else _from_scores(model)))
     return ready
 

@@ -12,6 +12,7 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned
 from offdiag.errors import InputError, option
 from offdiag.kernels.codes import recode
+from offdiag.sources.alignment import check_alignment
 from offdiag.tally.labels import positions, union
 from offdiag.tally.rows import Rows
 from offdiag.types import Array, Label
@@ -44,16 +45,11 @@ def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
         raise InputError(
             f"The models have different positive classes. Pass one {option('positive')}."
         )
-    costs = [_moved_costs(model, labels) for model in models if model.costs is not None]
-    if not all(np.array_equal(table, costs[0]) for table in costs):
-        raise InputError(
-            f"The models have different costs. Pass the same {option('costs')} to each."
-        )
     shared = {
         "names": {label: name for model in models for label, name in model.names.items()},
         "positive": next((m.positive for m in models if m.positive is not None), None),
-        "costs": costs[0] if costs else None,
-        "level": models[0].level,
+        "costs": _shared_costs(models, labels),
+        "level": max(model.level for model in models),
     }
     cluster = next((rows.cluster for rows in lined_up if rows.cluster), None)
     return [
@@ -94,10 +90,21 @@ def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
     )
 
 
-def _moved_costs(model: Evidence, labels: tuple[Label, ...]) -> Array:
-    table, moved = 1 - np.eye(len(labels)), positions(model.labels, labels)
-    table[np.ix_(moved, moved)] = model.costs
-    return table
+def _shared_costs(models: Sequence[Evidence], labels: tuple[Label, ...]) -> Array | None:
+    """An outcome that no model's table prices costs as much as the class's worst mistake."""
+    table = np.full((len(labels), len(labels)), np.nan)
+    for model in models:
+        if model.costs is not None:
+            at = np.ix_(*[positions(model.labels, labels)] * 2)
+            if (np.abs(table[at] - model.costs) > 0).any():
+                raise InputError(
+                    f"The models have different costs. Pass the same {option('costs')} to each."
+                )
+            table[at] = model.costs
+    if np.isnan(table).all():
+        return None
+    worst = np.nan_to_num(np.fmax.reduce(table, axis=1, keepdims=True), nan=1)
+    return np.where(np.isnan(table), worst * (1 - np.eye(len(labels))), table)
 
 
 def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
@@ -108,10 +115,17 @@ def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
                 f"{', but not the same ones' if first.size == rows.size else ''}. Compare models "
                 f"on the same rows; for missing predictions, pass {option('missing', 'wrong')}."
             )
+        try:
+            check_alignment({"old": first.index, "new": rows.index})
+        except InputError:
+            raise InputError(
+                f"{names[0]} and {names[1]} come from frames whose indexes differ. To pair rows "
+                "by index, evaluate each with ids=frame.index; by position, reset the indexes."
+            ) from None
         return rows
     if np.array_equal(first.ids, rows.ids):
         return rows
-    same_kind = first.ids.dtype.kind == rows.ids.dtype.kind == "i"
+    same_kind = first.ids.dtype.kind in "iuf" and rows.ids.dtype.kind in "iuf"
     ids = [side if same_kind else side.astype(str) for side in (first.ids, rows.ids)]
     orders = [side.argsort() for side in ids]
     if not np.array_equal(ids[0][orders[0]], ids[1][orders[1]]):
@@ -143,9 +157,8 @@ def _check_same_truth(first: Rows, rows: Rows, names: tuple[str, str]) -> None:
             "Models are compared on the same rows"
             + ("." if by_id else f", in the same order or with {option('ids')}.")
         )
-    if first.weights is not rows.weights and not np.allclose(
-        first.mass, rows.mass, rtol=1e-9, atol=0
-    ):
+    alike = first.weights is rows.weights or np.allclose(first.mass, rows.mass, rtol=1e-9, atol=0)
+    if not alike or (first.squares is None) != (rows.squares is None):
         raise InputError(
             f"{names[0]} and {names[1]} weight the rows differently. Use the same weights."
         )

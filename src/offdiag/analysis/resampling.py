@@ -1,8 +1,9 @@
 """How the counts might have come out on other rows. Seeded, so that a result never changes."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +17,12 @@ from offdiag.types import Array
 
 PRIOR_ROWS = 2
 MOST_GROUPS = 256
+MOST_IMAGINED_CLASSES = 1000
 
 
-class Draws(NamedTuple):
-    """Counts with a last axis of draws: as they are, and with a few imagined rows added."""
-
-    plain: Counts
-    smoothed: Counts
+Draws = Callable[[], Iterable[tuple[Counts, Counts]]]
+"""Gives counts with a last axis of draws, a batch at a time so that memory stays small. Each batch
+comes as it is, and with a few imagined rows added."""
 
 
 def draws_for(cells: int) -> int:
@@ -51,29 +51,56 @@ def typical(totals: Array, squares: Array, otherwise: Array | float) -> Array:
 
 
 def matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
-    """Redraw the cells. Imagined rows are half right and half wrong, spread over the classes."""
+    """Redraw the cells."""
     actual, predicted, totals = matrix.cells
-    size = len(matrix.labels)
-    values = redrawn(totals, matrix.squares, draws_for(len(totals) + size))
-    values *= matrix.total / values.sum(axis=0, dtype=float)
-    plain = Counts.from_cells(Cells(actual, predicted, values), size, counts.unanswered)
+    size, draws = len(matrix.labels), draws_for(len(totals) + len(matrix.labels))
+    width = min(max((1 << 22) // (len(totals) + 10 * size), 1), draws)
+    prior = _prior(counts, row_weights, draws)
 
+    def cells(start: int) -> Cells:
+        values = redrawn(totals, matrix.squares, min(width, draws - start), seed=3 + start)
+        values *= matrix.total / values.sum(axis=0, dtype=float)
+        return Cells(actual, predicted, values)
+
+    @cache
+    def errors(start: int) -> tuple[Array, Array, Array]:
+        drawn = Counts.from_cells(cells(start), size)
+        return drawn.tp, drawn.fp, drawn.fn
+
+    def batch(start: int) -> tuple[Counts, Counts]:
+        plain, own = Counts.from_errors(*errors(start)), partial(cells, start)
+        plain = replace(plain, make_cells=own, unanswered=counts.unanswered)
+        return plain, _plus(plain, prior._replace(counts=prior.counts[:, start : start + width]))
+
+    if width == draws:
+        return cache(lambda: [batch(0)])
+    return lambda: map(batch, range(0, draws, width))
+
+
+def _prior(counts: Counts, row_weights: Array, draws: int) -> Cells:
+    """Imagined rows, half right and half wrong, spread over the classes."""
+    size = len(counts.tp)
     # Of two classes, one that has no rows may well be rare rather than absent.
     known = ((counts.classes.actual > 0) | (size == 2)).nonzero()[0]
+    known = known[:: len(known) // MOST_IMAGINED_CLASSES + 1]
     occurs = (counts.actual + counts.predicted > 0).nonzero()[0]
     others = occurs if len(occurs) > 1 else np.arange(size)
     mistaken = others[others.searchsorted(known, "right") % len(others)]
-    imagined = _imagined(len(known), values.shape[1]) * row_weights[known, None]
-    prior = Cells(np.tile(known, 2), np.append(known, mistaken), np.concatenate(imagined))
-    extra = Counts.from_cells(prior, size)
+    imagined = _imagined(len(known), draws) * row_weights[known, None]
+    return Cells(np.tile(known, 2), np.append(known, mistaken), np.concatenate(imagined))
+
+
+def _plus(counts: Counts, more: Cells) -> Counts:
+    size = len(counts.tp)
 
     def cells() -> Cells:
-        both = [np.concatenate(parts) for parts in zip(plain.cells, prior, strict=True)]
+        both = [np.concatenate(parts) for parts in zip(counts.cells, more, strict=True)]
         keys, entry = np.unique(both[0] * size + both[1], return_inverse=True)
         return Cells(keys // size, keys % size, sum_by(entry, both[2], len(keys)))
 
-    smoothed = Counts.from_errors(plain.tp + extra.tp, plain.fp + extra.fp, plain.fn + extra.fn)
-    return Draws(plain, replace(smoothed, make_cells=cells, unanswered=counts.unanswered))
+    extra = Counts.from_cells(more, size)
+    total = Counts.from_errors(counts.tp + extra.tp, counts.fp + extra.fp, counts.fn + extra.fn)
+    return replace(total, make_cells=cells, unanswered=counts.unanswered)
 
 
 @lru_cache(4)
@@ -89,15 +116,14 @@ def outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -
     )
     occurs = (counts.actual + counts.predicted > 0)[:, None]
     rows = PRIOR_ROWS / 4 / max(occurs.sum(), 1)
-    return Draws(
-        plain, with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
-    )
+    smoothed = with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
+    return lambda: [(plain, smoothed)]
 
 
-def with_imagined_rows(draws: Counts, row_weights: Counts, rows: float) -> Counts:
+def with_imagined_rows(draws: Counts, row_weights: Counts, rows: float, batch: int = 0) -> Counts:
     """Add about so many rows to each outcome of each class."""
     weights = outcomes(row_weights)
-    imagined = redrawn(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=2)
+    imagined = redrawn(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=1000 + batch)
     tp, fp, fn, tn = outcomes(draws) + imagined * weights[..., None]
     return replace(draws, tp=tp, fp=fp, fn=fn, tn=tn)
 

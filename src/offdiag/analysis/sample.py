@@ -1,7 +1,7 @@
 """The counts of an evaluation, and what tells how much they would vary."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +72,10 @@ class Sample:
     @cached_property
     def class_draws(self) -> Draws:
         """With Jeffreys' half a row in each outcome, since a class stands alone here."""
-        plain = self.draws.plain
-        return Draws(plain, resampling.with_imagined_rows(plain, self.row_weights, 0.5))
+        smoothed = partial(resampling.with_imagined_rows, row_weights=self.row_weights, rows=0.5)
+        return cache(
+            lambda: [(own, smoothed(own, batch=i)) for i, (own, _) in enumerate(self.draws())]
+        )
 
     @cached_property
     def groups(self) -> Groups:

@@ -55,7 +55,7 @@ class Scanned(Evidence):
     def of(self, source: Rows | Tally, **changes: Any) -> Evidence:
         if isinstance(source, Rows) and self.scored and not source.scores:
             # Decided in a way that no query could repeat, as held-out folds are.
-            return self._plain().of(replace(source, expand=only_counts), **changes)
+            return self._plain().of(replace(source, refuse_singly=only_counts), **changes)
         if changes.get("prevalence") and source.labels == self.labels:
             changes["mixes"] = (*self.mixes, changes["prevalence"])
         return super().of(source, **changes)
@@ -140,7 +140,7 @@ class Scanned(Evidence):
 
 
 def only_counts() -> NoReturn:
-    """Stands for `Rows.expand` where the rows behind the groups cannot be found again."""
+    """Refuses where the rows behind the groups cannot be found again."""
     raise InputError(
         "This result was made from counts, without reading every row, so it cannot list or pair "
         "rows. Filter the table on its columns, or evaluate a sample of it in memory."

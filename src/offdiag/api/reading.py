@@ -1,5 +1,6 @@
 """Send what was handed to `evaluate` to the source that can read it."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -89,6 +90,10 @@ def read(
         choice, arrays = _choice(given)
         later_by = None if choice.by else given.by
         found = _read_table(data, truth, choice, arrays, undecided, file_options)
+    indexed = given.actual if data is None else data
+    if isinstance(found, Checked) and is_a(indexed, "pandas", "Series", "DataFrame"):
+        index = sys.modules["pandas"].DataFrame(index=indexed.index)
+        found = replace(found, rows=replace(found.rows, index=index))
     ev = Evaluation(_evidence(found, options.threshold, level))
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)

@@ -11,6 +11,7 @@ from offdiag.evaluation.result import PICTURES, Result, checked_suffix
 from offdiag.views.document import visible
 from offdiag.views.terminal import wants_colour
 
+CHUNK = 1 << 20
 _PLAINER = str.maketrans({"·": ".", "–": "-", "…": "~"})
 
 
@@ -60,4 +61,6 @@ def _print(result: Result, form: str | None) -> None:
     text = {"json": result.to_json, "markdown": result.to_markdown, "csv": result.to_csv}[
         str(form)
     ]()
-    sys.stdout.buffer.write(f"{text.rstrip(chr(10))}\n".encode(errors="backslashreplace"))
+    for start in range(0, len(text), CHUNK):  # A second copy of all of it could be large.
+        sys.stdout.buffer.write(text[start : start + CHUNK].encode(errors="backslashreplace"))
+    sys.stdout.buffer.write(b"" if text.endswith("\n") else b"\n")

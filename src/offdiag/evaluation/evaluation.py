@@ -176,8 +176,13 @@ class Evaluation(Described):
         own = None if label is None else self.labels[self._evidence.position(label)]
         return calibration(self._evidence, own, bins)
 
-    def at_threshold(self, threshold: float, *, positive: object = None) -> Self:
-        """The evaluation of `score >= threshold`. For logits the threshold is on the log-odds."""
+    def at_threshold(
+        self, threshold: float | Mapping[Any, float], *, positive: object = None
+    ) -> Self:
+        """The evaluation of `score >= threshold`. For logits the threshold is on the log-odds.
+
+        Multi-label rows also take a dict, with a threshold for each label.
+        """
         return self._changed(
             changes.at_threshold(self._evidence, threshold, positive), before=self._evidence
         )

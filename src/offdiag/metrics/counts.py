@@ -87,7 +87,7 @@ class Counts:
     def __getitem__(self, classes: int | slice | Array) -> "Counts":
         return self.map(lambda outcome: outcome[classes])
 
-    @cached_property
+    @property  # Cached, it would refer to itself, and keep large draws from being freed.
     def classes(self) -> "Counts":
         """The entries that are classes."""
         return self[:-1] if self.unanswered else self

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import isfinite
+from typing import Any
 
 from offdiag.errors import InputError, option
 from offdiag.sources.containers import shape_of
@@ -49,11 +50,12 @@ def _check_confidence(inputs: Inputs) -> None:
         )
 
 
-def thresholded(rows: Rows, positive: Label | None, threshold: float) -> tuple[Rows, Label | None]:
+def thresholded(rows: Rows, positive: Label | None, threshold: Any) -> tuple[Rows, Label | None]:
     """The rows decided by `score >= threshold`, and the positive class among them."""
-    threshold = threshold.item() if hasattr(threshold, "item") else threshold
+    threshold = threshold.item() if getattr(threshold, "shape", None) in ((), (1,)) else threshold
     if not isinstance(threshold, int | float) or not isfinite(threshold):
-        raise InputError(f"The threshold must be a finite number, not {threshold!r}.")
+        each = ", or a dict with one for each label" * rows.multilabel
+        raise InputError(f"The threshold must be a finite number{each}, not {threshold!r}.")
     rows, positive = ready_for_threshold(rows, positive, each_label=rows.multilabel)
     assert rows.scores is not None
     if rows.scores.kind == "probabilities" and not 0 <= threshold <= 1.01:

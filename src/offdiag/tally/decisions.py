@@ -49,4 +49,6 @@ def reweighted(rows: Rows, factors: Array) -> Rows:
     """Multiply each row's weight by its actual class's factor."""
     factor = look_up(factors, rows.actual)
     squares = rows.mass if rows.squares is None else rows.squares
-    return replace(rows, weights=rows.mass * factor, squares=squares * factor**2, expand=None)
+    return replace(
+        rows, weights=rows.mass * factor, squares=squares * factor**2, refuse_singly=None
+    )

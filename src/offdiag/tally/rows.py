@@ -79,8 +79,10 @@ class Rows:
     """Each entry's position in the input, if some rows were left out."""
     input_length: int = 0
     details: Details | None = None
-    expand: "Callable[[], Rows] | None" = None
-    """Reads the input again, one entry for each row."""
+    index: Any = None
+    """An empty pandas frame with the input's index, to tell if later columns line up with it."""
+    refuse_singly: "Callable[[], Rows] | None" = None
+    """If entries are groups whose rows cannot be found again, this raises the reason."""
 
     def __len__(self) -> int:
         return int(self.actual.shape[-1])
@@ -128,5 +130,5 @@ class Rows:
             cluster=self.cluster and self.cluster.take(rows),
             segments={name: column.take(rows) for name, column in self.segments.items()},
             origin=rows if self.origin is None else self.origin[rows],
-            expand=None,
+            refuse_singly=None,
         )

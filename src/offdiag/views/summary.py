@@ -146,8 +146,9 @@ def plain_counts(counts: Array) -> list[Any]:
 
 
 def cell_lists(actual: Array, predicted: Array, counts: Array) -> list[list[Any]]:
+    shared = np.arange(max(actual.max(initial=0), predicted.max(initial=0)) + 1).astype(object)
     return list(
-        map(list, zip(actual.tolist(), predicted.tolist(), plain_counts(counts), strict=True))
+        map(list, zip(shared[actual], shared[predicted], plain_counts(counts), strict=True))
     )
 
 

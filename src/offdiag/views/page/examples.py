@@ -58,7 +58,7 @@ class Content:
     def rows(self) -> Rows | None:
         """The rows one by one, unless there is only their tally."""
         evidence = self.evidence
-        held = evidence.rows is not None and evidence.rows.expand is None
+        held = evidence.rows is not None and evidence.rows.refuse_singly is None
         at_hand = evidence.fits_in_memory if isinstance(evidence, Scanned) else held
         if not (at_hand or self.is_asked_for) or evidence.sample is None or self.per_cell == 0:
             return None
