@@ -184,3 +184,12 @@ def test_a_search_finds_the_cheapest_model():
 def test_a_scorer_needs_a_metric_with_a_direction(metric):
     with pytest.raises(od.InputError):
         od.scorer(metric)
+
+
+def test_a_saved_cross_validation_reopens_with_its_folds(tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    ev = od.cross_validate(LogisticRegression(), X, X[:, 0] > 0, cv=3)
+    report = str(od.load(ev.save(tmp_path / "folds.json")))
+    assert report == str(ev)
+    assert "Folds" in report
+    assert "Folds" in ev.to_html()

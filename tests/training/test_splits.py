@@ -60,7 +60,7 @@ def test_refusals(y, options, words):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.model_selection", None)
-    with pytest.raises(od.InputError, match=r"offdiag\[sklearn\]"):
+    with pytest.raises(od.InputError, match="pip install scikit-learn"):
         od.split(LABELS)
 
 

@@ -12,7 +12,6 @@ from PIL import Image
 from views import samples
 
 import offdiag as od
-from offdiag.views.document import Heading, Paragraph
 
 TABLE = {
     "id": ["r1", "r2", "r3"],
@@ -108,15 +107,14 @@ def test_the_same_result_gives_the_same_page():
     assert samples.named(60).to_html() == samples.named(60).to_html()
 
 
-def test_a_history_and_a_subclass_add_their_sections():
+def test_a_history_adds_its_section():
     class History:
         def page_section(self):
             return Markup('<section id="training"><h2>Training</h2></section>')
 
     ev = od.evaluate(data=TABLE)
-    ev._more_blocks = lambda: [Heading("Folds"), Paragraph("1 < 2")]
     html = ev.to_html(history=History())
-    assert {"Training", "Folds"} <= set(headings(html))
+    assert {"Training"} <= set(headings(html))
     assert "1 &lt; 2" in html
 
 

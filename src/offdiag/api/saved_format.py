@@ -104,6 +104,18 @@ class TallySection(Struct):
     costs: Packed | None
 
 
+class Spread(Struct):
+    mean: float | None
+    sd: float | None
+
+
+class Folds(Struct):
+    folds: list[dict[str, float | None]]
+    spread: dict[str, Spread]
+    training_accuracy: Share | None
+    dummy_accuracy: Share
+
+
 class Report(Measured):
     rows: Annotated[int, Meta(ge=1, le=2**53)]
     labels: Annotated[list[Value], Meta(min_length=1)]
@@ -124,6 +136,8 @@ class Report(Measured):
     before: Before | None = None
     choice: Choice | None = None
     held_out: Measured | None = None
+    cross_validation: Folds | None = None
+    loss: float | None = None
     tally: TallySection | None = None
 
 

@@ -10,6 +10,7 @@ from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
 from offdiag.views import files
 from offdiag.views.document import Block
 from offdiag.views.report import report
+from offdiag.views.report_training import training_blocks
 from offdiag.views.summary import Plain, outline, summarize
 from offdiag.wording import counted
 
@@ -65,7 +66,7 @@ class Described(Illustrated):
             raise InputError(f"history takes an od.History, not {type(history).__name__}.")
         content = Content(self._evidence, images, show, examples)
         training = None if history is None else history.page_section()
-        return evaluation_page(self._summary, content, title, self._more_blocks(), training)
+        return evaluation_page(self._summary, content, title, training)
 
     def _saved_json(self) -> str:
         from offdiag.views.saved import tally_section
@@ -101,11 +102,7 @@ class Described(Illustrated):
         return summary | (choice_summary(choice, self._evidence) if choice else {})
 
     def _document(self) -> list[Block]:
-        return report(self._summary) + self._more_blocks()
-
-    def _more_blocks(self) -> list[Block]:
-        """What a subclass adds to the report and the page."""
-        return []
+        return report(self._summary) + training_blocks(self._summary)
 
     def _records(self) -> list[dict[str, Any]]:
         summary, rows = self._summary, []

@@ -14,9 +14,9 @@ import numpy as np
 
 from offdiag.errors import InputError, option
 from offdiag.kernels.codes import code_integers, code_strings, code_type, recode
+from offdiag.kernels.fingerprints import code_keys, worth_keying
 from offdiag.kernels.runtime import SMALL
 from offdiag.sources.containers import is_a, is_missing, to_array
-from offdiag.sources.fingerprints import code_keys, worth_keying
 from offdiag.tally.rows import Coded
 from offdiag.types import Array
 

@@ -52,4 +52,4 @@ def _shared(column: Any) -> Array | None:
     else:
         arrow = is_a(column, "pyarrow", "Array", "ChunkedArray")
         whole = arrow and "int" in str(column.type)[:4] and not column.null_count
-    return column.to_numpy() if whole else None
+    return to_array(column) if whole else None

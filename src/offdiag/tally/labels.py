@@ -104,7 +104,7 @@ def find_label(
     return position
 
 
-_NUMBER = re.compile(r"[+-]?(\d{1,100}\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
 
 
 def as_number(text: str) -> int | float | None:

@@ -11,9 +11,7 @@ from offdiag.sources.extras import has_repeats
 from offdiag.tally.labels import classes_among, evident_positive, find_label
 from offdiag.training.batches import Settings
 from offdiag.training.seen import Seen
-from offdiag.views.document import Block, Paragraph
 from offdiag.views.summary import Plain
-from offdiag.wording import figure
 
 if TYPE_CHECKING:
     from offdiag.evaluation.row_list import RowList
@@ -73,8 +71,3 @@ class Accumulated(Evaluation):
 
     def _summarize(self) -> Plain:
         return super()._summarize() | ({} if self.loss is None else {"loss": self.loss})
-
-    def _more_blocks(self) -> list[Block]:
-        if self.loss is None:
-            return []
-        return [Paragraph(f"The loss, weighted by batch size, is {figure(self.loss, 4)}.")]

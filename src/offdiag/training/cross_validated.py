@@ -12,9 +12,8 @@ from offdiag.evaluation.evaluation import Evaluation
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.labels import match_label
-from offdiag.training.fold_views import fold_blocks, fold_findings, spread
+from offdiag.training.fold_findings import fold_findings, spread
 from offdiag.types import Array, Label
-from offdiag.views.document import Block
 from offdiag.views.summary import Plain, asked_metrics
 
 BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
@@ -137,9 +136,6 @@ class CrossValidated(Evaluation):
         mass = mass[np.concatenate(self._folds.samples)]
         right = np.concatenate(self._folds.right_in_sample)
         return float(mass @ right / mass.sum()) if mass.any() else None
-
-    def _more_blocks(self) -> list[Block]:
-        return fold_blocks(self._summary)
 
 
 def _mean_over(parts: list[Evidence], metric: Metric, label: Label | None) -> Estimate:

@@ -23,10 +23,6 @@ IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matri
 OTHER_CELLS = 3
 
 
-def on_accelerator(value: Any) -> bool:
-    return is_tensor(value) and not value.is_cpu
-
-
 class DeviceCounts:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

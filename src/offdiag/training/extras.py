@@ -7,11 +7,11 @@ from offdiag.errors import InputError
 
 
 def optional(module: str, purpose: str) -> ModuleType:
-    """A module of one of the package's extras, each of which is named for its library."""
+    """A module of one of the package's extras."""
     try:
         return import_module(module)
     except ImportError:
-        extra = module.partition(".")[0]
+        package = module.partition(".")[0].replace("sklearn", "scikit-learn")
         raise InputError(
-            f'{purpose} needs {extra}. Install it with: pip install "offdiag[{extra}]"'
+            f"{purpose} needs {package}. Install it with: pip install {package}"
         ) from None

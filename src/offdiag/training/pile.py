@@ -5,11 +5,12 @@ from math import inf
 from typing import Any
 
 from offdiag.kernels.runtime import SMALL, worth_compiling
+from offdiag.sources.device import on_accelerator
 from offdiag.sources.inputs import Reading
 from offdiag.tally.rows import Scores
 from offdiag.tally.sketch import MOST_SCORES
 from offdiag.training.batches import Batch, BatchReader, Settings, size_of
-from offdiag.training.device_counts import DeviceCounts, on_accelerator
+from offdiag.training.device_counts import DeviceCounts
 from offdiag.training.quick_counts import QuickCounts
 from offdiag.training.seen import MAPS, Seen, check_alike
 

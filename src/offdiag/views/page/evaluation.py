@@ -23,6 +23,7 @@ from offdiag.views.plots.stops import has_both_sides
 from offdiag.views.report import verdict, what_was_read
 from offdiag.views.report_decisions import choice_blocks, cost_blocks
 from offdiag.views.report_segments import gap_sentence
+from offdiag.views.report_training import training_blocks
 
 MOST_CLASSES = 1000
 MOST_SEGMENTS = 100
@@ -37,7 +38,6 @@ def evaluation_page(
     summary: Summary,
     content: Content,
     title: str | None = None,
-    more: Sequence[Block] = (),
     history: Markup | None = None,
 ) -> str:
     evidence, read = content.evidence, what_was_read(summary)
@@ -54,7 +54,7 @@ def evaluation_page(
         _curves(evidence),
         _calibration(summary, evidence),
         _segments(summary),
-        _more(more),
+        _more(training_blocks(summary)),
         history or Markup(),
         metrics_section(summary),
         methods_section(summary, read, estimates, held),
