@@ -1,5 +1,6 @@
 """Numbers and lists as a sentence needs them."""
 
+import os
 from collections.abc import Iterable
 from itertools import islice
 
@@ -75,3 +76,8 @@ def times(count: float) -> str:
 
 def signed(value: float) -> str:
     return f"+{figure(value)}" if value > 0 else figure(value)
+
+
+def file_names(paths: str) -> str:
+    """Without the folders, which a report that is shared should not give away."""
+    return " and ".join(os.path.basename(path.rstrip("/")) for path in paths.split(" and "))

@@ -162,3 +162,11 @@ def test_each_label_can_have_its_own_threshold():
     assert (ev.subset_accuracy, ev.at_threshold({0: 0.2, 1: 0.8}).subset_accuracy) == (0.5, 1)
     with pytest.raises(od.InputError, match="one for each label"):
         ev.at_threshold(np.array([0.2, 0.8]))
+
+
+def test_a_chosen_threshold_is_remembered_as_such():
+    actual, scores = sample(0)
+    chosen = od.evaluate(actual, scores=scores).choose_threshold(costs=COSTS)
+    assert "held out" in chosen.to_text(40)
+    assert "chosen on these rows" in chosen.at_prevalence(0.01).to_text(200)
+    assert "chosen on" not in chosen.at_threshold(1).to_text(200)

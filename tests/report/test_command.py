@@ -119,3 +119,34 @@ def test_an_ascii_locale_and_no_home():
     )
     assert (done.returncode, done.stderr) == (0, b"")
     assert "\\xe9 was taken for x" in done.stdout.decode("ascii")
+
+
+@pytest.mark.parametrize(
+    ("redirected", "status"),
+    [(f"{DIGITS} >&-", 0), ("- <&-", 2), ("absent.csv 2>/dev/full", 2)],
+    ids=["no output", "no input", "full errors"],
+)
+def test_closed_and_full_streams(redirected, status):
+    done = subprocess.run(
+        f"{sys.executable} -m offdiag report {redirected}", shell=True, capture_output=True
+    )
+    assert (done.returncode, b"Traceback" in done.stderr) == (status, False)
+
+
+def test_no_output_gives_away_a_folder(cli, tmp_path):
+    Path("secret").mkdir()
+    for name in ("a", "b"):
+        Path(f"secret/{name}.csv").write_text(PETS)
+    first, second = tmp_path / "secret/a.csv", tmp_path / "secret/b.csv"
+    outputs = [part for name in ("r.html", "r.json", "r.md") for part in ("-o", name)]
+    for command in (
+        ["report", first, second],
+        ["report", first, "--truth", second],
+        ["compare", first, second],
+    ):
+        assert "secret" not in cli(*command, *outputs).out
+        assert not any("secret" in Path(name).read_text() for name in outputs[1::2])
+
+
+def test_a_very_long_number_is_refused(cli):
+    assert cli("matrix", f"3 2; {'9' * 5000} 4", "--rows", "actual").status == 2

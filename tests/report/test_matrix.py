@@ -60,3 +60,12 @@ def test_an_evaluation_survives_pickling():
     )
     report = str(ev)
     assert str(pickle.loads(pickle.dumps(ev))) == report
+
+
+def test_a_data_frame_keeps_labels_and_axes():
+    frame = od.confusion_matrix([0, 0, 1], [0, 1, 1], names=["ash", "elm"]).T.to_pandas()
+    assert (frame.index.name, frame.loc["elm", "ash"], frame.loc["ash", "elm"]) == (
+        "predicted",
+        1,
+        0,
+    )

@@ -24,7 +24,10 @@ def at_threshold(evidence: Evidence, threshold: Any, positive: object = None) ->
         return _at_own_thresholds(evidence, threshold)
     evidence = _exact_at(evidence, positive, threshold)
     rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
-    return replace(_with_rows(evidence, rows, label), threshold=float(threshold))
+    changed = _with_rows(evidence, rows, label)
+    return replace(
+        changed, threshold=float(threshold), reading=replace(changed.reading, tuned=False)
+    )
 
 
 def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evidence:

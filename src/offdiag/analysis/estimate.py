@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offdiag.errors import InputError
 from offdiag.tally.labels import find_label
 from offdiag.types import Array, Label
 from offdiag.wording import amount, figure
@@ -149,6 +150,14 @@ class ByClass(Mapping[Label, Estimate]):
 
     def __getitem__(self, label: object) -> Estimate:
         return self.at(find_label(label, self.labels, self.names))
+
+    def _one_for_each(self, other: object = None) -> Any:
+        raise InputError(f"There is one for each class. Name it, as in [{self.labels[-1]!r}].")
+
+    __float__ = __lt__ = __le__ = __gt__ = __ge__ = _one_for_each
+
+    def __format__(self, spec: str) -> str:
+        return str(self._one_for_each()) if spec else repr(self)
 
     def __contains__(self, label: object) -> bool:
         return label in self.labels

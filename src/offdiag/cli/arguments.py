@@ -46,7 +46,13 @@ def _columns(parser: Parser) -> None:
         "id": "what identifies a row",
         "cluster": "what rows share, such as a patient or a site",
     }.items():
-        add(f"--{flag}", metavar="COL", help=about, dest="ids" if flag == "id" else flag)
+        add(
+            f"--{flag}",
+            *["--ids"] * (flag == "id"),
+            metavar="COL",
+            help=about,
+            dest="ids" if flag == "id" else flag,
+        )
     add("--no-scores", action="store_true", help="report on the labels alone")
     add = parser.add_argument_group("reading").add_argument
     add("--truth", metavar="FILE", help="a second file with the true labels")
@@ -82,7 +88,7 @@ def _judging(parser: Parser, threshold: bool = True) -> None:
             metavar="T",
             help="predict the positive class where score >= T",
         )
-    add("--cost", dest="costs", metavar="fp=1,fn=10|FILE", help="what the errors cost")
+    add("--cost", "--costs", dest="costs", metavar="fp=1,fn=10|FILE", help="what the errors cost")
     add(
         "--prevalence",
         metavar="SHARE",
@@ -90,6 +96,7 @@ def _judging(parser: Parser, threshold: bool = True) -> None:
     )
     add(
         "--metric",
+        "--metrics",
         dest="metrics",
         action="append",
         metavar="NAME",
@@ -122,6 +129,7 @@ def _page(parser: Parser) -> None:
         "--images", metavar="COL|FILE", help="a column of image paths, or an .npy or .npz of images"
     )
     add("--examples", type=int, metavar="N", help="how many rows of each cell it holds; may be 0")
+    add("--title", help="of the page")
     add("--plot", metavar="NAME", help="which plot a picture shows (default: matrix)")
 
 

@@ -52,10 +52,9 @@ def compare(options: Namespace) -> int:
         raise InputError(
             "Give two files, the old model's first; or one, with --predicted COL --versus COL."
         )
-    typed = [name for name, _ in models]
-    spellings = [typed] if options.versus else [[Path(name).stem for name in typed], typed]
-    names = next((each for each in spellings if len(set(each)) == len(each)), None)
-    result = compare(*(ev for _, ev in models), names=names, metric=values.metrics(options))
+    names = [name if options.versus else Path(name).stem for name, _ in models]
+    own = names if len(set(names)) == len(names) else None
+    result = compare(*(ev for _, ev in models), names=own, metric=values.metrics(options))
     return deliver(result, options)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from offdiag.cli.arguments import parse
+from offdiag.cli.streams import prepare, tell
 from offdiag.errors import InputError, on_command_line
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -44,8 +45,7 @@ def run() -> NoReturn:
         from offdiag.kernels.runtime import postpone_compiling
 
         postpone_compiling(ROWS_BEFORE_COMPILING)
-        for stream in (sys.stdout, sys.stderr):
-            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        prepare()
         status = main()
     except KeyboardInterrupt:
         status = INTERRUPTED
@@ -54,7 +54,5 @@ def run() -> NoReturn:
 
 
 def _refuse(message: str) -> int:
-    from offdiag.views.document import visible
-
-    print(f"offdiag: {visible(message)}", file=sys.stderr, flush=True)
+    tell(f"offdiag: {message}")
     return BAD_INPUT

@@ -6,9 +6,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from offdiag.cli.streams import tell
 from offdiag.errors import InputError
 from offdiag.evaluation.result import PICTURES, Result, checked_suffix
-from offdiag.views.document import visible
 from offdiag.views.terminal import wants_colour
 
 CHUNK = 1 << 20
@@ -30,12 +30,16 @@ def check_outputs(options: Namespace, inputs: Sequence[str | None]) -> None:
 def deliver(result: Result, options: Namespace, page: bool = True) -> int:
     asked = {
         name: getattr(options, name, None)
-        for name in ("show", "images", "examples", "plot")
+        for name in ("show", "images", "examples", "title", "plot")
         if page
     }
     asked = {name: value for name, value in asked.items() if value is not None}
     suffixes = [checked_suffix(path) for path in options.output or []]
-    takes = dict.fromkeys(PICTURES, ("images", "plot")) | {".html": ("show", "images", "examples")}
+    takes: dict[str, tuple[str, ...]] = dict.fromkeys(PICTURES, ("images", "plot")) | {
+        ".html": ("show", "images", "examples", "title")
+    }
+    if ".html" in suffixes and "plot" not in asked:  # The images are then meant for the page.
+        takes |= dict.fromkeys(PICTURES, ())
     for name in asked:
         if not any(name in takes.get(suffix, ()) for suffix in suffixes):
             raise InputError(
@@ -49,7 +53,7 @@ def deliver(result: Result, options: Namespace, page: bool = True) -> int:
     _print(result, options.format)
     sys.stdout.flush()
     for path in options.output or []:
-        print(f"Wrote {visible(path)}", file=sys.stderr, flush=True)
+        tell(f"Wrote {path}")
     return 0
 
 

@@ -19,6 +19,7 @@ from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
 from offdiag.evaluation.row_list import RowList
 from offdiag.views.comparison import comparison_document, summarize_pairs
 from offdiag.views.document import Block
+from offdiag.wording import file_names
 
 if TYPE_CHECKING:
     from offdiag.views.plots.comparison import ComparisonPlots
@@ -115,6 +116,12 @@ class Comparison(Illustrated):
         changed = [(contents[side], self._changed(side)) for side in (0, 1) if listed]
         return comparison_page(self._summary, self._models, changed, title)
 
+    def __bool__(self) -> bool:
+        raise InputError(
+            "A comparison is neither true nor false. Test its .winner, or use "
+            "new.check(against=old)."
+        )
+
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}>"
 
@@ -188,7 +195,7 @@ def compare(
         )
     evidence = [each._evidence for each in given]
     if names is None:
-        names = [each.reading.source or "" for each in evidence]
+        names = [file_names(each.reading.source or "") for each in evidence]
         if "" in names or len(set(names)) < len(names):
             names = (
                 ["old", "new"] if len(given) == 2 else [f"model {i + 1}" for i in range(len(given))]

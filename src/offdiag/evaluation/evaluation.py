@@ -25,6 +25,8 @@ if TYPE_CHECKING:  # These load when they are first used.
     from offdiag.evaluation.row_list import RowList
     from offdiag.evaluation.verdict import CheckResult
 
+_GUESSES = {"confusion_matrix": "matrix", "cm": "matrix", "report": "to_text", "summary": "to_dict"}
+
 
 def as_names(value: Any) -> list[Any] | None:
     """One name or several as a list."""
@@ -99,7 +101,8 @@ class Evaluation(Described):
         if name.startswith("_") or hasattr(type(self), name):
             return object.__getattribute__(self, name)
         if (metric := match_metric(name)) is None:
-            near = suggestion(name, [*dir(type(self)), *by_alias()])
+            own = [each for each in dir(type(self)) if not each.startswith("_")]
+            near = suggestion(_GUESSES.get(name, name), [*own, *by_alias()])
             raise AttributeError(f"An evaluation has no attribute or metric {name!r}.{near}")
         return self.per_class(name) if metric.scope == "class" else self.metric(name)
 
@@ -211,6 +214,7 @@ class Evaluation(Described):
         )
         choice = choose(evidence, goal)
         chosen = changes.at_threshold(evidence, choice.threshold)
+        chosen = replace(chosen, reading=replace(chosen.reading, tuned=True))
         return self._changed(chosen, before=self._evidence, choice=choice)
 
     @property
@@ -218,8 +222,8 @@ class Evaluation(Described):
         """After `choose_threshold`: the result on rows that had no part in the choice."""
         if self._choice is None or self._choice.held_out is None:
             raise InputError(
-                "Only choose_threshold gives a held-out result, and only with enough rows of each "
-                "class."
+                "A held-out result comes from choose_threshold, as the last step after any "
+                "at_prevalence, and with enough rows of each class."
             )
         return Evaluation(self._choice.held_out)
 
@@ -294,10 +298,6 @@ class Evaluation(Described):
     ) -> Self:
         changed = copy(self)
         vars(changed).pop("_summary", None)
-        changed._evidence, changed._before, changed._choice, changed._saved = (
-            evidence,
-            before,
-            choice,
-            None,
-        )
+        changed._evidence, changed._saved = evidence, None
+        changed._before, changed._choice = before, choice
         return changed

@@ -85,6 +85,8 @@ class Reading:
     notes: tuple[str, ...] = ()
     ignored: int = 0
     dropped: int = 0
+    tuned: bool = False
+    """Whether the threshold was chosen on these rows."""
     used: tuple[str, ...] = ()
     """The columns that a list of rows already shows under its own headings."""
 

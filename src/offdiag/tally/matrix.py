@@ -127,6 +127,14 @@ class ConfusionMatrix:
         rows: list[list[float]] = np.asarray(self).tolist()
         return rows
 
+    def to_pandas(self) -> Any:
+        """The dense table as a data frame, with names and titled axes."""
+        import pandas
+
+        names = [self.names.get(label, label) for label in self.labels]
+        titles = ("actual", "predicted")[:: 1 if self.rows == "actual" else -1]
+        return pandas.DataFrame(np.asarray(self), *(pandas.Index(names, name=t) for t in titles))
+
     def __add__(self, other: "ConfusionMatrix") -> Self:
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented

@@ -41,6 +41,8 @@ def what_was_read(summary: Summary) -> str:
         facts.append(
             f"threshold {summary.get('choice', {}).get('shortest', summary['threshold'])!r}{scale}"
         )
+    if read.get("tuned") and "choice" not in summary:
+        facts.append("chosen on these rows at their own prevalence and costs")
     facts += [
         f"{counted(read[key], 'row')} {key}" for key in ("ignored", "dropped") if read.get(key)
     ]

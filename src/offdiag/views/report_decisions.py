@@ -28,15 +28,22 @@ def choice_blocks(summary: Summary, names: Names) -> list[Block]:
     shown = dict.fromkeys(
         [choice["objective"], *choice["limits"], "recall", "precision", "specificity"]
     )
-    rows = [
-        [cells.title(name), *(with_interval(side.get(name)) for side in sides)] for name in shown
-    ]
+
+    def table(intervals: bool) -> Table:
+        rows = [
+            [cells.title(name), *(with_interval(side.get(name), intervals) for side in sides)]
+            for name in shown
+        ]
+        if not intervals:
+            return Table(["", "chose", "held out"], rows)
+        header = ["", "on the rows that chose", "on held-out rows"]
+        return Table(header, rows, left=3, narrower=lambda: [table(False)])
+
     note = (
         "Expect the second column on new data. There, each fifth of the rows got the threshold "
         "that the other four chose."
     )
-    table = Table(["", "on the rows that chose", "on held-out rows"], rows, left=3)
-    return [Paragraph(choice_sentence(summary)), table, Paragraph(quiet(note))]
+    return [Paragraph(choice_sentence(summary)), table(True), Paragraph(quiet(note))]
 
 
 def _of_the_positive(measured: Summary, positive: object) -> Summary:

@@ -16,6 +16,7 @@ from offdiag.metrics.names import all_metrics, find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array
+from offdiag.wording import file_names
 
 FORMAT = 1
 MOST_CONFUSIONS = 1000
@@ -38,7 +39,8 @@ def outline(evidence: Evidence) -> Plain:
         "multilabel": evidence.multilabel,
         "scores": evidence.kind,
         "input": {
-            "source": reading.source,
+            "source": reading.source and file_names(reading.source),
+            "tuned": reading.tuned,
             "columns": dict(reading.columns),
             "notes": list(reading.notes),
             "ignored": reading.ignored,

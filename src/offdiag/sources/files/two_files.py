@@ -18,7 +18,7 @@ from offdiag.sources.inputs import Checked, Options
 from offdiag.sources.scores import SLACK
 from offdiag.sources.vocabulary import KINDS, has_role, roles_of, split_name, squeezed, words
 from offdiag.types import Label
-from offdiag.wording import quoted
+from offdiag.wording import file_names, quoted
 
 _IN_EITHER = ("weights", "cluster", "by")
 
@@ -56,7 +56,7 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
         details=details,
     )
     how = f"joined on {ids[0].strip() or 'the index'!r}" if joined else "paired by position"
-    notes = (*table.notes, f"truth from {truth.name}, {how}", *truth.notes)
+    notes = (*table.notes, f"truth from {file_names(truth.name)}, {how}", *truth.notes)
     given = replace(given, ids=ids) if joined else given  # The join has shown them to be ids.
     return check_found(inputs, options, given, choice, table.name, notes)
 
