@@ -238,3 +238,31 @@ def test_refusals(options, batches, words):
 def test_accumulators_that_count_otherwise_do_not_merge():
     with pytest.raises(od.InputError, match=r"threshold=0\.3"):
         od.Accumulator().merge(od.Accumulator(threshold=0.3))
+
+
+@pytest.mark.parametrize(
+    ("ask", "keep"),
+    [
+        (lambda ev: ev.roc_auc, "scores"),
+        (lambda ev: ev.log_loss, "scores"),
+        (lambda ev: ev.curve("roc"), "scores"),
+        (lambda ev: ev.calibration(), "scores"),
+        (lambda ev: ev.check("roc_auc > 0.5"), "scores"),
+        (lambda ev: ev.with_metrics("brier"), "scores"),
+        (lambda ev: ev.to_html(images=np.zeros((40, 2, 2))), "rows"),
+        (lambda ev: ev.by(["a", "b"] * 20), "rows"),
+        (lambda ev: ev.at_threshold(0.3), "rows"),
+        (lambda ev: ev.choose_threshold(maximize="f1"), "rows"),
+        (lambda ev: ev.label_errors(), "rows"),
+    ],
+)
+def test_what_was_not_kept_is_asked_for_by_the_keep_that_gives_it(ask, keep):
+    def result(keep):
+        acc = od.Accumulator(keep=keep)
+        acc.update([0, 1] * 20, logits=np.random.default_rng(0).normal(size=(40, 2)))
+        return acc.evaluate()
+
+    for less in {"counts", "scores"} - {keep}:
+        with pytest.raises(od.InputError, match=f"keep='{keep}'"):
+            ask(result(less))
+    assert ask(result(keep)) is not None

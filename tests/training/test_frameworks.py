@@ -50,15 +50,63 @@ def test_keras(network, in_batches, tmp_path):
     fitted = network.fit(
         *TRAIN, epochs=3, validation_data=validation, callbacks=callbacks, verbose=0
     )
-    assert list(history.series["val_loss"].items()) == list(
-        enumerate(fitted.history["val_loss"], 1)
-    )
+    assert list(history.series["val_loss"].items()) == list(enumerate(fitted.history["val_loss"]))
     predicted = network.predict(VALIDATION[0], verbose=0).argmax(1)
     assert (
-        history.matrices[3].tolist() == metrics.confusion_matrix(VALIDATION[1], predicted).tolist()
+        history.matrices[2].tolist() == metrics.confusion_matrix(VALIDATION[1], predicted).tolist()
     )
-    for log in (fitted, tmp_path / "log.csv"):
+    for log in (fitted, fitted.history, tmp_path / "log.csv"):
+        assert od.read_history(log).epochs == history.epochs
         same_curves(od.read_history(log).series, history.series, fitted.history)
+
+
+@pytest.mark.filterwarnings("ignore:.*from_logits")
+@pytest.mark.parametrize(("units", "activation"), [(10, None), (1, None), (1, "sigmoid")])
+def test_keras_logits_are_known_from_the_loss(units, activation, network):
+    import keras
+
+    model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(units, activation)])
+    losses, history = keras.losses, od.History()
+    loss = losses.BinaryCrossentropy if units == 1 else losses.SparseCategoricalCrossentropy
+    model.compile("adam", loss(from_logits=True))
+    x, y = TRAIN[0], TRAIN[1] % max(units, 2)
+    model.fit(x, y, callbacks=[od.keras_callback(history, (x, y))], verbose=0)
+    output = model.predict(x, verbose=0)
+    predicted = output.argmax(1) if units > 1 else output[:, 0] >= (0.5 if activation else 0)
+    assert history.matrices[0].tolist() == metrics.confusion_matrix(y, predicted).tolist()
+
+
+def test_keras_logits_that_cannot_be_known_are_asked_about(network):
+    import keras
+
+    model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(10)])
+    model.compile("adam", lambda y, z: keras.losses.sparse_categorical_crossentropy(y, z, True))
+    with pytest.raises(od.InputError, match=r"keras_callback\(..., outputs='logits'\)"):
+        model.fit(*TRAIN, callbacks=[od.keras_callback(od.History(), TRAIN)], verbose=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*shuffling enabled")
+def test_lightning_neither_misplaces_nor_drops_rows():
+    import lightning
+
+    class Module(lightning.LightningModule):
+        def test_step(self, batch):
+            return {"actual": batch[1], "logits": batch[0][:, 20:30]}
+
+    def tested(keep, **options):
+        history = od.History()
+        callbacks = [od.lightning_callback(history, keep=keep)]
+        trainer = lightning.Trainer(accelerator="cpu", callbacks=callbacks, logger=False)
+        trainer.test(Module(), loader(TRAIN, **options), verbose=False)
+        return history.test
+
+    wrong = np.flatnonzero(TRAIN[0][:, 20:30].argmax(1) != TRAIN[1])
+    assert sorted(tested("rows").errors().rows) == wrong.tolist()
+    assert tested("scores", shuffle=True).rows == 300
+    with pytest.raises(od.InputError, match="does not shuffle"):
+        tested("rows", shuffle=True)
+    with pytest.raises(od.InputError, match="leaves out 44 of"):
+        tested("counts", drop_last=True)
 
 
 @pytest.mark.parametrize("wrong_labels", [0, 0.4])

@@ -119,6 +119,71 @@ def test_a_model_is_evaluated_and_left_as_it_was(torch):
     assert ev.loss == pytest.approx(loss(logits, y).item())
 
 
+@pytest.fixture
+def dataset(torch):
+    """Logits and labels."""
+    return torch.utils.data.TensorDataset(torch.randn(50, 3), torch.randint(3, (50,)))
+
+
+def evaluated(torch, loader, **options):
+    return od.evaluate_model(torch.nn.Identity(), loader, outputs="logits", **options)
+
+
+@pytest.mark.parametrize("kept", [{"keep": "rows"}, {"worst": 50}])
+def test_rows_have_their_places_whatever_the_sampler(torch, dataset, kept):
+    data, (z, y) = torch.utils.data, dataset.tensors
+    wrong, some = (z.argmax(1) != y).nonzero().ravel().tolist(), list(range(40, 10, -1))
+    for options, given in [
+        ({"batch_size": 8, "shuffle": True}, range(50)),
+        ({"batch_size": 8, "sampler": data.SubsetRandomSampler(some)}, some),
+        ({"batch_sampler": [some[:7], some[7:]]}, some),
+        ({"batch_size": None, "sampler": data.BatchSampler(some, 8, False)}, some),
+    ]:
+        ev = evaluated(torch, data.DataLoader(dataset, **options), **kept)
+        assert sorted(ev.errors().rows) == [row for row in wrong if row in given]
+        assert ev.errors()["actual"] == y[ev.errors().rows].tolist()
+        assert ("the loader gave 30 of 50 samples" in ev.to_markdown()) == (given is some)
+        if "keep" in kept:
+            sizes = sorted(each["rows"] for each in ev.by(np.arange(50) > 35).segments)
+            assert sizes == ([5, 25] if given is some else [14, 36])
+
+
+def test_rows_that_cannot_be_placed_are_counted_but_not_kept(torch, dataset):
+    data = torch.utils.data
+    maps = data.TensorDataset(torch.randn(6, 3, 4, 5), torch.randint(3, (6, 4, 5)))
+    assert evaluated(torch, data.DataLoader(maps, 2), keep="rows").rows == 120
+    for loader in (
+        lambda: iter(data.DataLoader(dataset, 8, shuffle=True)),
+        lambda: data.DataLoader(maps, 2, sampler=[1, 0, 2, 3, 4, 5]),
+    ):
+        assert evaluated(torch, loader(), keep="scores").rows in (50, 120)
+        with pytest.raises(od.InputError, match="cannot be traced"):
+            evaluated(torch, loader(), keep="rows")
+
+
+def test_no_sample_is_dropped_or_repeated(torch, dataset):
+    data = torch.utils.data
+    assert evaluated(torch, data.DataLoader(dataset, 10, drop_last=True)).rows == 50
+    for options, words in [
+        ({"drop_last": True}, "leaves out 2 of .* the loader"),
+        ({"sampler": data.DistributedSampler(dataset, 3, 0, drop_last=True)}, "2 of .* sampler"),
+        ({"sampler": [0, 1, 1]}, "repeats 1 of its 3"),
+    ]:
+        with pytest.raises(od.InputError, match=words):
+            evaluated(torch, data.DataLoader(dataset, 8, **options))
+
+
+def test_a_summed_loss_is_never_taken_for_a_mean(torch, dataset):
+    loader, entropy = torch.utils.data.DataLoader(dataset, 16), torch.nn.functional.cross_entropy
+    for reduction in ("sum", "mean", "none"):
+        loss = torch.nn.CrossEntropyLoss(reduction=reduction)
+        found = evaluated(torch, loader, loss=loss).loss
+        assert found == pytest.approx(entropy(*dataset.tensors).item())
+        assert loss.reduction == reduction
+    with pytest.raises(od.InputError, match="adds up the batch"):
+        evaluated(torch, loader, loss=lambda z, y: entropy(z, y, reduction="sum"))
+
+
 def test_more_samples_than_the_sampler_gives_are_refused(torch):
     acc = od.Accumulator(sampler=torch.utils.data.DistributedSampler(range(3), 2, rank=1))
     acc.update([0, 1], [0, 0])

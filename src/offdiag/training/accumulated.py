@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.mistakes import mistakes
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation, as_names
@@ -11,6 +10,7 @@ from offdiag.sources.extras import has_repeats
 from offdiag.tally.labels import classes_among, evident_positive, find_label
 from offdiag.training.batches import Settings
 from offdiag.training.seen import Seen
+from offdiag.training.unkept import Kept, naming_keep
 from offdiag.views.summary import Plain
 
 if TYPE_CHECKING:
@@ -41,12 +41,20 @@ class Accumulated(Evaluation):
         elif positive is None and tally.label_sets is None:
             positive = evident_positive(classes)
         super().__init__(
-            Evidence(
-                rows or tally, names, positive, seen.threshold, level=level, reading=seen.reading
-            )
+            Kept(rows or tally, names, positive, seen.threshold, level=level, reading=seen.reading)
         )
         self.loss = loss
         self._worst = seen.rows if settings.keep != "rows" else None
+
+    metric = naming_keep(Evaluation.metric)
+    per_class = naming_keep(Evaluation.per_class)
+    with_metrics = naming_keep(Evaluation.with_metrics)
+    check = naming_keep(Evaluation.check)
+    curve = naming_keep(Evaluation.curve)
+    sweep = naming_keep(Evaluation.sweep)
+    calibration = naming_keep(Evaluation.calibration)
+    at_threshold = naming_keep(Evaluation.at_threshold, "rows")
+    choose_threshold = naming_keep(Evaluation.choose_threshold, "rows")
 
     def errors(
         self,

@@ -125,7 +125,8 @@ class Accumulator:
         whole._share = whole._sampler = None
         whole.reset()
         seen = reduce(lambda a, b: a.followed_by(b, self._settings), (part[0] for part in parts))
-        whole._pile.push(seen.renumbered([at for *_, drawn in parts for at in drawn]))
+        places = [at for *_, drawn in parts for at in drawn]
+        whole._pile.push(seen.renumbered(places, max(places, default=-1) + 1))
         whole._loss = sum((loss for _, loss, _ in parts), MeanLoss())
         return whole
 
@@ -139,8 +140,16 @@ class Accumulator:
     def __repr__(self) -> str:
         return f"<Accumulator that keeps {self._settings.keep}; evaluate() gives the result>"
 
+    def _placed(self, places: list[int], length: int) -> None:
+        """Put the samples so far at these places in a data set of this length."""
+        seen = self._pile.total().renumbered(places, length)
+        if len(places) < length:
+            seen = seen.noting(f"the loader gave {len(places):,} of {length:,} samples")
+        self._pile = Pile(self._settings)
+        self._pile.push(seen)
+
     def _drawn(self) -> list[int]:
         """Which of the data set's samples this rank has seen, if any rows are kept."""
-        if self._settings.counts_only or self._share is None or self._sampler is None:
+        if not self._settings.keeps_rows or self._share is None or self._sampler is None:
             return []
         return list(self._sampler)[: min(self._samples, self._share.real)]

@@ -71,6 +71,10 @@ class Settings:
     def counts_only(self) -> bool:
         return self.keep == "counts" and not self.worst
 
+    @property
+    def keeps_rows(self) -> bool:
+        return self.keep == "rows" or bool(self.worst)
+
     def check_same(self, other: "Settings") -> None:
         """Refuse settings under which the same rows would be counted or kept otherwise."""
         own, theirs = ({**vars(each.options), **vars(each)} for each in (self, other))

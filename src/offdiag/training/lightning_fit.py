@@ -11,6 +11,7 @@ from offdiag.training.accumulated import Accumulated
 from offdiag.training.accumulator import Accumulator
 from offdiag.training.batches import KINDS, size_of
 from offdiag.training.history import History
+from offdiag.training.loaders import in_known_order, refuse_dropping, unknown_order
 from offdiag.training.mean_loss import MeanLoss
 from offdiag.training.ranks import distributed_sampler, from_all_ranks
 
@@ -54,11 +55,18 @@ class _Recorder:
         options = self._options
         if stage == "train":
             self._loss, self._has_labels = MeanLoss(), False
-            options = options | {"keep": "counts", "worst": 0}
+        if stage != "test":  # Only the test's rows can be looked at afterwards.
+            scored = stage == "val" and options.get("keep", "counts") != "counts"
+            options = options | {"keep": "scores" if scored else "counts", "worst": 0}
         loaders = getattr(trainer, f"{stage}_dataloader" + "s" * (stage != "train"))
         if isinstance(loaders, list | tuple | Mapping) and loaders:
             loaders = next(iter(loaders.values() if isinstance(loaders, Mapping) else loaders))
-        self._stages[stage] = Accumulator(sampler=distributed_sampler(loaders), **options)
+        accumulator = Accumulator(sampler=distributed_sampler(loaders), **options)
+        if stage != "train":
+            refuse_dropping(loaders)
+        if accumulator._settings.keeps_rows and not in_known_order(loaders):
+            raise unknown_order()
+        self._stages[stage] = accumulator
 
     def add_batch(
         self,

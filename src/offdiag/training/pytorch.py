@@ -8,6 +8,8 @@ from offdiag.errors import InputError, option
 from offdiag.training.accumulated import Accumulated
 from offdiag.training.accumulator import Accumulator
 from offdiag.training.batches import is_tensor
+from offdiag.training.criterion import Criterion
+from offdiag.training.loaders import drawn, in_known_order, refuse_dropping, unknown_order
 from offdiag.training.ranks import distributed_sampler
 
 Outputs = Literal["logits", "probabilities", "scores", "predicted"]
@@ -24,6 +26,7 @@ def evaluate_model(
 ) -> Accumulated:
     """Run the model in evaluation mode, without gradients, and put each layer's mode back.
 
+    Kept rows have their positions in the data set, in whatever order the loader draws them.
     With a DistributedSampler every rank must call this, and each gets the result of all.
 
     Args:
@@ -38,6 +41,13 @@ def evaluate_model(
     check_outputs(outputs)
     sampler = distributed_sampler(loader)
     accumulator = Accumulator(sampler=sampler, **options)
+    criterion, draw = None if loss is None else Criterion(loss), None
+    refuse_dropping(loader)
+    if not in_known_order(loader):
+        if draw := drawn(loader):
+            loader = draw.loader
+        elif accumulator._settings.keeps_rows:
+            raise unknown_order()
     if device is None:
         device = next((each.device for each in chain(model.parameters(), model.buffers())), None)
     modes = [(layer, layer.training) for layer in model.modules()]
@@ -46,11 +56,13 @@ def evaluate_model(
         with torch.no_grad():
             for batch in loader:
                 output, actual = _run(model, _moved(batch, device))
-                batch_loss = None if loss is None else loss(output, actual)
+                batch_loss = None if criterion is None else criterion(output, actual)
                 accumulator.update(actual, **{outputs: output}, loss=batch_loss)
     finally:
         for layer, training in modes:  # One by one, since some may have been frozen.
             layer.training = training
+    if draw:
+        accumulator._placed(draw.places, draw.length)
     return (accumulator if sampler is None else accumulator.gathered()).evaluate()
 
 

@@ -16,6 +16,7 @@ from offdiag.tally.rows import Rows, Scores
 from offdiag.tally.sketch import bounded
 from offdiag.tally.whole import Tally
 from offdiag.training.batches import Settings
+from offdiag.training.loaders import unknown_order
 from offdiag.types import Label
 
 MAPS = "label maps read element by element, each taken as independent"
@@ -59,12 +60,14 @@ class Seen:
     def noting(self, note: str) -> "Seen":
         return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, note)))
 
-    def renumbered(self, places: list[int]) -> "Seen":
-        """With each row at its place in the data set, if there is a place for each that came."""
-        if self.rows is None or len(places) != self.offered:
+    def renumbered(self, places: list[int], length: int) -> "Seen":
+        """With each row at its place in a data set of this length, given those of the samples."""
+        if self.rows is None or (places == list(range(length)) and length != self.offered):
             return self
+        if len(places) != self.offered:  # As for label maps, where a sample is many rows.
+            raise unknown_order()
         origin = np.array(places)[self.rows.positions]
-        rows = replace(self.rows, origin=origin, input_length=max(places) + 1)
+        rows = replace(self.rows, origin=origin, input_length=length)
         return replace(self, rows=rows.take(origin.argsort()))
 
     def followed_by(self, later: "Seen", settings: Settings) -> "Seen":
