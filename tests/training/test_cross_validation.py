@@ -21,12 +21,6 @@ WORDS = np.array(["c10", "c2", "c9"])[Y]  # Natural order is not scikit-learn's 
 YES = Y == 1
 
 
-def predictions(ev, actual):
-    found = np.array(actual)
-    found[ev.errors().rows] = ev.errors()["predicted"]
-    return found.tolist()
-
-
 @pytest.mark.parametrize(
     ("model", "rows", "y"),
     [
@@ -39,7 +33,9 @@ def predictions(ev, actual):
 )
 def test_predictions_are_those_of_cross_val_predict(model, rows, y):
     ev = od.cross_validate(model, rows, y, cv=3)
-    assert predictions(ev, y) == cross_val_predict(model, rows, y, cv=3).tolist()
+    expected = cross_val_predict(model, rows, y, cv=3)
+    assert ev.predicted.tolist() == expected.tolist()
+    assert sorted(ev.errors().rows) == np.flatnonzero(expected != y).tolist()
     assert not hasattr(model, "classes_")
 
 
@@ -83,6 +79,40 @@ def test_a_class_missing_from_a_fold_shifts_no_column():
     assert "class_not_trained" in [found.code for found in ev.findings]
 
 
+def test_scores_come_in_the_rows_order_with_a_column_for_each_label():
+    ev = od.cross_validate(LogisticRegression(), X, WORDS, cv=3, seed=1)
+    folds = model_selection.StratifiedKFold(3, shuffle=True, random_state=1)
+    chances = cross_val_predict(LogisticRegression(), X, WORDS, cv=folds, method="predict_proba")
+    assert ev.labels == ("c2", "c9", "c10")
+    assert ev.probabilities == pytest.approx(chances[:, [1, 2, 0]])
+    ev = od.cross_validate(RidgeClassifier(), X, YES, cv=3)
+    margins = cross_val_predict(RidgeClassifier(), X, YES, cv=3, method="decision_function")
+    assert ev.scores[:, 1] == pytest.approx(margins)
+    assert ev.at_threshold(-0.4).predicted.tolist() == (margins >= -0.4).tolist()
+    with pytest.raises(od.InputError, match="Use scores"):
+        _ = ev.probabilities
+
+
+@pytest.mark.parametrize("start", [0, 1000])
+@pytest.mark.parametrize("role", ["X", "y", "cluster", "weights", "sample_weight"])
+def test_pandas_objects_in_another_order_are_refused(role, start):
+    index = range(start, start + 240)
+    given = {"X": pd.DataFrame(X, index), "y": pd.Series(Y, index)}
+    given[role] = given.get(role, pd.Series(range(240), index))[::-1]
+    if role == "sample_weight":
+        given["fit_params"] = {role: given.pop(role)}
+    with pytest.raises(od.InputError, match="same index in another order"):
+        od.cross_validate(RidgeClassifier(), **given)
+
+
+def test_a_later_column_must_line_up_with_the_frame():
+    side = pd.Series(np.arange(240) < 40, range(1000, 1240))
+    ev = od.cross_validate(RidgeClassifier(), pd.DataFrame(X, side.index), Y, cv=3)
+    assert sorted(each["rows"] for each in ev.by(side).segments) == [40, 200]
+    with pytest.raises(od.InputError, match="another order"):
+        ev.by(side[::-1])
+
+
 def test_folds_of_one_row_have_no_areas():
     ev = od.cross_validate(RidgeClassifier(), X[:20], YES[:20], cv=model_selection.LeaveOneOut())
     assert not ev.roc_auc.defined and not ev.average_precision.defined
@@ -123,9 +153,10 @@ def test_parallel_folds_give_the_same():
     assert pickle.loads(pickle.dumps(together)).to_dict() == alone.to_dict()
 
 
-def test_a_cluster_stays_in_one_fold():
+@pytest.mark.parametrize("seed", [None, 0])
+def test_a_cluster_stays_in_one_fold(seed):
     patient = np.arange(240) // 6
-    fold = od.cross_validate(RidgeClassifier(), X, Y, cv=4, cluster=patient).fold
+    fold = od.cross_validate(RidgeClassifier(), X, Y, cv=4, cluster=patient, seed=seed).fold
     assert len(set(zip(patient, fold, strict=True))) == 40
 
 
@@ -136,6 +167,11 @@ def test_a_cluster_stays_in_one_fold():
         ({"cv": model_selection.TimeSeriesSplit(3)}, "exactly once"),
         ({"cv": [(np.arange(240), np.arange(240))]}, "trains on a row that it tests"),
         ({"cv": [(np.arange(120), np.arange(120, 240))] * 2}, "exactly once"),
+        ({"groups": Y}, "Use cluster="),
+        ({"shuffle": True}, "Use seed="),
+        ({"probabilities": Y}, "no option probabilities"),
+        ({"seed": -1}, "seed must be"),
+        ({"seed": 0, "cv": KFold(3)}, "its own random_state"),
         ({"cv": 1}, "Cannot make the folds"),
         ({"y": Y[:9]}, "each of the 240 rows"),
         ({"model": RidgeClassifier}, "needs fit and predict"),

@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,3 +93,9 @@ def test_a_threshold_chosen_on_the_test_rows_is_told():
 def test_ids_that_cannot_be_compared_are_refused(ids, words):
     with pytest.raises(od.InputError, match=words):
         od.check_held_out(evaluated(ids), trained_on=[1, 2])
+
+
+def test_clusters_in_another_order_than_the_labels_are_refused():
+    y, patient = pd.Series([0, 1] * 50), pd.Series(np.arange(100) // 4)
+    with pytest.raises(od.InputError, match="same index in another order"):
+        od.split(y, cluster=patient[::-1])

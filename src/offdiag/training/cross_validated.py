@@ -1,17 +1,19 @@
 """The evaluation of out-of-fold predictions."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from offdiag.analysis import estimates
 from offdiag.analysis.estimate import ByClass, Estimate
 from offdiag.analysis.evidence import Evidence
+from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.labels import match_label
+from offdiag.tally.rows import ScoreKind
 from offdiag.training.fold_findings import fold_findings, spread
 from offdiag.types import Array, Label
 from offdiag.views.summary import Plain, asked_metrics
@@ -36,14 +38,55 @@ class Folds:
     """The classes that a fold tested without having trained on them."""
 
 
+class Outputs(NamedTuple):
+    """What the models gave for each row of the input."""
+
+    predicted: Array
+    kind: ScoreKind | None
+    scores: dict[Label, Array] | None
+
+
 class CrossValidated(Evaluation):
     """An evaluation whose areas are means over folds, since different fits' scores do not pool."""
 
-    def __init__(self, ev: Evaluation, folds: Folds) -> None:
+    def __init__(self, ev: Evaluation, folds: Folds, outputs: Outputs) -> None:
         vars(self).update(vars(ev))
-        self._folds = folds
+        self._folds, self._outputs = folds, outputs
         self._as_fitted = ev.threshold is None and ev._evidence.prevalence is None
         self._settle()
+
+    @property
+    def predicted(self) -> Array:
+        """For each row of the input, its out-of-fold prediction, at the threshold if one is set."""
+        if self.threshold is None:
+            return self._outputs.predicted.copy()
+        rows = self._evidence.each_row("Predictions")
+        if len(rows) < rows.input_length:
+            raise InputError(
+                "Rows that were left out have no prediction at a threshold. Apply it to scores."
+            )
+        mixed = len(set(map(type, rows.labels))) > 1  # As 3 and "not 3".
+        return np.array(rows.labels, object if mixed else None)[rows.predicted]
+
+    @property
+    def scores(self) -> Array:
+        """For each row of the input, a probability or else a score for each of `labels`."""
+        columns = self._outputs.scores
+        if columns is None:
+            raise InputError("The model gives no score for each class. Use predicted.")
+        if not set(self.labels) <= set(columns):
+            raise InputError(
+                "The model has no scores for some of this result's labels. Take them from one "
+                f"without other {option('classes')}, or a threshold for one class against the rest."
+            )
+        return np.column_stack([columns[label] for label in self.labels])
+
+    @property
+    def probabilities(self) -> Array:
+        """`scores`, if they are probabilities."""
+        if self._outputs.kind != "probabilities":
+            raise InputError("The model has no predict_proba. Use scores or predicted.")
+        return self.scores
 
     @property
     def fold(self) -> Array:

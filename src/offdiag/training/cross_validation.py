@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -13,13 +14,30 @@ from offdiag.sources.classes import as_list
 from offdiag.sources.containers import to_array
 from offdiag.tally.labels import natural_order
 from offdiag.tally.rows import Coded, ScoreKind
-from offdiag.training.columns import one_a_row
-from offdiag.training.cross_validated import CrossValidated, Folds
+from offdiag.training.columns import check_seed, one_a_row, shared_index
+from offdiag.training.cross_validated import CrossValidated, Folds, Outputs
 from offdiag.training.estimators import by_class, score_kind, score_table
 from offdiag.training.extras import optional
 from offdiag.types import Array, Label
+from offdiag.wording import suggestion
 
 TRAINING_SAMPLE = 2000  # Rows a fold, since predicting for them all can cost more than the fit.
+_OPTIONS = (
+    *("classes", "names", "positive", "threshold", "weights", "weights_are", "ids", "by", "bins"),
+    *("costs", "prevalence", "ignore", "missing", "multilabel", "metrics", "level"),
+    *("ignore_case", "match_case"),
+)
+_OUR_WORDS = {
+    "cluster": ("groups", "group"),
+    "seed": ("shuffle", "random_state"),
+    "cv": ("folds", "n_folds", "n_splits", "k"),
+    "metrics": ("scoring",),
+    "fit_params": ("params",),
+    "progress": ("verbose",),
+    "weights": ("sample_weight",),
+    "classes": ("labels",),
+    "positive": ("pos_label",),
+}
 
 
 class _Fit(NamedTuple):
@@ -39,6 +57,7 @@ def cross_validate(
     cv: Any = 5,
     *,
     cluster: Any = None,
+    seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     fit_params: Mapping[str, Any] | None = None,
@@ -48,9 +67,10 @@ def cross_validate(
 
     Args:
         model: A scikit-learn-style classifier or pipeline. Copies of it are fitted.
-        cv: A number of stratified folds, which are not shuffled; or any splitter, or pairs of
+        cv: A number of stratified folds; or any splitter, or pairs of
             training and test positions, that test each row once.
         cluster: What rows share, such as a patient. No cluster is both trained on and tested.
+        seed: Shuffles the rows before they go into that number of folds. By default they are not.
         n_jobs: How many folds to fit at once, with -1 for every core.
         progress: Whether to show a bar on standard error. By default, if that is a terminal.
         fit_params: Arguments of `fit`. Those with a value for each row are cut to the fold.
@@ -61,36 +81,71 @@ def cross_validate(
         raise InputError(
             f"The model comes first, and needs fit and predict; this is {model!r:.60}."
         )
+    _refuse_unknown(options)
+    given = {"cluster": cluster, **options}
+    index = shared_index({"X": X, "y": y, **given, **_columns_among(fit_params or {}, X)})
     coded = one_a_row(y, "y", _length(X))
     labels = natural_order(coded.values)
-    given = {"cluster": cluster, **options}
     on_labels = {key: options[key] for key in options if key not in ("threshold", "metrics")}
     evaluate(y, y, cluster=cluster, **on_labels)  # Refuses bad options before the long wait.
     clusters = None if cluster is None else one_a_row(cluster, "cluster", len(coded.codes))
-    pairs = _pairs(cv, X, np.ravel(to_array(y)), clusters)
+    pairs = _pairs(cv, X, np.ravel(to_array(y)), clusters, seed)
     jobs = (parallel.delayed(_fit)(model, X, y, *pair, labels, fit_params or {}) for pair in pairs)
     running = parallel.Parallel(n_jobs, return_as="generator")(jobs)
     fits = list(_with_bar(running, len(pairs), progress))
 
     order = np.concatenate([fit.test for fit in fits]).argsort()
     predicted = np.concatenate([fit.predicted for fit in fits])[order]
-    if (kind := fits[0].kind) and all(fit.kind == kind for fit in fits):
-        scores = np.concatenate([np.asarray(fit.scores) for fit in fits])[order]
-        given[kind] = by_class(scores, labels)
-    return CrossValidated(evaluate(y, predicted, **given), _folds(fits, coded, order))
+    kind, scores = fits[0].kind, None
+    if kind and all(fit.kind == kind for fit in fits):
+        scores = by_class(np.concatenate([np.asarray(fit.scores) for fit in fits])[order], labels)
+        given[kind] = scores
+    ev = evaluate(y, predicted, **given)
+    ev._evidence = ev._evidence.of(replace(ev._evidence.each_row("Folds"), index=index))
+    return CrossValidated(ev, _folds(fits, coded, order), Outputs(predicted, kind, scores))
+
+
+def _refuse_unknown(options: Iterable[str]) -> None:
+    for name in options:
+        if name not in _OPTIONS:
+            ours = next((own for own, theirs in _OUR_WORDS.items() if name in theirs), None)
+            hint = f" Use {option(ours)}." if ours else suggestion(name, [*_OUR_WORDS, *_OPTIONS])
+            if name == "method":
+                hint = " Its result has predicted, probabilities and scores."
+            raise InputError(f"cross_validate has no option {name}.{hint}")
+
+
+def _columns_among(fit_params: Mapping[str, Any], X: Any) -> dict[str, Any]:
+    """Those that have a value for each row."""
+    return {
+        name: value
+        for name, value in fit_params.items()
+        if (isinstance(value, list) or getattr(value, "shape", None))
+        and _length(value) == _length(X)
+    }
 
 
 def _length(rows: Any) -> int:
     return int(rows.shape[0]) if hasattr(rows, "shape") else len(rows)
 
 
-def _pairs(cv: Any, X: Any, y: Array, clusters: Coded | None) -> list[tuple[Array, Array]]:
+def _pairs(
+    cv: Any, X: Any, y: Array, clusters: Coded | None, seed: int | None
+) -> list[tuple[Array, Array]]:
     """Each fold's training and test rows, checked to be fit for out-of-fold predictions."""
     selection = optional("sklearn.model_selection", "cross_validate")
     groups, rows = None if clusters is None else clusters.codes, np.arange(len(y))
+    if seed is not None:
+        check_seed(seed)
+        if not isinstance(cv, Integral):
+            raise InputError(
+                f"{option('seed')} shuffles a number of folds, as in {option('cv', 5)}. "
+                "A splitter has its own random_state."
+            )
     try:
-        if isinstance(cv, Integral) and groups is not None:
-            cv = selection.StratifiedGroupKFold(cv)
+        if isinstance(cv, Integral) and (groups is not None or seed is not None):
+            folds = selection.StratifiedKFold if groups is None else selection.StratifiedGroupKFold
+            cv = folds(cv, shuffle=seed is not None, random_state=seed)
         splitter = selection.check_cv(cv, y, classifier=True)
         pairs = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
     except (ValueError, IndexError) as error:
@@ -128,12 +183,9 @@ def _fit(
     def inputs(rows: Array) -> Any:
         return take(take(X, rows), train, axis=1) if is_kernel else take(X, rows)
 
-    def for_training(value: Any) -> Any:
-        is_column = isinstance(value, list) or getattr(value, "shape", None)
-        return take(value, train) if is_column and _length(value) == _length(X) else value
-
+    cut = {name: take(value, train) for name, value in _columns_among(fit_params, X).items()}
     fitted = clone(model, safe=False)
-    fitted.fit(inputs(train), take(y, train), **{k: for_training(v) for k, v in fit_params.items()})
+    fitted.fit(inputs(train), take(y, train), **{**fit_params, **cut})
     held_out, kind = inputs(test), score_kind(fitted)
     size = min(len(train), TRAINING_SAMPLE, max(len(test), 20))
     sample = np.sort(np.random.default_rng(len(test) + test[0]).choice(train, size, replace=False))

@@ -3,7 +3,7 @@
 import warnings
 from fractions import Fraction
 from math import lcm
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from offdiag.errors import InputError, option
 from offdiag.tally.labels import natural_order
 from offdiag.tally.rows import Coded
-from offdiag.training.columns import one_a_row
+from offdiag.training.columns import check_seed, one_a_row, shared_index
 from offdiag.training.extras import optional
 from offdiag.types import Array
 from offdiag.wording import counted, percent, quoted
@@ -60,8 +60,8 @@ def split(
             f"validation and test are shares that add up to less than 1, such as 0.1 and 0.2, "
             f"not {validation!r} and {test!r}."
         )
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+    check_seed(seed)
+    shared_index({"y": y, "cluster": cluster})  # Refuses indexes that disagree.
     labels = one_a_row(y, "y")
     strata = labels.codes if stratify else np.zeros(len(labels.codes), int)
     clusters = None if cluster is None else one_a_row(cluster, "cluster", len(strata))
