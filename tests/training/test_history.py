@@ -23,6 +23,8 @@ def codes(**series):
         ({"loss": FALLING, "val_loss": LEVEL + (EPOCHS == 29)}, ["stalled"]),
         ({"loss": FALLING, "val_loss": LEVEL - 0.09 * (EPOCHS == 20)}, ["stalled"]),
         ({"loss": FALLING[:8], "val_loss": FALLING[:8] + 0.1}, ["still_improving"]),
+        ({"loss": np.geomspace(1, 0.01, 30), "val_loss": [0.7] * 30}, ["memorising"]),
+        ({"accuracy": np.linspace(0.5, 1, 9), "val_accuracy": [0.5] * 9}, ["memorising"]),
         ({"loss": [2.3] * 6, "val_loss": [2.31, 2.3] * 3}, ["stalled"]),
         ({"loss": [1, 0.5, np.inf, np.nan], "val_loss": [1, 0.6, 9, np.nan]}, ["diverged"]),
         ({"loss": [1, 0.5, 0.4, 3, 20, 90], "val_loss": [1, 0.6, 0.5, 4, 30, 99]}, ["diverged"]),
@@ -46,6 +48,33 @@ def test_noise_is_seldom_taken_for_overfitting_and_seldom_hides_it(length):
 
     assert flagged(rise=0) <= 0.02
     assert flagged(rise=0.8) >= 0.9
+
+
+def test_a_few_lucky_epochs_do_not_make_the_rest_overfitting():
+    for seed in range(200):
+        noise = 1 + np.random.default_rng(seed).normal(0, 0.05, 30)
+        found = codes(loss=np.exp(-EPOCHS / 6) + 0.1, val_loss=(FALLING + 0.2) * noise)
+        assert not {"overfitting", "got_worse", "memorising"} & set(found), seed
+
+
+@pytest.mark.parametrize(
+    ("loss", "val_loss", "words"),
+    [
+        (np.geomspace(1, 0.01, 30), LEVEL + 0.5, "only by memorising"),
+        ([0.5] + [0.1] * 9, [0.1] * 10, "Stop there, or lower"),
+        ([2.3] * 10, [2.3] * 10, "Check the learning rate"),
+    ],
+)
+def test_the_advice_on_a_stall_depends_on_what_training_did(loss, val_loss, words):
+    (found,) = od.read_history({"loss": loss, "val_loss": val_loss}).findings
+    assert words in found.message
+
+
+def test_the_headline_says_how_epochs_count_and_doubts_one_without_training():
+    log = {"loss": [1, 0.6, 0.5, None], "val_loss": [1, 0.6, 0.7, 0.1]}
+    report = " ".join(str(od.read_history(log)).split())
+    assert "Epochs 0 to 3, counting from 0" in report
+    assert "(0.1000), but that epoch has no training; before it, at epoch 1 (0.6000)." in report
 
 
 def test_the_best_epochs_and_the_start_of_overfitting():

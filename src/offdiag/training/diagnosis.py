@@ -16,6 +16,7 @@ CLEAR_FALL = 0.02
 NOISES = 3  # How many times the noise a rise must be.
 ENOUGH_POINTS = 3
 PATIENCE = 4
+WIDE_GAP = 2  # How many times better the training rows must do, to be called memorised.
 
 
 class _Watched(NamedTuple):
@@ -43,9 +44,26 @@ class _Watched(NamedTuple):
     @property
     def smoothed(self) -> Array:
         """A running median, which no single epoch can move far."""
-        reach = max(len(self.values) // 20, 1)
+        return self._running_median(max(len(self.values) // 20, 1))
+
+    @property
+    def floor(self) -> float:
+        """The best level that it held for a while, which a few lucky epochs do not lower."""
+        count = len(self.values)
+        return float(self._running_median(max(count // 20, min(count // 10, 3), 1)).min())
+
+    def _running_median(self, reach: int) -> Array:
         padded = np.pad(self.values, reach, "edge")
         return np.median(np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1), axis=1)
+
+    @property
+    def end(self) -> float:
+        """Its last level, whatever one bad epoch did."""
+        return float(np.sort(self.smoothed[-3:])[:2].mean())
+
+    def improved_since(self, start: int, noises: int = 1, share: float = CLEAR_FALL) -> bool:
+        level = self.smoothed[start]
+        return bool(level - self.end > max(share * abs(level), noises * self.noise))
 
     def shown(self, position: int) -> str:
         value = float(self.values[position])
@@ -68,7 +86,7 @@ def diagnose(curves: Curves) -> list[Finding]:
             f"{curves.unit} can be judged. Log the loss on rows that are not trained on."
         )
         findings.append(Finding("no_validation", "warning", message))
-    if (epoch := _after_training(curves)) is not None:
+    if (epoch := after_training(curves)) is not None:
         message = (
             f"Epoch {numbered(epoch)} has validation values but no training, so they may be from a "
             "later run on other rows. They have no part in the diagnosis."
@@ -80,12 +98,12 @@ def diagnose(curves: Curves) -> list[Finding]:
 def _watched(curves: Curves) -> tuple[_Watched | None, _Watched | None]:
     training = _Watched.first_of(curves, "loss", "accuracy")
     validation = _Watched.first_of(curves, "val_loss", "val_accuracy")
-    if validation and validation.epochs[1:][-1:] == [_after_training(curves)]:
+    if validation and validation.epochs[1:][-1:] == [after_training(curves)]:
         validation = _Watched(validation.name, validation.epochs[:-1], validation.values[:-1])
     return training, validation
 
 
-def _after_training(curves: Curves) -> float | None:
+def after_training(curves: Curves) -> float | None:
     """The last epoch, if it alone has no training, as when a finished model is validated."""
     epochs, trained = curves.epochs, curves.series.get("loss", {})
     if curves.unit != "epoch" or len(epochs) < 3 or epochs[-1] in trained:
@@ -118,9 +136,10 @@ def _turn(curve: _Watched) -> int | None:
     if len(later) < 2:
         return None
     ending = np.sort(later[-max(len(later) // 3, min(len(later), 3)) :])
-    level, floor = ending[(len(ending) - 1) // 2], curve.smoothed.min()
-    clear = level - floor > max(CLEAR_RISE * abs(floor), NOISES * curve.noise)
-    return best if clear or _climbs(curve.values[best:], curve.noise) else None
+    level, floor, noise = ending[(len(ending) - 1) // 2], curve.floor, curve.noise
+    clear = level - floor > max(CLEAR_RISE * abs(floor), NOISES * noise)
+    climbs = _climbs(curve.values[best:], noise) and later[-1] - floor > NOISES * noise
+    return best if clear or climbs else None
 
 
 def _climbs(values: Array, noise: float) -> bool:
@@ -157,7 +176,9 @@ def _verdicts(
     if (best := _turn(watched)) is not None:
         message = f"The run got worse: {watched.change(best, unit)}. Try a lower learning rate."
         yield Finding("got_worse", "warning", message)
-    yield from _progress(watched, unit)
+    if validation:
+        yield from _memorising(curves, validation)
+    yield from _progress(curves, watched, training)
 
 
 def _diverged(evidence: str) -> Finding:
@@ -172,29 +193,51 @@ def _has_blown_up(training: _Watched) -> bool:
     return bool(smooth[-1] - least > max(abs(least), (smooth[0] - least) / 2))
 
 
-def _progress(curve: _Watched, unit: str) -> Iterator[Finding]:
-    count, smooth = len(curve.values), curve.smoothed
+def _memorised(curves: Curves, validation: _Watched, since: int) -> _Watched | None:
+    """The training curve, if it ends far better than it was then, and than validation does."""
+    training = _Watched.first_of(curves, validation.name.removeprefix("val_"))
+    if training is None:
+        return None
+    then = np.interp(validation.epochs[since], training.epochs, training.smoothed)
+    return training if WIDE_GAP * abs(training.end) < min(then, validation.end) else None
+
+
+def _memorising(curves: Curves, validation: _Watched) -> Iterator[Finding]:
+    flat = len(validation.values) > PATIENCE and not validation.improved_since(
+        0, NOISES, CLEAR_RISE
+    )
+    if flat and (training := _memorised(curves, validation, 0)):
+        message = (
+            f"The model is memorising: {training.change(0, curves.unit)}, but "
+            f"{validation.change(0, curves.unit)}. More rows or regularisation may do better; "
+            "also check the labels, and that both parts are prepared alike."
+        )
+        yield Finding("memorising", "warning", message)
+
+
+def _progress(curves: Curves, curve: _Watched, training: _Watched | None) -> Iterator[Finding]:
+    count, unit = len(curve.values), curves.unit
     if count < ENOUGH_POINTS:
         message = f"There are too few {unit}s to tell a trend from noise."
         yield Finding("too_few_epochs", "note", message)
         return
-    end = np.sort(smooth[-3:])[:2].mean()  # Whatever one bad epoch did.
-
-    def improved_since(start: int, noises: int = 1) -> bool:
-        fall = smooth[start] - end
-        return bool(fall > max(CLEAR_FALL * abs(smooth[start]), noises * curve.noise))
-
+    learned = curve.improved_since(0) or (
+        training and training.improved_since(0, NOISES, CLEAR_RISE)
+    )
     recent, waited = count - 1 - max(count // 4, 2), count - 1 - max(count // 3, PATIENCE)
-    if improved_since(recent, noises=2):
+    if curve.improved_since(recent, noises=2):
         message = f"Still improving: {curve.change(recent, unit)}. More training should help."
         yield Finding("still_improving", "note", message)
-    elif waited >= 0 and not improved_since(0):
+    elif waited >= 0 and not learned:
         message = (
             f"Stalled from the start: {curve.change(0, unit)}. Check the learning rate, the "
             "scale of the inputs, and that each row has its own label."
         )
         yield Finding("stalled", "warning", message)
-    elif waited >= 0 and not improved_since(waited):
-        since = next(at for at in range(waited + 1) if not improved_since(at))
-        message = f"Stalled: {curve.change(since, unit)}. Stop there, or lower the learning rate."
+    elif waited >= 0 and not curve.improved_since(waited):
+        since = next(at for at in range(waited + 1) if not curve.improved_since(at))
+        advice = "Stop there, or lower the learning rate."
+        if _memorised(curves, curve, since):
+            advice = "Stop there: training went on improving, but only by memorising its rows."
+        message = f"Stalled: {curve.change(since, unit)}. {advice}"
         yield Finding("stalled", "note", message)

@@ -8,7 +8,7 @@ from offdiag.metrics.names import find_metric
 from offdiag.tally.labels import classes_among
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.training.curves import Curves
-from offdiag.training.diagnosis import diagnose, overfitting_after
+from offdiag.training.diagnosis import after_training, diagnose, overfitting_after
 from offdiag.types import Label
 from offdiag.views.summary import FORMAT, Plain, cell_lists
 
@@ -33,6 +33,7 @@ def summarize(
         "best_loss_epoch": curves.best("val_loss"),
         "best_accuracy_epoch": curves.best("val_accuracy"),
         "overfitting_after": overfitting_after(curves) if overfitting else None,
+        "untrained_epoch": after_training(curves),
         "series": {name: _series(points) for name, points in curves.series.items()},
         "classes": _recalls(matrices),
         "matrices": [
