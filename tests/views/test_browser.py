@@ -1,11 +1,14 @@
 """The page in Chromium."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 from views import samples
 
 import offdiag as od
+from offdiag.wording import shortened
 
 pytestmark = pytest.mark.heavy
 
@@ -141,7 +144,8 @@ def test_the_sliders_match_python(opened, kind):
 def test_labels_and_cells_stay_text(opened):
     page = opened(samples.hostile().to_html(show="text", title="</title><b>"))
     names = {name.replace("\x1b", "\\x1b") for name in samples.HOSTILE}
-    assert set(texts(page, "#table [scope=row]")) == set(texts(page, "#classes tbody th")) == names
+    assert set(texts(page, "#classes tbody th")) == names
+    assert set(texts(page, "#table [scope=row]")) == {shortened(name, 24) for name in names}
     assert texts(page, "#cell li p")[0] == "text <!--<script>alert(2)</script>"
     assert texts(page, "h1") == ["</title><b>"]
     assert page.locator("img").count() == 0
@@ -177,3 +181,57 @@ def test_two_reports_in_one_notebook(opened):
     assert texts(second, "#cell h3") == ["owl taken for dog"]
     assert second.evaluate("innerHeight >= document.body.offsetHeight")
     assert page.evaluate("getComputedStyle(document.querySelector('h1')).fontSize") == "32px"
+
+
+def test_a_comparisons_cell_shows_the_rows_that_moved(opened):
+    actual, old = samples.classes(4, 200)
+    new, ids = samples.classes(4, 200, seed=1)[1], np.char.add("<b>", np.arange(200).astype(str))
+    backwards = od.evaluate(actual[::-1], new[::-1], ids=ids[::-1])
+    html = od.compare(od.evaluate(actual, old, ids=ids), backwards).to_html()
+    page = opened(html, permissions=["clipboard-read"])
+    before, after = ((actual == 2) & (each == 3) for each in (old, new))
+    came, left = after & ~before, before & ~after
+    cell(page, 2, 3).click()
+    assert texts(page, ".tip") == [
+        f"2 taken for 3From {before.sum()} rows to {after.sum()}. "
+        f"Rows that moved: {came.sum()} in, {left.sum()} out."
+    ]
+    assert texts(page, ".in .id") == list(ids[came]) != []
+    assert texts(page, ".in .remark") == [f"was {each}" for each in old[came]]
+    assert texts(page, ".out .remark") == [f"now {each}" for each in new[left]]
+    fixed, broken = (old != actual) & (new == actual), (old == actual) & (new != actual)
+    buttons = page.locator(":is(.out, #rows) .copy button").all()
+    for button, rows in zip(buttons, (left, fixed, broken), strict=True):
+        button.click()
+        assert page.evaluate("navigator.clipboard.readText()") == ", ".join(ids[rows])
+
+
+def test_a_comparison_without_rows_still_says_its_cells(opened):
+    comparison = od.compare(od.evaluate([0, 0, 1], [1, 1, 1]), od.evaluate([0, 0, 1], [0, 1, 1]))
+    page = opened(comparison.to_html(examples=0))
+    cell(page, 0, 1).hover()
+    assert texts(page, ".tip") == ["0 taken for 1 (false positive, Type I)From 2 rows to 1."]
+
+
+@pytest.mark.parametrize(("width", "scripted"), [(1100, True), (1100, False), (360, True)])
+def test_long_names_keep_their_ends(opened, width, scripted):
+    names = {label: f"customer_support_ticket_category_{label}" for label in range(6)}
+    html = od.evaluate(*samples.classes(6), names=names).to_html()
+    page = opened(html, width, java_script_enabled=scripted)
+    assert [text[-1] for text in texts(page, "#table [scope]")] == list("012345" * 2)
+    is_cut = "s => s.scrollWidth > s.clientWidth + 3 || s.scrollHeight > s.clientHeight + 3"
+    assert not page.locator("#table [scope] span").evaluate_all(f"all => all.some({is_cut})")
+
+
+@pytest.mark.parametrize("scripted", [True, False])
+def test_the_table_beside_the_map_is_whole(opened, scripted):
+    page = opened(samples.named(100).to_html(), 1100, java_script_enabled=scripted)
+    assert page.locator("#table .scroll").evaluate("s => s.scrollWidth - s.clientWidth") == 0
+
+
+def test_the_ends_of_an_axis_stay_apart_on_a_phone(opened):
+    actual, probability = samples.binary(20_000)
+    ev = od.evaluate(actual, probabilities=probability).by(half=np.arange(20_000) % 2)
+    ends = opened(ev.to_html(), 360).locator("#segments .ends span").all()
+    boxes = [each.bounding_box() for each in ends]
+    assert min(b["x"] - a["x"] - a["width"] for a, b in pairwise(boxes)) > 3

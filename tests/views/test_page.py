@@ -147,3 +147,50 @@ def test_refusals(options, message):
 def test_a_counted_matrix_has_no_rows_to_show():
     with pytest.raises(od.InputError, match="needs the rows"):
         od.from_matrix([[1, 2], [3, 4]], rows="actual").to_html(images=np.zeros((10, 4, 4)))
+
+
+def section(html, name):
+    return re.search(f'<section id="{name}".*?</section>', html, re.S)[0]
+
+
+def test_weights_are_not_called_rows():
+    actual, probability = samples.binary(300)
+    plain = od.evaluate(actual, probabilities=probability)
+    rare = plain.at_prevalence(0.01)
+    assert "<th>rows</th>" in section(plain.to_html(), "classes")
+    for html in (rare.to_html(), od.compare(rare, rare.at_threshold(0.2)).to_html()):
+        assert "<th>weight</th>" in html and "<th>rows</th>" not in html
+    assert rare.to_html().count("weights, not rows") == 2  # The matrix, and the sliders' table.
+    scores = od.evaluate(actual, scores=probability).at_prevalence(0.01)
+    assert "weights, not rows" in scores.to_html()
+
+
+def test_a_chosen_threshold_has_held_out_tiles_and_one_spelling():
+    actual, probability = samples.binary()
+    ev = od.evaluate(actual, probabilities=probability).choose_threshold(costs={"fp": 1, "fn": 7})
+    html, written = ev.to_html(), repr(ev.to_dict()["choice"]["shortest"])
+    held_out = re.findall("Held out: (.*?)<", html)
+    assert len(held_out) == 4 and held_out[2] == f"{ev.held_out.recall[1].value:.1%}"
+    assert set(re.findall(r"threshold (0\.\d+)", html)) == {written}
+    assert f"cheapest, at {written}<" in html
+    for ax in (ev.plot.roc(), ev.plot.threshold(), ev.plot.cost()):
+        assert f"threshold {written}" in [text.get_text() for text in ax.get_legend().texts]
+
+
+def test_the_baseline_is_written_one_way():
+    html = od.from_matrix(np.diag([1135] + [985] * 9), rows="actual").to_html()
+    said = re.search(r"would get ([\d.]+%)", html)[1]
+    assert f'Baseline accuracy</td><td class="strong">{said}<' in html
+
+
+def test_a_change_in_a_percentage_is_in_points():
+    actual = [0, 1] * 20
+    html = od.compare(od.evaluate(actual, actual), od.evaluate(actual, [0] * 40)).to_html()
+    assert re.findall("<dd><b>(.*?)</b>", html)[:3] == ["100.0%", "50.0%", "-50.0 points"]
+
+
+def test_a_comparison_stays_small():
+    random, rows = np.random.default_rng(0), 50_000
+    actual, ids = random.integers(10, size=rows), [f"{row:036}" for row in range(rows)]
+    models = [od.evaluate(actual, logits=random.normal(size=(rows, 10)), ids=ids) for _ in "ab"]
+    assert len(od.compare(*models).to_html().encode()) <= 300_000

@@ -154,3 +154,25 @@ for step in (str, type(ev).to_html, lambda ev: ev.plot.matrix()):
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert run.stdout.splitlines() == ["", "jinja2", "jinja2 matplotlib"]
+
+
+def test_calling_plot_draws_the_usual_one():
+    ev = samples.named(3)
+    assert ev.plot().get_title("left") == "Confusion matrix"
+    assert ev.plot(title="Mine, $a_b$").get_title("left") == "Mine, $a_b$"
+    assert ev.plot("classes").get_title("left") == "Classes"
+    assert od.compare(ev, ev).plot().get_title("left") == "new minus old"
+
+
+def test_images_make_a_gallery_only_when_no_page_takes_them(cli, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((2, 4, 4)))
+    (tmp_path / "p.csv").write_text("actual,predicted\n0,1\n1,1\n")
+    cli("report", "p.csv", "--images", "x.npy", "-o", "r.html", "-o", "both.svg")
+    cli("report", "p.csv", "--images", "x.npy", "-o", "alone.svg")
+    assert "Confusion matrix" in (tmp_path / "both.svg").read_text()
+    assert "1 mistake" in (tmp_path / "alone.svg").read_text()
+
+
+def test_the_gallerys_captions_have_one_size():
+    ev = od.evaluate(["a", "W" * 30], ["b", "a"])
+    assert len({text.get_fontsize() for text in ev.plot.gallery(np.ones((2, 4, 4))).texts}) == 1

@@ -37,7 +37,7 @@ class Described(Illustrated):
 
     @property
     def plot(self) -> "Plots":
-        """The plots, as in `ev.plot.matrix()` or `ev.plot.roc(ax=ax)`."""
+        """The plots, as in `ev.plot.roc(ax=ax)`. `ev.plot()` draws the usual one."""
         from offdiag.views.plots.evaluation import Plots
 
         return Plots(self._evidence, self._summary)
@@ -56,7 +56,8 @@ class Described(Illustrated):
 
         It holds the ids of a few rows of each cell: `examples` says how many, and 0 is none.
         Their content goes in only if asked for: `images` is an array, a list of paths, a column
-        or a NumPy file, and `show` names columns. `history` adds a training run's curves.
+        or a NumPy file, and `show` names columns or has a value for each row. `history` adds a
+        training run's curves.
         """
         from offdiag.views.page.evaluation import evaluation_page
         from offdiag.views.page.examples import Content

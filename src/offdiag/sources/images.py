@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from offdiag.errors import InputError, option
+from offdiag.sources.alignment import check_alignment
 from offdiag.sources.columns import resolve
 from offdiag.sources.containers import to_array
 from offdiag.tally.rows import Rows
@@ -42,6 +43,7 @@ class Images:
                 f"There are {len(given):,} images for {length:,} rows. Give one for each row, "
                 "in the same order."
             )
+        check_alignment({"actual": rows.index, "images": given})
         self._items = to_array(given) if hasattr(given, "__array__") else given
         self._folders = [Path(source).parent, Path()] if source else [Path()]
         self._range = None

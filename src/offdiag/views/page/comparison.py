@@ -17,14 +17,15 @@ from offdiag.views.document import Heading
 from offdiag.views.page.charts import chart_html, forest_html, side_by_side
 from offdiag.views.page.examples import Content
 from offdiag.views.page.frame import blocks_html, section, whole_page
-from offdiag.views.page.matrix import table_html
 from offdiag.views.page.methods import glossary, methods_section
+from offdiag.views.page.moves import moves_section
+from offdiag.views.page.numbers import change_and_interval
 from offdiag.views.page.threshold import has_threshold
 from offdiag.views.page.verdict import Tile, tile, verdict_html
 from offdiag.views.plots import curves, deciding, forests
 from offdiag.views.plots.chart import MOST_SERIES, brief_names
-from offdiag.views.plots.grid import MOST_NAMED, Grid
-from offdiag.wording import amount, counted, listing, signed
+from offdiag.views.summary import outline
+from offdiag.wording import amount, counted, listing
 
 MOST_CLASSES = 200
 
@@ -39,20 +40,25 @@ def comparison_page(
     opening = takewhile(lambda b: not isinstance(b, Heading), comparison_document(summary))
     words, is_pair = list(opening)[2:], "pairs" not in summary
     read = " ".join(what_was_compared(summary))
+    contents, first = [content for content, _ in changed], next(iter(models.values()))
+    _check_one_order(contents)
+    summary = {**summary, "input": outline(first)["input"]}  # It says whether rows are weighted.
+    matrix = moves_section(summary, list(models.values()), contents) if is_pair else Markup()
     held = (
-        f"This page holds the {changed[0][0].described()} of the rows that it lists."
-        if changed
+        f"This page holds the {contents[0].described()} of some rows whose prediction changed."
+        if contents
         else ""
     )
     sections = [
         verdict_html(_tiles(summary) if is_pair else [], words),
         _differences(summary),
-        *([_matrix(summary), _classes(summary), _rows(changed)] if is_pair else []),
+        *([matrix, _classes(summary), _rows(changed)] if is_pair else []),
         _curves(summary, dict(list(models.items())[:MOST_SERIES])),
         methods_section(summary, read, summary["differences"], held),
     ]
     facts = f"{listing(brief_names(summary['models']))} on {counted(summary['rows'], 'row')}"
-    return whole_page(title or "Comparison", sections, facts, ["tables.js"])
+    scripts = ["tables.js", *["cells.js", "rows.js", "moves.js"] * bool(matrix)]
+    return whole_page(title or "Comparison", sections, facts, scripts)
 
 
 def _tiles(summary: Summary) -> list[Tile]:
@@ -62,8 +68,7 @@ def _tiles(summary: Summary) -> list[Tile]:
         tile(name, change[side], f" of {model}") for side, model in forests.sides(summary).items()
     ]
     if change["value"] is not None:
-        span = f"{signed(change['low'])} to {signed(change['high'])}"
-        tiles.append(Tile(f"Change in {cells.title(name)}", signed(change["value"]), span))
+        tiles.append(Tile(f"Change in {cells.title(name)}", *change_and_interval(name, change)))
     if summary["fixed"] is not None:
         tiles.append(
             Tile("Rows fixed", amount(summary["fixed"]), f"and {amount(summary['broken'])} broken")
@@ -83,37 +88,30 @@ def _differences(summary: Summary) -> Markup:
     return section("Differences", *parts, glossary(list(summary["differences"])), note=note)
 
 
-def _matrix(summary: Summary) -> Markup:
-    if not summary["matrix"]:
-        return Markup()
-    grid = Grid.of(summary, signed=True)
-    note = f"{forests.versus(summary)}. Blue is better: more on the diagonal, or fewer off it."
-    if len(grid.names) > MOST_NAMED:
-        note += " These are the classes with the largest changes."
-        grid = grid.among(grid.most_confused(16))
-    return section("Matrix", table_html(grid) if len(grid.counts) else Markup(), note=note)
-
-
 def _classes(summary: Summary) -> Markup:
     forest = forests.class_differences(summary, summary, MOST_CLASSES)
     table = forest_html(forest, "class", searchable=len(forest.names) > 20)
     return section("Classes", table, note=f"{forest.title}. {forest.note}")
 
 
-def _rows(changed: Sequence[tuple[Content, Selection]]) -> Markup:
-    if changed and (images := changed[0][0].pictures) and not images.is_column:
-        old, new = (content.rows.positions for content, _ in changed if content.rows)
+def _check_one_order(contents: Sequence[Content]) -> None:
+    if contents and contents[0].goes_by_position:
+        old, new = (content.rows.positions for content in contents if content.rows)
         if not np.array_equal(old, new):
             raise InputError(
-                "The models have their rows in different orders, so one array of images cannot "
-                f"match both. Give {option('images')} a column of paths, or sort the rows alike."
+                "The models have their rows in different orders, so one array cannot match both. "
+                f"Give {option('images')} and {option('show')} columns of the data, or sort the "
+                "rows alike."
             )
+
+
+def _rows(changed: Sequence[tuple[Content, Selection]]) -> Markup:
     headings = (
         Heading("Fixed", "with the old model's wrong prediction"),
         Heading("Broken", "with the new model's wrong prediction"),
     )
     parts = [
-        blocks_html([heading]) + content.cards(selection)
+        blocks_html([heading]) + content.cards(selection, more_ids=True)
         for heading, (content, selection) in zip(headings, changed, strict=False)
         if len(selection.rows)
     ]

@@ -28,6 +28,7 @@ from offdiag.views.report_training import training_blocks
 MOST_CLASSES = 1000
 MOST_SEGMENTS = 100
 MOST_TRACED = 100
+_EXPLORER = ["cells.js", "rows.js", "matrix.js", "map.js", "explorer.js"]
 _LEADING = (
     *("accuracy", "subset_accuracy", "cost", "recall", "precision", "macro_f1", "roc_auc"),
     *("average_precision", "balanced_accuracy", "micro_f1", "mcc"),
@@ -62,21 +63,18 @@ def evaluation_page(
     source = summary.get("input", {}).get("source")
     title = title or (PurePath(source).name if source else "Evaluation")
     facts = read.removeprefix(f"{source}: ").partition(". Read ")[0].removesuffix(".")
-    scripts = ["tables.js", *["matrix.js", "rows.js", "map.js", "explorer.js"] * bool(matrix)]
+    scripts = ["tables.js", *_EXPLORER * bool(matrix)]
     return whole_page(title, sections, facts, scripts + ["threshold.js"] * has_threshold(evidence))
 
 
 def _verdict(summary: Summary) -> Markup:
     names, positive = Names(summary), summary["positive"]
-    own: Summary = next(
-        (each["metrics"] for each in summary["classes"] if each["label"] == positive), {}
-    )
+    own, held_out = (_with_the_positive(m, positive) for m in (summary, summary.get("held_out")))
+    of = f" of {names(positive, 16)}"
     tiles = [
-        tile(name, summary["metrics"][name])
-        if name in summary["metrics"]
-        else tile(name, own[name], f" of {names(positive, 16)}")
+        tile(name, own[name], of * (name not in summary["metrics"]), held_out.get(name))
         for name in _LEADING
-        if name in summary["metrics"] or name in own
+        if name in own
     ]
     blocks = [
         Paragraph(verdict(summary)),
@@ -84,6 +82,14 @@ def _verdict(summary: Summary) -> Markup:
         *cells.finding_blocks(summary["findings"]),
     ]
     return verdict_html(tiles[:4], blocks)
+
+
+def _with_the_positive(measured: Summary | None, positive: object) -> Summary:
+    """The overall metrics, and the others of the positive class."""
+    if not measured:
+        return {}
+    own = (each["metrics"] for each in measured["classes"] if each["label"] == positive)
+    return {**next(own, {}), **measured["metrics"]}
 
 
 def _classes(summary: Summary) -> Markup:
@@ -119,7 +125,7 @@ def _threshold(summary: Summary, evidence: Evidence) -> Markup:
     if not has_threshold(evidence):
         return section("Decisions", told)
     note = "Try another threshold. The rest of the page stays as it was evaluated."
-    return section("Threshold and cost", sliders_html(evidence), told, note=note)
+    return section("Threshold and cost", sliders_html(summary, evidence), told, note=note)
 
 
 def _curves(evidence: Evidence) -> Markup:

@@ -10,13 +10,16 @@ import numpy as np
 from markupsafe import Markup
 
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.mistakes import Selection, other_columns
+from offdiag.analysis.mistakes import Selection
 from offdiag.analysis.scanned import Scanned
 from offdiag.errors import InputError, option
-from offdiag.tally.rows import Rows
+from offdiag.sources.containers import is_missing
+from offdiag.tally.rows import Details, Rows
+from offdiag.types import Array
 from offdiag.views.document import visible
 from offdiag.views.page.frame import rendered
-from offdiag.views.page.sampling import LISTED, of_each_cell
+from offdiag.views.page.sampling import LISTED, cell_keys, of_each_cell
+from offdiag.views.page.shown import shown_columns
 from offdiag.views.plots.chart import sureness
 from offdiag.wording import counted, figure, listing, shortened
 
@@ -27,6 +30,7 @@ PER_CELL = 30, 10  # Of a wrong cell, and of a right one.
 THUMBNAIL = 112
 LONGEST_TEXT = 600
 MOST_WITH_CONTENT = 1200
+LIST_BYTES = 20_000
 FEW_CLASSES_BYTES, MANY_CLASSES_BYTES = 80_000, 330_000
 
 
@@ -66,10 +70,21 @@ class Content:
         return rows if rows.repeats is None else None
 
     @cached_property
-    def columns(self) -> list[str]:
+    def _shown(self) -> tuple[Details | None, list[str]]:
         if self.rows is None or self.show is None:
-            return []
-        return other_columns(self.evidence, self.rows, list(np.array(self.show, object, ndmin=1)))
+            return None, []
+        return shown_columns(self.show, self.evidence, self.rows)
+
+    @property
+    def columns(self) -> list[str]:
+        return self._shown[1]
+
+    @property
+    def goes_by_position(self) -> bool:
+        """Whether images or values were passed themselves, and not as columns of the data."""
+        assert self.rows is not None
+        has_values = bool(self.columns) and self._shown[0] is not self.rows.details
+        return has_values or (self.pictures is not None and not self.pictures.is_column)
 
     @cached_property
     def pictures(self) -> "Images | None":
@@ -90,20 +105,31 @@ class Content:
 
     def table(self, selection: Selection) -> dict[str, Any]:
         """Some rows as columns of text."""
-        found, rows = selection.columns(self.columns), selection.rows
-        own = list(found.values())[len(found) - len(self.columns) :]
+        found, rows = selection.columns([]), selection.rows
+        details, names = self._shown
+        records = details.records(rows.positions, names) if details and names else []
         numbers = [[sureness(name, value) for value in found[name]] for name in selection.numbers]
         return {
             "idName": "row" if rows.ids is None else "id",
-            "ids": found["row"] if rows.ids is None else list(map(str, found["id"])),
+            "ids": _ids(rows),
             "numberName": next(iter(selection.numbers), None),
             "numbers": numbers[0] if numbers else None,
-            "fields": [[n, list(map(_text, v))] for n, v in zip(self.columns, own, strict=True)],
+            "fields": [[name, [_text(each[name]) for each in records]] for name in names],
             "images": self.pictures and [_embedded(self.pictures, row) for row in found["row"]],
         }
 
-    def cards(self, selection: Selection) -> Markup:
-        """The first of these rows, with their labels, in a form that needs no script."""
+    def by_cell(self, selection: Selection, keys: Array) -> dict[str, Any]:
+        """The table of rows that are sorted by cell, with where those of these cells lie in it."""
+        held = cell_keys(selection.rows)
+        starts, stops = held.searchsorted(keys), held.searchsorted(keys, "right")
+        sizes = stops - starts
+        return {**self.table(selection), "starts": starts.tolist(), "sizes": sizes.tolist()}
+
+    def cards(self, selection: Selection, more_ids: bool = False) -> Markup:
+        """The first of these rows, with their labels, in a form that needs no script.
+
+        With `more_ids`, the ids to copy go on past the cards.
+        """
         shown = selection.first(min(self.per_cell or LISTED, LISTED if self.pictures else 12))
         found, name = shown.columns([]), selection.evidence.name
         actual, predicted = (
@@ -114,27 +140,47 @@ class Content:
             for side in (found["actual"], found["predicted"])
         )
         count = f"{len(shown.rows):,} of {counted(selection.total, 'row')}"
+        most = self.per_cell or int(LIST_BYTES / _id_bytes(selection.rows))
+        ids = _ids((selection.first(most) if more_ids else shown).rows)
         return rendered(
-            "cards.html", rows=self.table(shown), actual=actual, predicted=predicted, count=count
+            "cards.html",
+            rows=self.table(shown),
+            actual=actual,
+            predicted=predicted,
+            count=count,
+            ids=ids,
+            share=f"{'all' if len(ids) == selection.total else 'the first'} {len(ids):,}",
         )
 
-    def of_each_cell(self) -> Selection:
-        assert self.rows is not None
+    def of_each_cell(
+        self, rows: Rows, most: tuple[int, int] = PER_CELL, share: float = 1
+    ) -> Selection:
+        """`share` is how much of the page's room for rows these may take."""
         if self.per_cell is not None:
-            return of_each_cell(self.evidence, self.rows, (self.per_cell,) * 2, len(self.rows))
-        return of_each_cell(self.evidence, self.rows, PER_CELL, self._budget(self.rows))
+            return of_each_cell(self.evidence, rows, (self.per_cell,) * 2, len(rows))
+        return of_each_cell(self.evidence, rows, most, int(share * self._budget))
 
-    def _budget(self, rows: Rows) -> int:
+    @property
+    def _budget(self) -> float:
+        rows = self.rows
+        assert rows is not None
         if self.pictures or self.columns:
             return MOST_WITH_CONTENT
-        ids = rows.positions if rows.ids is None else rows.ids
-        each = np.mean([len(ascii(str(name))) for name in ids[:: len(ids) // 200 + 1]]) + 1
-        each += 9 * (rows.scores is not None)
-        return int((FEW_CLASSES_BYTES if len(rows.labels) <= 40 else MANY_CLASSES_BYTES) / each)
+        each = _id_bytes(rows) + 9 * (rows.scores is not None)
+        return (FEW_CLASSES_BYTES if len(rows.labels) <= 40 else MANY_CLASSES_BYTES) / each
+
+
+def _ids(rows: Rows) -> list[Any]:
+    return list(rows.positions.tolist() if rows.ids is None else map(str, rows.ids.tolist()))
+
+
+def _id_bytes(rows: Rows) -> float:
+    ids = rows.positions if rows.ids is None else rows.ids
+    return float(np.mean([len(ascii(str(name))) for name in ids[:: len(ids) // 200 + 1]])) + 1
 
 
 def _text(value: object) -> str:
-    text = figure(value) if isinstance(value, float) else "" if value is None else str(value)
+    text = "" if is_missing(value) else figure(value) if isinstance(value, float) else str(value)
     return "\n".join(map(visible, shortened(text, LONGEST_TEXT).splitlines()))
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from offdiag.views import cells
 from offdiag.views.cells import Summary
 from offdiag.views.document import visible
 from offdiag.views.page.examples import Content
 from offdiag.views.page.frame import rendered, section
-from offdiag.views.page.sampling import cell_keys
 from offdiag.views.plots.grid import MOST_NAMED, Grid
 from offdiag.wording import amount, counted, listing
 
@@ -23,6 +23,7 @@ def matrix_section(summary: Summary, content: Content) -> tuple[Markup, str]:
     if not summary["matrix"]:
         return Markup(), ""
     grid, note = Grid.of(summary), "Errors have their own colour scale, so that small ones show."
+    note = "Cells add up weights, not rows. " * cells.weighted(summary) + note
     omitted = grid.largest_errors()[MOST_CELLS:]
     floor = amount(grid.counts[omitted[0]]) if len(omitted) else None
     if floor:
@@ -33,7 +34,7 @@ def matrix_section(summary: Summary, content: Content) -> tuple[Markup, str]:
     data = {
         **_values(grid),
         "floor": floor,
-        "weighted": _is_weighted(summary),
+        "weighted": cells.weighted(summary),
         "examples": examples,
     }
     body = rendered(
@@ -58,15 +59,11 @@ def confusions_html(summary: Summary) -> Markup:
     return rendered(
         "confusions.html",
         names=grid.names,
-        unit="weight" if _is_weighted(summary) else "rows",
+        unit="weight" if cells.weighted(summary) else "rows",
         rows=zip(*columns, strict=True),
         groups=[listing((grid.names[at] for at in each), 12) for each in grid.groups[:MOST_LISTED]],
         group_note=f"{min(len(grid.groups), MOST_LISTED)} of {counted(len(grid.groups), 'group')}",
     )
-
-
-def _is_weighted(summary: Summary) -> bool:
-    return bool(summary.get("input", {}).get("weighted"))
 
 
 def table_html(grid: Grid) -> Markup:
@@ -81,20 +78,21 @@ def _percents(grid: Grid, share: str | None = None) -> list[int]:
 
 def _values(grid: Grid) -> dict[str, Any]:
     """Everything as it will be shown, so that the script computes nothing."""
-    size = len(grid.names)
+    size, names = len(grid.names), list(map(visible, grid.names))
     wrong = grid.counts * ~grid.good
     errors = np.bincount(grid.actual, wrong, size) + np.bincount(grid.predicted, wrong, size)
     rows = np.bincount(grid.actual, grid.counts, size)
     orders = {"given": np.arange(size), "errors": -errors, "rows": -rows}
     ways = {"count": None, "actual": "actual", "predicted": "predicted"}
     return {
-        "names": list(map(visible, grid.names)),
+        "names": names,
+        "headings": {at: text for at, text in enumerate(grid.headings) if text != names[at]},
         "actual": grid.actual.tolist(),
         "predicted": grid.predicted.tolist(),
         "texts": {way: grid.texts(share) for way, share in ways.items()},
         "shades": {way: _percents(grid, share) for way, share in ways.items()},
         "margins": grid.margins,
-        "outcomes": [[grid.outcome(a, p) for p in (0, 1)] for a in (0, 1)] if size == 2 else None,
+        "outcomes": grid.outcomes,
         "largest": grid.largest_errors().tolist(),
         "groups": grid.groups,
         "orders": {"grouped": grid.grouped_order}
@@ -105,15 +103,13 @@ def _values(grid: Grid) -> dict[str, Any]:
 def _examples(grid: Grid, content: Content) -> tuple[dict[str, Any] | None, str]:
     if content.rows is None:
         return None, ""
-    selection = content.of_each_cell()
-    keys, wanted = cell_keys(selection.rows), grid.actual * len(grid.names) + grid.predicted
-    starts, stops = keys.searchsorted(wanted), keys.searchsorted(wanted, "right")
-    sizes = stops - starts
+    selection = content.of_each_cell(content.rows)
+    examples = content.by_cell(selection, grid.actual * len(grid.names) + grid.predicted)
     held = (
-        f"This page holds the {content.described()} of {len(keys):,} of the "
-        f"{len(content.rows):,} rows: at most {sizes.max():,} from each cell."
+        f"This page holds the {content.described()} of {len(selection.rows):,} of the "
+        f"{len(content.rows):,} rows: at most {max(examples['sizes']):,} from each cell."
     )
-    return {**content.table(selection), "starts": starts.tolist(), "sizes": sizes.tolist()}, held
+    return examples, held
 
 
 def _map(grid: Grid) -> dict[str, Any]:

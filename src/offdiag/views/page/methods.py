@@ -10,6 +10,7 @@ from offdiag.views import cells
 from offdiag.views.cells import Summary
 from offdiag.views.document import Block, Bullets, Paragraph, quiet, strong
 from offdiag.views.page.frame import blocks_html, rendered, section
+from offdiag.views.page.numbers import value_and_interval
 from offdiag.views.plots.chart import capital
 from offdiag.wording import listing
 
@@ -32,8 +33,7 @@ def metrics_section(summary: Summary) -> Markup:
     rows = [
         (
             capital(cells.title(name)),
-            cells.number(estimate),
-            cells.interval(estimate),
+            *value_and_interval(name, estimate),
             about(name),
             estimate.get("reason") or estimate.get("note") or "",
         )

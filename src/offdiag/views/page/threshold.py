@@ -11,13 +11,13 @@ from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.sketch import Sketch
 from offdiag.types import Array
+from offdiag.views.cells import Summary
 from offdiag.views.page.charts import chart_html, placed
 from offdiag.views.page.frame import rendered
 from offdiag.views.plots import curves, deciding
-from offdiag.views.plots.chart import Chart
+from offdiag.views.plots.chart import Chart, distinct_names
 from offdiag.views.plots.stops import Stops, has_both_sides
-from offdiag.views.threshold_summary import shortest
-from offdiag.wording import amount, figure, percent
+from offdiag.wording import amount, figure, percent, shortened
 
 RATIOS = (100, 50, 20, 10, 5, 3, 2)
 """How many times as much one type of error may cost as the other."""
@@ -31,41 +31,38 @@ def has_threshold(evidence: Evidence) -> bool:
     )
 
 
-def sliders_html(evidence: Evidence) -> Markup:
+def sliders_html(summary: Summary, evidence: Evidence) -> Markup:
     label = evidence.positive
     assert label is not None
     prices, own_price = _prices(evidence)
     cheapest = deciding.cheapest(evidence, list(prices.values()))
-    start = evidence.threshold
+    start = threshold = deciding.stated_threshold(summary)
     if start is None:
         start = {"probabilities": 0.5, "logits": 0.0}.get(str(evidence.kind), cheapest[own_price])
-    elif len(repr(start)) > 8:
-        start = shortest(evidence, start)
     stops = Stops.of(evidence, label, [start, *cheapest])
-    errors = deciding.errors(stops, evidence.threshold)
-    subject = {evidence.name(label)[:24]: (evidence, label)}
-    traced = {
-        kind: curves.traced(kind, subject, marked=False) for kind in ("roc", "precision_recall")
-    }
+    errors = deciding.errors(stops, threshold)
+    subject = {shortened(evidence.name(label), 24): (evidence, label)}
+    traced = {kind: curves.traced(kind, subject) for kind in ("roc", "precision_recall")}
     position = stops.thresholds[::-1].tolist().index
     data = {
         "start": position(start),
         "texts": _texts(stops),
-        "cursor": errors.x.place(stops.thresholds[::-1]).round(1).tolist(),
+        "cursor": errors.x.place(stops.along[::-1]).round(1).tolist(),
         "marks": {kind: _marks(stops, kind, chart) for kind, chart in traced.items()},
         "prices": list(prices),
         "costs": [_written(stops.sweep.values(metric), figure) for metric in prices.values()],
         "cheapest": list(map(position, cheapest)),
     }
     costs = [
-        chart_html(deciding.cost(stops, metric, evidence.threshold, best), "cursor")
+        chart_html(deciding.cost(stops, metric, threshold, best), "cursor")
         for metric, best in zip(prices.values(), cheapest, strict=True)
     ]
     return rendered(
         "threshold.html",
         data=data,
         name=evidence.name(label),
-        other=_other_side(evidence),
+        headings=distinct_names([_other_side(evidence), evidence.name(label)], 24),
+        weighted=evidence.ranking(label).positives.squares is not None,
         scale={"probabilities": "probability", "logits": "log-odds"}.get(
             str(evidence.kind), "score"
         ),

@@ -10,10 +10,8 @@ from offdiag.views.cells import Summary
 from offdiag.views.document import Block
 from offdiag.views.page.frame import blocks_html, rendered
 from offdiag.views.page.methods import about
+from offdiag.views.page.numbers import value_and_interval
 from offdiag.views.plots.chart import capital
-from offdiag.wording import percent
-
-_IN_PERCENT = {"accuracy", "subset_accuracy", "balanced_accuracy", "recall", "precision"}
 
 
 class Tile(NamedTuple):
@@ -21,16 +19,14 @@ class Tile(NamedTuple):
     value: str
     detail: str
     about: str = ""
+    held_out: str = ""
 
 
-def tile(name: str, estimate: Summary, of: str = "") -> Tile:
-    value, span = cells.number(estimate), cells.interval(estimate)
-    if name in _IN_PERCENT and span:
-        value = percent(estimate["value"])
-        span = f"{percent(estimate['low'])} to {percent(estimate['high'])}"
-    return Tile(
-        capital(cells.title(name)) + of, value, span or estimate.get("reason", ""), about(name)
-    )
+def tile(name: str, estimate: Summary, of: str = "", held_out: Summary | None = None) -> Tile:
+    value, span = value_and_interval(name, estimate)
+    expected = value_and_interval(name, held_out)[0] if held_out else ""
+    title = capital(cells.title(name)) + of
+    return Tile(title, value, span or estimate.get("reason", ""), about(name), expected)
 
 
 def verdict_html(tiles: Sequence[Tile], blocks: Sequence[Block]) -> Markup:

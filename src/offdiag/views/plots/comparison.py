@@ -32,7 +32,9 @@ class ComparisonPlots(Named):
             raise InputError("Plain scores have no precision or recall until there is a threshold.")
         return draw_forest(forest, ax)
 
-    def matrix(self, *, rows: str = "actual", ax: Axes | None = None) -> Axes:
+    def matrix(
+        self, *, rows: str = "actual", title: str = "Change in the matrix", ax: Axes | None = None
+    ) -> Axes:
         """The change in each cell; of many classes, those with the largest changes."""
         one_of("rows", rows, ("actual", "predicted"))
         if not self._summary["matrix"]:
@@ -41,7 +43,7 @@ class ComparisonPlots(Named):
         if len(grid.names) > MOST_NAMED:
             caption += f" Shown: the classes with the largest changes, of {len(grid.names):,}."
             grid = grid.among(grid.most_confused(20))
-        return draw_matrix(grid, rows, None, "Change in the matrix", caption, ax)
+        return draw_matrix(grid, rows, None, title, caption, ax)
 
     def roc(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         return draw_chart(curves.traced("roc", curves.models_to_trace(self._models, label)), ax)

@@ -64,14 +64,12 @@ def models_to_trace(models: Mapping[str, Evidence], label: object = None) -> Sub
     }
 
 
-def traced(kind: str, subjects: Subjects, note: str = "", marked: bool = True) -> Chart:
-    """One or two curves get bands, and one alone its threshold if `marked`."""
+def traced(kind: str, subjects: Subjects, note: str = "", threshold: float | None = None) -> Chart:
+    """One or two curves get bands, and one alone a mark at the `threshold`."""
     title, x, y, area = TRACED[kind]
     series = []
     for colour, (name, (evidence, label)) in enumerate(subjects.items()):
-        stops = Stops.of(
-            evidence, label, [] if evidence.threshold is None else [evidence.threshold]
-        )
+        stops = Stops.of(evidence, label, [] if threshold is None else [threshold])
         across, up = stops.estimates(x), stops.estimates(y)
         band = None
         if len(subjects) <= 2 and stops.has_intervals:
@@ -87,8 +85,8 @@ def traced(kind: str, subjects: Subjects, note: str = "", marked: bool = True) -
         chance = stops.estimates("precision").value[-1]
         ends = {"precision": [chance, chance], "recall": [0, 1], "fnr": [1, 0]}[y]
         series.append(Series("chance", [0, 1], ends, kind="guide"))
-        if marked and evidence.threshold is not None:
-            at, name = stops.thresholds == evidence.threshold, f"threshold {evidence.threshold:.4g}"
+        if threshold is not None:
+            at, name = stops.thresholds == threshold, f"threshold {threshold!r}"
             series.append(Series(name, across.value[at], up.value[at], kind="mark"))
     axes = Axis.of_shares(_TITLES[x]), Axis.of_shares(_TITLES[y])
     chart = Chart(title, *axes, series, note.strip())

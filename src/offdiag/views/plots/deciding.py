@@ -18,6 +18,12 @@ from offdiag.views.plots.stops import Stops
 from offdiag.views.threshold_summary import shortest
 
 
+def stated_threshold(summary: Summary) -> float | None:
+    """The threshold as the report writes it. A chosen one has no more digits than it needs."""
+    threshold: float | None = summary.get("choice", {}).get("shortest", summary["threshold"])
+    return threshold
+
+
 def errors(stops: Stops, threshold: float | None) -> Chart:
     kinds = {
         "fpr": "false positive rate (Type I)",
@@ -25,7 +31,7 @@ def errors(stops: Stops, threshold: float | None) -> Chart:
     }
     series = []
     for colour, (metric, name) in enumerate(kinds.items()):
-        rate, at = stops.estimates(metric), stops.thresholds
+        rate, at = stops.estimates(metric), stops.along
         band = outline((at, rate.high), (at, rate.low)) if stops.has_intervals else None
         series.append(Series(name, at, rate.value, colour, band=band))
     title = "Errors at each threshold"
@@ -36,8 +42,8 @@ def cost(stops: Stops, metric: Metric, threshold: float | None, cheapest: float)
     """`cheapest` is one of the stops."""
     paid, at = stops.sweep.values(metric), stops.thresholds == cheapest
     series = [
-        Series("", stops.thresholds, paid),
-        Series(f"cheapest, at {cheapest:.4g}", [cheapest], paid[at], kind="mark"),
+        Series("", stops.along, paid),
+        Series(f"cheapest, at {cheapest!r}", stops.along[at], paid[at], kind="mark"),
     ]
     # Past twice the cost of having no model, the curve would only flatten the part that matters.
     top = min(paid.max(), 2 * min(paid[0], paid[-1])) if paid.min() >= 0 else paid.max()
@@ -65,12 +71,9 @@ def cheapest(evidence: Evidence, metrics: Sequence[Metric]) -> list[float]:
 def _along(
     stops: Stops, title: str, y: Axis, series: Sequence[Series], threshold: float | None
 ) -> Chart:
-    kind = stops.evidence.kind
-    about = f"Threshold for {stops.evidence.name(stops.label)[:24]}"
-    about += " (log-odds)" * (kind == "logits")
-    x = Axis.over(about, [0, 1] if kind == "probabilities" else stops.thresholds)
-    if threshold is not None:
-        name = f"threshold {threshold:.4g}"
+    x = stops.axis
+    if threshold is not None and x.low <= threshold <= x.high:
+        name = f"threshold {threshold!r}"
         series = [*series, Series(name, [threshold] * 2, [y.low, y.high], kind="guide")]
     return Chart(title, x, y, series)
 

@@ -28,6 +28,7 @@ class Plots(Named):
 
     def __init__(self, evidence: Evidence, summary: Summary) -> None:
         self._evidence, self._summary = evidence, summary
+        self._threshold = deciding.stated_threshold(summary)
 
     def matrix(
         self,
@@ -37,6 +38,7 @@ class Plots(Named):
         classes: Sequence[object] | None = None,
         grouped: bool | None = None,
         label: object = None,
+        title: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Counts, or shares of each `"actual"` class, of each `"predicted"` one or of `"all"`.
@@ -60,7 +62,8 @@ class Plots(Named):
             grid = grid.among(grid.grouped_order)
             caption += f" Boxes hold {counted(len(grid.groups), 'group')} of confused classes."
         whole = "all rows" if normalize == "all" else f"each {normalize} class"
-        title = f"Shares of {whole}" if normalize else "Confusion matrix"
+        if title is None:
+            title = f"Shares of {whole}" if normalize else "Confusion matrix"
         return draw_matrix(grid, rows, normalize, title, caption, ax)
 
     def classes(self, *metrics: str, most: int = MOST_ROWS, ax: Axes | None = None) -> Axes:
@@ -80,21 +83,23 @@ class Plots(Named):
 
     def roc(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """Recall against the false positive rate."""
-        return draw_chart(curves.traced("roc", *self._traced(label)), ax)
+        return draw_chart(curves.traced("roc", *self._traced(label), self._threshold), ax)
 
     def precision_recall(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """Precision against recall."""
-        return draw_chart(curves.traced("precision_recall", *self._traced(label)), ax)
+        return draw_chart(
+            curves.traced("precision_recall", *self._traced(label), self._threshold), ax
+        )
 
     pr = precision_recall
 
     def det(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """The two error rates against each other, on normal scales."""
-        return draw_chart(curves.traced("det", *self._traced(label)), ax)
+        return draw_chart(curves.traced("det", *self._traced(label), self._threshold), ax)
 
     def gain(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """Recall against the share of rows flagged."""
-        return draw_chart(curves.traced("gain", *self._traced(label)), ax)
+        return draw_chart(curves.traced("gain", *self._traced(label), self._threshold), ax)
 
     def lift(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """Precision as a multiple of the prevalence, against the share of rows flagged."""
@@ -111,7 +116,7 @@ class Plots(Named):
     def threshold(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """The rates of Type I and Type II errors against the threshold."""
         stops = Stops.of(self._evidence, swept_class(self._evidence, label))
-        return draw_chart(deciding.errors(stops, self._evidence.threshold), ax)
+        return draw_chart(deciding.errors(stops, self._threshold), ax)
 
     def cost(self, costs: Any = None, *, ax: Axes | None = None) -> Axes:
         """The cost per row against the threshold, under these costs or the evaluation's."""
@@ -120,7 +125,7 @@ class Plots(Named):
         metric = deciding.given_costs(evidence, label)
         (best,) = deciding.cheapest(evidence, [metric])
         stops = Stops.of(evidence, label, [best])
-        return draw_chart(deciding.cost(stops, metric, evidence.threshold, best), ax)
+        return draw_chart(deciding.cost(stops, metric, self._threshold, best), ax)
 
     def calibration(self, label: object = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
         """How often stated probabilities came true."""

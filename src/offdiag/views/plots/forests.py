@@ -29,7 +29,7 @@ def classes(summary: Summary, most: int, metrics: Sequence[str] = (), by: str = 
         note = f"{shown} {kind}{' first' * (len(entries) <= most)}, by {cells.title(ranked_by)}. "
         entries = entries[:most]
     columns = {cells.title(m): [each["metrics"].get(m) for each in entries] for m in metrics}
-    counts = {"rows": "support"}
+    counts = {_unit(summary): "support"}
     if decided and summary.get("multilabel"):
         counts |= {key.upper(): key for key in ("tp", "fp", "fn", "tn")}
     facts = {title: [amount(each[key]) for each in entries] for title, key in counts.items()}
@@ -77,7 +77,7 @@ def class_differences(summary: Summary, pair: Summary, most: int) -> Forest:
         entries.sort(key=lambda each: min(c.get("p", 1) for c in each["differences"].values()))
         entries, note = entries[:most], f"The {most:,} clearest changes of {len(entries):,}. "
     columns = {m: [each["differences"][m] for each in entries] for m in ("precision", "recall")}
-    facts = {"rows": [amount(each["support"]) for each in entries]}
+    facts = {_unit(summary): [amount(each["support"]) for each in entries]}
     names = [each["name"] for each in entries]
     return Forest(versus(pair), _change(columns), names, columns, facts, 0, note + _bars(summary))
 
@@ -96,6 +96,10 @@ def _change(columns: Mapping[str, Sequence[Summary | None]]) -> Axis:
 
 def _scale(columns: Mapping[str, Sequence[Summary | None]]) -> Axis:
     return Axis.over("", ends(columns))
+
+
+def _unit(summary: Summary) -> str:
+    return "weight" if cells.weighted(summary) else "rows"
 
 
 def _bars(summary: Summary) -> str:

@@ -37,17 +37,20 @@ def draw_gallery(selection: Selection, images: Images, most: int, ax: Axes | Non
     width, height = style.settled_size(ax)
     style.fit_title(ax, width)
     unit = min(width / across, height / down)
-    for at in range(count):
+    captions = [_caption(shown, columns, at) for at in range(count)]
+    widest = max(style.text_width(line) for lines in captions for line in lines)
+    size = min(SMALL, 0.105 * unit, 0.88 * unit / widest)
+    for at, lines in enumerate(captions):
         left, top = at % across, at // across * (_TILE + _WORDS) + _WORDS
         _picture(ax, images, columns["row"][at], left, top)
-        lines = [
-            f"{side} {shortened(_named(selection, columns[side][at]), 16)}"
-            for side in ("actual", "predicted")
-        ]
-        lines += [f"{name} {sureness(name, columns[name][at])}" for name in shown.numbers]
-        size = min(SMALL, 0.105 * unit, 0.88 * unit / max(map(style.text_width, lines)))
         ax.text(left, top - 0.04, "\n".join(lines), va="bottom", in_layout=False, **lettering(size))
     return ax
+
+
+def _caption(shown: Selection, columns: dict[str, list[Any]], at: int) -> list[str]:
+    sides = ("actual", "predicted")
+    lines = [f"{side} {shortened(_named(shown, columns[side][at]), 16)}" for side in sides]
+    return lines + [f"{name} {sureness(name, columns[name][at])}" for name in shown.numbers]
 
 
 def _named(selection: Selection, labels: Any) -> str:

@@ -10,6 +10,8 @@ from offdiag.analysis.class_groups import grouped_order
 from offdiag.errors import InputError, option
 from offdiag.types import Array
 from offdiag.views.cells import Summary
+from offdiag.views.document import visible
+from offdiag.views.plots.chart import distinct_names
 from offdiag.views.report_classes import OUTCOMES
 from offdiag.wording import amount, percent
 
@@ -63,6 +65,16 @@ class Grid:
     @property
     def grouped_order(self) -> list[int]:
         return grouped_order(self.groups, self.actual, self.predicted, self.counts, len(self.names))
+
+    @property
+    def headings(self) -> list[str]:
+        """The names, short enough for the side of a matrix and still distinct."""
+        return distinct_names([visible(name) for name in self.names], 24)
+
+    @property
+    def outcomes(self) -> list[list[str]] | None:
+        is_pair = len(self.names) == 2
+        return [[self.outcome(a, p) for p in (0, 1)] for a in (0, 1)] if is_pair else None
 
     @property
     def good(self) -> Array:

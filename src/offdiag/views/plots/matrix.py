@@ -11,9 +11,8 @@ from matplotlib.patches import Rectangle
 from offdiag.types import Array
 from offdiag.views import cells
 from offdiag.views.cells import Summary
-from offdiag.views.document import visible
 from offdiag.views.plots import style
-from offdiag.views.plots.chart import capital, distinct_names
+from offdiag.views.plots.chart import capital
 from offdiag.views.plots.grid import MOST_NAMED, Grid
 from offdiag.views.plots.style import INK, NORMAL, QUIET, SMALL, lettering, text_width
 from offdiag.wording import amount, counted, percent
@@ -29,7 +28,7 @@ def draw_matrix(
 ) -> Axes:
     """`rows` is the side that runs down: `actual` or `predicted`."""
     size, is_small = len(grid.names), len(grid.names) <= MOST_NAMED
-    grid = replace(grid, names=distinct_names([visible(name) for name in grid.names], 24))
+    grid = replace(grid, names=grid.headings)
     across = "predicted" if rows == "actual" else "actual"
     y, x, texts = getattr(grid, rows), getattr(grid, across), grid.texts(share)
     ticks = dict(enumerate(grid.names)) if is_small else _landmarks(grid)
@@ -53,6 +52,7 @@ def draw_matrix(
     if caption:
         style.footnote(ax, caption, ax.patch, INK, 9)
     width, height = (points / (size + margin) for points in style.settled_size(ax))
+    style.fit_title(ax, width * (size + margin))
     gap = np.diff(list(ticks)).min(initial=size)
     lettered = min(SMALL, 0.75 * gap * min(width, height))
     _name_classes(ax, ticks, lettered, turned or widest * lettered / SMALL > width - 2)
@@ -74,7 +74,7 @@ def headline(summary: Summary) -> str:
     """What goes beneath the matrix."""
     accuracy, error = (summary["metrics"][name] for name in ("accuracy", "error_rate"))
     span = f"{cells.level(summary)} {percent(accuracy['low'])} to {percent(accuracy['high'])}"
-    weighted = "weighted " * bool(summary.get("input", {}).get("weighted"))
+    weighted = "weighted " * cells.weighted(summary)
     return (
         f"Accuracy {percent(accuracy['value'])} ({span}), error rate {percent(error['value'])}, "
         f"on {counted(summary['rows'], weighted + 'row')}."

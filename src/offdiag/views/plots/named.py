@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from inspect import signature
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from offdiag.errors import InputError
 from offdiag.views.plots import style
 from offdiag.wording import listing, suggestion
@@ -14,16 +16,8 @@ MOST_ROWS = 20
 class Named:
     """Each public method draws a plot, on `ax` or in a new figure, and returns the axes."""
 
-    def __repr__(self) -> str:
-        return f"<Plots: {', '.join(self._names())}>"
-
-    def _names(self) -> list[str]:
-        return [name for name in vars(type(self)) if not name.startswith("_")]
-
-    def _usual(self, with_images: bool) -> str:
-        return self._names()[0]
-
-    def _picture(self, kind: str, plot: str | None = None, **options: Any) -> bytes:
+    def __call__(self, plot: str | None = None, *, ax: Axes | None = None, **options: Any) -> Axes:
+        """Draw the plot of this name, or else the one that a saved picture would show."""
         name = str(plot or self._usual("images" in options)).lower().replace("-", "_")
         if name not in (names := self._names()):
             raise InputError(
@@ -39,7 +33,22 @@ class Named:
                 f"The {name} plot takes {listing(takes) or 'no options'}, "
                 f"not {listing(sorted(unknown))}."
             )
-        return style.to_bytes(draw(**options), kind)
+        drawn: Axes = draw(ax=ax, **options)
+        return drawn
+
+    def __repr__(self) -> str:
+        return f"<Plots: {', '.join(self._names())}>"
+
+    def _names(self) -> list[str]:
+        return [name for name in vars(type(self)) if not name.startswith("_")]
+
+    def _usual(self, with_images: bool) -> str:
+        return self._names()[0]
+
+    def _picture(self, kind: str, **options: Any) -> bytes:
+        if "ax" in options:
+            raise InputError("A saved picture has its own figure, and takes no ax.")
+        return style.to_bytes(self(**options), kind)
 
 
 def one_of(name: str, value: object, choices: Sequence[object]) -> None:

@@ -17,6 +17,8 @@ from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 from offdiag.tally.ranking import Ranking, Sorted
 from offdiag.types import Array, Label
+from offdiag.views.plots.chart import Axis
+from offdiag.wording import shortened
 
 MOST_STOPS = 200
 
@@ -42,6 +44,18 @@ class Stops:
     @cached_property
     def sweep(self) -> Sweep:
         return _swept(self.evidence.ranking(self.label), self.thresholds)
+
+    @cached_property
+    def axis(self) -> Axis:
+        evidence, kind = self.evidence, self.evidence.kind
+        title = f"Threshold for {shortened(evidence.name(self.label), 24)}"
+        ends = [0, 1] if kind == "probabilities" else Stops.of(evidence, self.label).thresholds
+        return Axis.over(title + " (log-odds)" * (kind == "logits"), ends)
+
+    @property
+    def along(self) -> Array:
+        """The thresholds on the axis. One beyond it flags what the nearer end does."""
+        return self.thresholds.clip(self.axis.low, self.axis.high)
 
     @property
     def has_intervals(self) -> bool:

@@ -1,9 +1,6 @@
 // The matrix's controls: which classes the table shows, how, and which cell is chosen.
 const MOST_SHOWN = map ? 12 : classCount;
-const holder = one("#table .scroll");
-const tip = make("div", { className: "tip", hidden: true });
 const ends = (at) => [matrix.actual[at], matrix.predicted[at]];
-const cellOf = (element) => [Number(element.dataset.actual), Number(element.dataset.predicted)];
 let chosen = ends(matrix.largest[0] ?? 0);
 let around = null; // The classes of the cell that was picked on the map.
 let transposed = false;
@@ -56,47 +53,16 @@ function drawTable() {
   }
 }
 
-function choose([actual, predicted]) {
-  chosen = [actual, predicted];
-  for (const cell of all("[aria-selected]", holder)) Object.assign(cell, { ariaSelected: null, tabIndex: -1 });
-  const cell = one(`[data-actual="${actual}"][data-predicted="${predicted}"]`, holder);
-  Object.assign(cell, { ariaSelected: "true", tabIndex: 0 });
-  showRows(actual, predicted);
-  if (map) markOnMap(actual, predicted);
-}
-
 function goTo(pair) {
   [chosen, around, one("#find").value, one("#group").value] = [pair, map && pair, "", ""];
   drawTable();
 }
 
-function showTip(pair, { clientX, clientY, pointerType }) {
-  tip.hidden = !pair || pointerType === "touch";
-  if (tip.hidden) return;
-  const [what, amount] = cellInWords(...pair);
-  tip.replaceChildren(make("b", {}, what), amount);
-  const left = Math.min(clientX + 14, document.documentElement.clientWidth - tip.offsetWidth - 8);
-  Object.assign(tip.style, { left: `${left}px`, top: `${clientY - tip.offsetHeight - 12}px` });
-}
-
-for (const event of ["focusin", "click"]) {
-  holder.addEventListener(event, ({ target }) => {
-    const cell = target.closest("[data-actual]");
-    if (cell && !cell.ariaSelected) choose(cellOf(cell));
-  });
-}
-holder.addEventListener("keydown", (event) => {
-  const cells = all("[data-actual]", holder);
-  const side = Math.sqrt(cells.length);
-  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -side, ArrowDown: side }[event.key];
-  if (!step) return;
-  event.preventDefault();
-  cells[cells.indexOf(event.target) + step]?.focus();
+holder.addEventListener("choose", ({ detail }) => {
+  chosen = detail;
+  if (map) markOnMap(...chosen);
 });
-holder.addEventListener("pointermove", (event) => {
-  const cell = event.target.closest("[data-actual]");
-  showTip(cell && cellOf(cell), event);
-});
+map?.addEventListener("pointerleave", (event) => showTip(null, event));
 map?.addEventListener("pointermove", (event) => showTip(cellOnMap(event), event));
 map?.addEventListener("click", (event) => {
   const pair = cellOnMap(event);
@@ -109,7 +75,6 @@ for (const button of all(".confusions button")) {
     one("[aria-selected]", holder).focus({ preventScroll: true });
   });
 }
-for (const area of [holder, map]) area?.addEventListener("pointerleave", () => { tip.hidden = true; });
 
 one("#matrix .controls").addEventListener("input", ({ target }) => {
   if (target.id === "group") one("#find").value = "";
@@ -123,5 +88,4 @@ one("#transpose").addEventListener("click", ({ target }) => {
   drawTable();
 });
 
-document.body.append(tip);
 drawTable();

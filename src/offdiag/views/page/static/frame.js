@@ -10,6 +10,13 @@ function make(tag, properties = {}, ...children) {
 
 document.documentElement.classList.add("scripted");
 
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches(".copy button")) return;
+  target.previousElementSibling.select();
+  // Unlike the Clipboard API, this works in a notebook's frame and over plain HTTP.
+  if (document.execCommand("copy")) target.textContent = "Copied";
+});
+
 // In a notebook the page sits in a frame, which grows to hold it.
 if (location.href === "about:srcdoc") {
   document.documentElement.classList.add("framed");

@@ -1,25 +1,22 @@
 // The matrix as a table of any classes. Every text and shade is looked up in what Python wrote.
-const matrix = JSON.parse(one("#matrix-data").textContent);
-const classCount = matrix.names.length;
 const cellIndex = new Map(matrix.actual.map((a, at) => [a * classCount + matrix.predicted[at], at]));
 const cellAt = (actual, predicted) => cellIndex.get(actual * classCount + predicted);
 
-/** A cell in words: what happened, and then how often. */
 function cellInWords(actual, predicted) {
   const at = cellAt(actual, predicted);
+  if (at === undefined) return matrix.floor && actual !== predicted ? `At most ${matrix.floor}.` : "No rows.";
   const [own, other] = [matrix.names[actual], matrix.names[predicted]];
-  const outcome = matrix.outcomes?.[actual][predicted];
-  const event = actual === predicted ? `${own} predicted rightly` : `${own} taken for ${other}`;
-  const what = outcome ? `${event} (${outcome})` : event;
-  if (at === undefined) {
-    return [what, matrix.floor && actual !== predicted ? `At most ${matrix.floor}.` : "No rows."];
-  }
   const { count, actual: ofActual, predicted: ofPredicted } = matrix.texts;
   const amount = matrix.weighted
     ? `A weight of ${count[at]}`
     : `${count[at]} ${count[at] === "1" ? "row" : "rows"}`;
-  const shares = `${ofActual[at]} of actual ${own} and ${ofPredicted[at]} of predicted ${other}`;
-  return [what, `${amount}: ${shares}.`];
+  return `${amount}: ${ofActual[at]} of actual ${own} and ${ofPredicted[at]} of predicted ${other}.`;
+}
+
+function cellRows(actual, predicted) {
+  const at = cellAt(actual, predicted);
+  if (!matrix.examples || at === undefined) return [];
+  return heldRows(matrix.examples, at, matrix.weighted ? null : matrix.texts.count[at]);
 }
 
 function cellElement(actual, predicted, way) {
@@ -40,7 +37,7 @@ function matrixTable(classes, way, transposed) {
   const [down, across] = flip(["Actual", "Predicted"]);
   const [right, bottom] = flip(["recall", "precision"]);
   const heading = (text, properties) => make("th", properties, make("span", {}, text));
-  const name = (each, scope) => heading(matrix.names[each], { scope, title: matrix.names[each] });
+  const name = (each, scope) => heading(matrix.headings[each] ?? matrix.names[each], { scope, title: matrix.names[each] });
   const margin = (metric, each) => make("td", { className: "margin" }, matrix.margins[metric][each]);
   const corner = () => make("td", { colSpan: 2 });
   const row = (...cells) => make("tr", {}, ...cells);

@@ -17,7 +17,8 @@ for (const forest of all(".forest")) {
         : (a, b) => sign * byText(text(a), text(b));
       body.append(...[...rows].sort(compare));
     };
-    header.replaceChildren(make("button", { title: "Sort", onclick }, header.textContent));
+    const title = header.firstChild;
+    title.replaceWith(make("button", { title: "Sort", onclick }, title.textContent));
   });
 
   one("input", forest)?.addEventListener("input", ({ target }) => {

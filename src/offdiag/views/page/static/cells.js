@@ -1,0 +1,51 @@
+// Choosing a cell, and hovering on one. The page's own script has `cellInWords` and `cellRows`.
+const matrix = JSON.parse(one("#matrix-data").textContent);
+const classCount = matrix.names.length;
+const holder = one("#table .scroll");
+const tip = make("div", { className: "tip", hidden: true });
+const cellOf = (element) => [Number(element.dataset.actual), Number(element.dataset.predicted)];
+
+function cellName(actual, predicted) {
+  const [own, other] = [matrix.names[actual], matrix.names[predicted]];
+  const outcome = matrix.outcomes?.[actual][predicted];
+  const event = actual === predicted ? `${own} predicted rightly` : `${own} taken for ${other}`;
+  return outcome ? `${event} (${outcome})` : event;
+}
+
+function choose(pair) {
+  for (const cell of all("[aria-selected]", holder)) Object.assign(cell, { ariaSelected: null, tabIndex: -1 });
+  const cell = one(`[data-actual="${pair[0]}"][data-predicted="${pair[1]}"]`, holder);
+  Object.assign(cell, { ariaSelected: "true", tabIndex: 0 });
+  const words = [make("h3", {}, cellName(...pair)), make("p", {}, cellInWords(...pair))];
+  one("#cell").replaceChildren(make("div", { role: "status" }, ...words), ...cellRows(...pair));
+  holder.dispatchEvent(new CustomEvent("choose", { detail: pair }));
+}
+
+function showTip(pair, { clientX, clientY, pointerType }) {
+  tip.hidden = !pair || pointerType === "touch";
+  if (tip.hidden) return;
+  tip.replaceChildren(make("b", {}, cellName(...pair)), cellInWords(...pair));
+  const left = Math.min(clientX + 14, document.documentElement.clientWidth - tip.offsetWidth - 8);
+  Object.assign(tip.style, { left: `${left}px`, top: `${clientY - tip.offsetHeight - 12}px` });
+}
+
+for (const event of ["focusin", "click"]) {
+  holder.addEventListener(event, ({ target }) => {
+    const cell = target.closest("[data-actual]");
+    if (cell && !cell.ariaSelected) choose(cellOf(cell));
+  });
+}
+holder.addEventListener("keydown", (event) => {
+  const cells = all("[data-actual]", holder);
+  const side = Math.sqrt(cells.length);
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -side, ArrowDown: side }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  cells[cells.indexOf(event.target) + step]?.focus();
+});
+holder.addEventListener("pointermove", (event) => {
+  const cell = event.target.closest("[data-actual]");
+  showTip(cell && cellOf(cell), event);
+});
+holder.addEventListener("pointerleave", (event) => showTip(null, event));
+document.body.append(tip);
