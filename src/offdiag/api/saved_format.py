@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from offdiag.errors import InputError
 from offdiag.tally.rows import ScoreKind
@@ -80,7 +80,15 @@ class Before(Struct):
 
 
 class Choice(Struct):
+    shortest: float
     near_best: tuple[float, float]
+
+
+class Confusion(Struct):
+    actual: Value
+    predicted: Value
+    count: Amount
+    share: Share
 
 
 class Bin(Struct, rename={"start": "from"}):
@@ -131,14 +139,26 @@ class Report(Measured):
     averages: dict[str, dict[str, Number]]
     segments: list[Segment]
     findings: list[Finding]
-    groups: list[list[Value]] = []
-    calibration: Calibration | None = None
+    confusions: list[Confusion]
+    groups: list[Annotated[list[Value], Meta(min_length=1)]] = []
+    calibration: Calibration | UnsetType = UNSET
     before: Before | None = None
     choice: Choice | None = None
     held_out: Measured | None = None
     cross_validation: Folds | None = None
     loss: float | None = None
     tally: TallySection | None = None
+
+    def __post_init__(self) -> None:
+        """What the page and the plots rely on, and the text does not."""
+        if self.matrix is None:
+            return
+        if max(max(cell[:2]) for cell in self.matrix.cells) >= len(self.labels):
+            raise ValueError("a cell of the matrix has no label")
+        if not any(count for *_, count in self.matrix.cells):
+            raise ValueError("the matrix is empty")
+        if not all(each.metrics.keys() >= {"recall", "precision"} for each in self.classes):
+            raise ValueError("a class lacks its recall or its precision")
 
 
 def decode(content: bytes, name: str) -> tuple[Plain, Report]:
