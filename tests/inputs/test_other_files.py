@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +132,12 @@ def test_the_sheet_with_known_columns_is_chosen():
     rows = [["Results"], [], ["Actual", None, "Predicted"], [1, None, "1"], [], [0.0, None, True]]
     path = workbook(notes=[["Made on Monday"]], empty=[], results=rows)
     assert cells(od.evaluate(data=path)) == pairs([1, 0], [1, 1])
+
+
+def test_an_empty_column_prints_nothing():
+    path = workbook(only=[["label", None, "pred"], [0, None, 1]])
+    code = f"import offdiag; offdiag.evaluate(data={path!r})"
+    assert not subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr
 
 
 def test_two_likely_sheets_need_a_choice():

@@ -195,6 +195,7 @@ def _from_arrow(column: Any) -> Coded:
 
 def _from_polars(column: Any) -> Coded:
     polars, dtype = modules["polars"], column.dtype
+    column = column.alias("")  # A name such as ^x$ would be taken for a pattern.
     if (dtype.is_integer() or dtype.is_float() or dtype == polars.Boolean) and not (
         column.has_nulls()
     ):

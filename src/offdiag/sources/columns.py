@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from offdiag.errors import InputError, option
-from offdiag.sources.score_columns import class_columns
+from offdiag.sources.score_columns import class_columns, may_name_more
 from offdiag.sources.vocabulary import (
     ACTUAL_WORDS,
     KIND_WORDS,
@@ -99,9 +99,13 @@ def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
 
 
 def choose(
-    given: Choice, columns: Sequence[Any], source: str, labels_in: Callable[[Any], list[Label]]
+    given: Choice,
+    columns: Sequence[Any],
+    source: str,
+    labels_in: Callable[[Any], list[Label]],
+    all_labels_in: Callable[[Any], list[Label]] | None = None,
 ) -> Choice:
-    """Complete the user's choice. `labels_in` gives the labels in a column's first rows."""
+    """Complete the user's choice, from the labels in a column's first rows, or in all of them."""
     choice = given.resolved(columns, source)
     if not choice.actual:
         choice = replace(choice, actual=find_role("actual", _free(choice, columns), source))
@@ -113,13 +117,17 @@ def choose(
             f"Column {quoted(twice)} is given as both the truth and the model's output. "
             "A number is taken as a name before it is taken as a position."
         )
-    return choose_outputs(choice, columns, source, lambda: labels_in(choice.actual[0]))
+
+    def labels(whole: bool) -> list[Label]:
+        return (all_labels_in if whole and all_labels_in else labels_in)(choice.actual[0])
+
+    return choose_outputs(choice, columns, source, labels)
 
 
 def choose_outputs(
-    choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[], list[Label]]
+    choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[bool], list[Label]]
 ) -> Choice:
-    """Complete the choice of predictions and scores."""
+    """Complete the choice of predictions and scores. `labels(True)` reads every row."""
     free = _free(choice, columns)
     # Scores that stand beside several models' predictions could be any model's.
     rivals = choice.predicted and any(has_role(column, "predicted") for column in free)
@@ -154,9 +162,12 @@ def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
 
 
 def _with_scores(
-    choice: Choice, free: list[Any], source: str, sample: Callable[[], list[Label]]
+    choice: Choice, free: list[Any], source: str, labels: Callable[[bool], list[Label]]
 ) -> Choice:
-    if free and (found := class_columns(free, natural_order(sample()), not choice.predicted)):
+    seen = labels(False) if free else []
+    if may_name_more(free, seen):  # The rows may be sorted by class.
+        seen = labels(True)
+    if found := class_columns(free, natural_order(seen), not choice.predicted):
         return replace(choice, kind=found[0], scores=found[1])
     for kind in KINDS:
         if column := find_role(kind, free, source):

@@ -13,6 +13,7 @@ from offdiag.tally.rows import Coded
 from offdiag.types import Array
 from offdiag.wording import shortened
 
+LARGEST_EXACT = 2**53
 _ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__", "toarray")
 
 
@@ -193,11 +194,24 @@ def to_numbers(value: Any, role: str) -> Array:
     try:
         array = to_array(value)
         if array.dtype == object:
-            array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
+            with np.errstate(invalid="ignore"):  # Comparing a NaN can set the flag.
+                array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
         if array.dtype.kind in "USTcMm" and array.size:
             raise TypeError(f"it holds {array.item(0)!r}")
         if array.dtype.char in "fd":
             return array
-        return array.astype(np.float32 if array.dtype.name.endswith("float16") else float)
+        floats = array.astype(np.float32 if array.dtype.name.endswith("float16") else float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{role} must be numbers, as many in every row: {error}.") from None
+    if array.dtype.kind in "iuO" and array.itemsize == 8:
+        huge = np.abs(floats) >= LARGEST_EXACT
+        if huge.any() and len(set(array[huge].tolist())) > len(np.unique(floats[huge])):
+            raise too_close(role)
+    return floats
+
+
+def too_close(role: str) -> InputError:
+    return InputError(
+        f"{role} has whole numbers beyond 2**53 that become equal as floats. Subtract the least "
+        "from them, or give their ranks."
+    )

@@ -11,7 +11,8 @@ from offdiag.sources.classes import as_labels, as_list, ordered
 from offdiag.sources.containers import column_names, is_a, to_array, to_numbers
 from offdiag.sources.extras import MOST_ROWS
 from offdiag.sources.grid_text import from_typed, is_typed
-from offdiag.sources.labelled import TOTAL, Labelled, rows_are, without_axis_words
+from offdiag.sources.labelled import Labelled, rows_are, without_axis_words
+from offdiag.sources.margins import check_no_measures, without_totals
 from offdiag.tally.labels import positions
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array, Label
@@ -31,9 +32,10 @@ def counted_matrix(
         )
     table = labelled_table(counts, file_options)
     table.check_rows(rows)
-    _check_counts(table.numbers)
-    table = _without_totals(table)
     listed = None if classes is None else as_list(classes)
+    check_no_measures(table, listed or [])
+    _check_counts(table.numbers)
+    table = without_totals(table, listed or [])
     side, top = _axes(table, listed)
     order = ordered([*side, *top], listed and as_labels(listed, [*side, *top]), side)
     row, column = table.numbers.nonzero()
@@ -102,42 +104,6 @@ def _axes(table: Labelled, listed: list[Label] | None) -> tuple[list[Label], lis
             "Name both for the same classes."
         )
     return side, top
-
-
-def _without_totals(table: Labelled) -> Labelled:
-    numbers, side, top, _ = table
-    if side is None and top is None:
-        if (
-            len(numbers) > 2
-            and numbers[-1, -1]
-            and _ends_in_sums(numbers)
-            and _ends_in_sums(numbers.T)
-        ):
-            raise InputError(
-                "The last row and column of the matrix are the sums of the others. Leave them "
-                "out; or if they are a class, label the rows and the columns."
-            )
-        return table
-    if side and _is_total(side, numbers, "row"):
-        numbers, side = numbers[:-1], side[:-1]
-    if top and _is_total(top, numbers.T, "column"):
-        numbers, top = numbers[:, :-1], top[:-1]
-    return Labelled(numbers, side, top)
-
-
-def _is_total(labels: list[Label], lines: Array, along: str) -> bool:
-    word = str(labels[-1]).strip().casefold()
-    if len(labels) < 2 or not TOTAL.fullmatch(word):
-        return False
-    if not _ends_in_sums(lines) and word not in ("all", "support"):  # Those may be classes.
-        raise InputError(
-            f"The {along} {labels[-1]!r} is not the sum of the others. Correct or remove it."
-        )
-    return _ends_in_sums(lines)
-
-
-def _ends_in_sums(lines: Array) -> bool:
-    return bool((lines[:-1].sum(axis=0) == lines[-1]).all())
 
 
 def _check_counts(numbers: Array) -> None:

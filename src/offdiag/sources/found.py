@@ -85,16 +85,14 @@ def _lone_score(
 ) -> tuple[Inputs, Choice]:
     """Beside predictions, a lone "probability" or "score" may be that of the predicted class."""
     name = choice.scores[0]
-    if choice.kind == "confidence" or split_name(name) or not _one_label_each(inputs):
+    names_a_class = split_name(name) and not roles_of(name)
+    if names_a_class or not _one_label_each(inputs):
         return inputs, choice
     spellings = read_labels([code(inputs.actual).values], ignore_case=True)[0]
     if len(set(spellings) - {None}) <= 2:
-        if _overlap_above_half(to_numbers(inputs.scores, choice.kind), inputs.predicted):
-            raise InputError(
-                f"Column {name!r} is at least 0.5 whichever class is predicted. If it is the "
-                f"probability of the predicted class, pass {option('confidence', name)}; if it is "
-                f"the positive class's, pass {option(choice.kind, name)}."
-            )
+        _check_kind(inputs, name)
+    elif choice.kind == "confidence":
+        return inputs, choice
     elif options.positive is None and choice.kind == "probabilities":
         return replace(inputs, kind="confidence"), replace(choice, kind="confidence")
     elif options.positive is None:
@@ -113,6 +111,31 @@ def _one_label_each(inputs: Inputs) -> bool:
         and shape_of(side) == rows != (0,)
         for side in (inputs.actual, inputs.predicted)
     )
+
+
+def _check_kind(inputs: Inputs, name: str) -> None:
+    """With two classes, the predictions can show that a score is not what its name suggests."""
+    values = to_numbers(inputs.scores, inputs.kind)
+    if inputs.kind == "confidence":
+        doubt = _parted_at_half(values, inputs.predicted) and "below 0.5 just when one"
+    else:
+        doubt = _overlap_above_half(values, inputs.predicted) and "at least 0.5 whichever"
+    if doubt:
+        of_class = "probabilities" if inputs.kind == "confidence" else inputs.kind
+        raise InputError(
+            f"Column {name!r} is {doubt} class is predicted. If it is the probability of the "
+            f"predicted class, pass {option('confidence', name)}; if it is the positive class's, "
+            f"pass {option(of_class, name)}."
+        )
+
+
+def _parted_at_half(values: Any, predicted: Any) -> bool:
+    """Whether a threshold of 0.5 on these values gives the predictions."""
+    if not (below := values < 0.5).any():
+        return False
+    codes = code(predicted).codes
+    low, high = codes[below], codes[values > 0.5]
+    return bool((low == low[0]).all() and (high == high[:1]).all() and low[0] not in high[:1])
 
 
 def _overlap_above_half(values: Any, predicted: Any) -> bool:

@@ -1,5 +1,6 @@
 """Predictions in a data frame that is in memory, or in a dict of columns."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,8 @@ from offdiag.sources.layout import holds_lists, settled_actual
 from offdiag.types import Array, Label
 
 SOURCE = "the data"
+_REPEATED = object()
+"""Stands for a column whose name another has too. It may be there, but not be used."""
 
 
 class FrameDetails:
@@ -60,7 +63,7 @@ def _picked(column: Any, rows: Array) -> list[Any]:
     if isinstance(column, list):
         return [column[row] for row in rows]
     if is_a(column, "polars", "Series"):
-        return list(column.gather(rows).to_list())
+        return list(column.alias("").gather(rows).to_list())
     if is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return list(column.take(rows).to_pylist())
     return list(column.take(rows, axis=0).tolist())
@@ -68,11 +71,15 @@ def _picked(column: Any, rows: Array) -> list[Any]:
 
 def columns_of(data: Any) -> dict[Any, Any]:
     """A frame's columns by name, each in its own library's container."""
+    return {name: column for name, column in _named(data) if column is not _REPEATED}
+
+
+def _named(data: Any) -> list[tuple[Any, Any]]:
     if isinstance(data, Mapping):
-        return dict(data)
+        return list(data.items())
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         keys = dict.fromkeys(key for row in data for key in row)
-        return {key: [row.get(key) for row in data] for key in keys}
+        return [(key, [row.get(key) for row in data]) for key in keys]
     if is_a(data, "pandas", "DataFrame"):  # An index with a name is a column too.
         levels = [name for name in data.index.names if name is not None and name not in data]
         if levels:
@@ -85,30 +92,39 @@ def columns_of(data: Any) -> dict[Any, Any]:
         raise InputError(
             f"data must be a data frame, a dict of columns or a path, not {type(data).__name__}."
         )
-    if len(set(names)) < len(names):
-        raise InputError("data has several columns of one name. Rename them.")
-    return {name: data[name] for name in names}
+    times = Counter(names)
+    return [(name, data[name] if times[name] == 1 else _REPEATED) for name in names]
 
 
 def read_frame(data: Any, given: Choice, arrays: Mapping[str, Any], options: Options) -> Checked:
     """`given` names columns; `arrays` are those roles that were passed as data of their own."""
-    own = columns_of(data)
+    named = _named(data)
+    own = {name: column for name, column in named if column is not _REPEATED}
     columns = own | {f"({role})": value for role, value in arrays.items()}
     loose: dict[str, Any] = {role: [f"({role})"] for role in arrays}
+    headers = [*(name for name, _ in named), *(f"({role})" for role in arrays)]
+
+    def column(name: Any) -> Any:
+        if name not in columns:
+            raise InputError(f"data has several columns named {name!r}. Rename one.")
+        return columns[name]
+
     given = replace(given, **loose)
     if options.multilabel:
-        given = label_families(given, list(columns))
-    choice = choose(given, list(columns), SOURCE, lambda name: _labels_in(columns[name], name))
+        given = label_families(given, headers)
+    choice = choose(given, headers, SOURCE, lambda name: _labels_in(column(name), name))
     if not choice.ids:
         free = [name for name in own if name not in choice.columns and _length(own[name])]
         choice = replace(choice, ids=find_role("ids", free, SOURCE))
-    check_alignment({str(name): columns[name] for name in choice.columns})
+    check_alignment(
+        {f"data[{n!r}]" if n in own else str(n).strip("()"): column(n) for n in choice.columns}
+    )
     inputs = Inputs(
         **{role: _of_role(role, getattr(choice, role), columns) for role in ROLES if role != "by"},
         kind=choice.kind,
         by={str(name): columns[name] for name in choice.by},
     )
-    rows = shape_of(settled_actual(inputs.actual, options.multilabel))[0]
+    rows = shape_of(settled_actual(inputs, options.multilabel))[0]
     inputs = replace(inputs, details=FrameDetails(own, rows))
     if len(choice.scores) == 1 and choice.scores[0] in own:
         scores = settle(inputs.scores, choice.kind, rows)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError
-from offdiag.sources.labelled import TOTAL, Labelled, rows_are, without_axis_words
+from offdiag.sources.labelled import TOTAL, Labelled, ends_in_sums, rows_are, without_axis_words
 from offdiag.sources.spelling import read_labels
 from offdiag.sources.vocabulary import roles_of
 from offdiag.tally.labels import as_number
@@ -45,7 +45,7 @@ def from_records(records: Records, name: str) -> Labelled:
     side = [record[0] for record in body] if has_side else []
     top = first[len(first) - width + has_side :] if has_top else []
     title = title or (first[0] if has_top and has_side and len(first) == width else "")
-    return Labelled(numbers, *_spelled(side, top), rows=rows_are(side, top, title))
+    return Labelled(numbers, *_spelled(side, top, numbers), rows=rows_are(side, top, title))
 
 
 def _trimmed(records: Records) -> tuple[Records, str]:
@@ -103,10 +103,17 @@ def _number(cell: str) -> float | None:
     return None if number is None or isinstance(number, bool) else float(number)
 
 
-def _spelled(side: list[str], top: list[str]) -> tuple[list[Any] | None, list[Any] | None]:
+def _total(axis: list[str], lines: Array) -> list[str]:
+    summed = len(axis) > 2 and ends_in_sums(lines) and as_number(axis[-1]) is None
+    return axis[-1:] if summed or (axis and TOTAL.fullmatch(axis[-1])) else []
+
+
+def _spelled(
+    side: list[str], top: list[str], numbers: Array
+) -> tuple[list[Any] | None, list[Any] | None]:
     """The labels as a file's are read. The word for a total stays as it is."""
     axes = without_axis_words(side, top)
-    totals = [axis[-1:] if axis and TOTAL.fullmatch(axis[-1]) else [] for axis in axes]
+    totals = [_total(axes[0], numbers), _total(axes[1], numbers.T)]
     classes = [axis[: len(axis) - len(total)] for axis, total in zip(axes, totals, strict=True)]
     spelled = read_labels(classes, None, declared={*classes[0], *classes[1]} - {""})
     return [*spelled[0], *totals[0]] or None, [*spelled[1], *totals[1]] or None

@@ -27,6 +27,10 @@ class Labelled(NamedTuple):
             )
 
 
+def ends_in_sums(lines: Array) -> bool:
+    return bool((lines[:-1].sum(axis=0) == lines[-1]).all())
+
+
 def without_axis_words(side: Sequence[Any], top: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """ "Actual: cat" and "Predicted: cat" as "cat", unless both axes have them as they are."""
     if set(side) & set(top) - {label for label in side if TOTAL.fullmatch(str(label))}:

@@ -10,6 +10,7 @@ from offdiag.sources.alignment import check_alignment, in_order
 from offdiag.sources.containers import (
     column_names,
     first_item,
+    is_column,
     is_nested,
     settle,
     shape_of,
@@ -25,7 +26,7 @@ def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
     """Every container as a column or an array, with a table's column names kept."""
     given = _beside_actual(inputs)
     check_alignment({"actual": inputs.actual, **given, **inputs.by})
-    actual = settled_actual(inputs.actual, multilabel)
+    actual = settled_actual(inputs, multilabel)
     if inputs.predicted is None and inputs.scores is None:
         raise InputError(
             f"There is nothing to compare with actual. Pass {option('predicted')}, "
@@ -55,15 +56,26 @@ def _beside_actual(inputs: Inputs) -> dict[str, Any]:
     return {role: value for role, value in roles.items() if value is not None}
 
 
-def settled_actual(given: Any, multilabel: bool | None) -> Any:
+def settled_actual(inputs: Inputs, multilabel: bool | None) -> Any:
+    given = inputs.actual
     # In a multi-label list, an array of one dimension is a row and one of two is a batch.
     listed = multilabel and isinstance(given, list)
     of_rows = listed and getattr(first_item(given), "ndim", 0) < 2
-    actual = settle(given, "actual", len(given) if of_rows else None)
+    actual = settle(given, "actual", len(given) if of_rows else _evident_rows(inputs))
     shape = shape_of(actual)
     if not shape[0] or (0 in shape and not multilabel):
         raise InputError("There are no rows to evaluate: actual is empty.")
     return actual
+
+
+def _evident_rows(inputs: Inputs) -> int | None:
+    """The length of the other side, unless that too could be a list of batches."""
+    other = inputs.scores if inputs.predicted is None else inputs.predicted
+    if not isinstance(inputs.actual, list):
+        return None
+    if isinstance(other, list | tuple):
+        return len(other) if is_column(other) else None
+    return next(iter(getattr(other, "shape", ())), None)
 
 
 def check_lengths(inputs: Inputs) -> None:

@@ -13,7 +13,7 @@ from offdiag.wording import listing, quoted
 
 MOST_CLASSES = 1_000_000
 _MANY_CLASSES = 1000
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "subtotal", "overall"}
 
 Labels = Sequence[Label]
 
@@ -132,9 +132,13 @@ def _check_shared(actual: Labels, predicted: Labels, rows: int) -> None:
         )
 
 
+def is_summary(word: str) -> bool:
+    return word.casefold().strip(": ") in _SUMMARIES
+
+
 def _check_no_total(actual: Labels, predicted: Labels) -> None:
     words = [str(label) for label in (*actual, *predicted) if as_number(str(label)) is None]
-    if len(words) == 1 and words[0].casefold().strip(":") in _SUMMARIES:
+    if len(words) == 1 and is_summary(words[0]):
         raise InputError(
             f"Among numbers, the label {words[0]!r} looks like a spreadsheet's last row. "
             f"Remove that row, or list the classes in {option('classes')}."

@@ -10,6 +10,11 @@ _PRINTED = re.compile(
     r"(?:(?P<number>[-+.\de]{1,40}|True|False)|b?'(?P<text>[^']{1,200})')"
     r"\s{0,9}\]{0,2}(?:(?:, ?\w{1,12}=[^,()]{1,40}){0,3}\))?"
 )
+_OTHERWISE_PRINTED = re.compile(
+    r"np\.(True|False)_|\(([^,()]{1,200}),\)"
+    r"|tf\.Tensor\((.{1,200}), shape=\((?:1,)?\), dtype=\w{1,12}\)"
+    r"|<tf\.Tensor: shape=\(\), dtype=\w{1,12}, numpy=(.{1,200})>"
+)
 _QUOTED = re.compile(r"""b'([^'\\]+)'|"([^"]+)\"""")
 _CALL = re.compile(r"(?:tensor|array|(?:frozen)?set)\((\[[^\]]*\]|\{[^}]*\}|)(?:,[^()]*)?\)")
 _QUOTED_ITEM = r"""(?:np\.\w+\()?(?:'([^']*)'|"([^"]*)")\)?"""
@@ -19,6 +24,9 @@ _SPACED_ITEMS = re.compile(rf"{_QUOTED_ITEM}|(\S+)")
 
 def unwrapped(text: str) -> str:
     """`tensor(3)`, `[3]` and `b'cat'` without what Python printed around the label."""
+    if text.endswith((")", "_", ">")) and (other := _OTHERWISE_PRINTED.fullmatch(text)):
+        inner = "".join(other.groups(""))
+        return unwrapped(f"[{inner}]" if inner[0] == "'" else inner)
     if text.endswith((")", "]")) and text.count("(") == text.count(")"):
         printed = _PRINTED.fullmatch(text)
         if printed and (printed["text"] or as_number(printed["number"]) is not None):

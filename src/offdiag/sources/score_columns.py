@@ -6,7 +6,7 @@ from typing import Any
 
 from offdiag.errors import InputError, option
 from offdiag.sources.classes import as_labels, as_list
-from offdiag.sources.vocabulary import KIND_WORDS, KINDS, split_name, squeezed
+from offdiag.sources.vocabulary import KIND_WORDS, KINDS, roles_of, split_name, squeezed
 from offdiag.tally.labels import natural_order
 from offdiag.tally.rows import ScoreKind
 from offdiag.types import Label
@@ -87,9 +87,19 @@ def class_columns(
         own = [column for column, label in zip(family, named, strict=False) if label in labels]
         if len(own) == 1 and len(labels) <= 2:
             return kind, own
-    spelled = {str(label).casefold() for label in labels}
-    bare = [column for column in columns if str(column).strip().casefold() in spelled]
+    bare = _bare(columns, labels)
     return ("probabilities", bare) if len(bare) == len(labels) > 1 else None
+
+
+def may_name_more(columns: Sequence[Any], labels: Sequence[Label]) -> bool:
+    """Whether each of these labels has a column, and other columns could be later classes'."""
+    bare = _bare(columns, labels)
+    return len(bare) == len(labels) > 0 and any(c not in bare and not roles_of(c) for c in columns)
+
+
+def _bare(columns: Sequence[Any], labels: Sequence[Label]) -> list[Any]:
+    spelled = {str(label).casefold() for label in labels}
+    return [column for column in columns if str(column).strip().casefold() in spelled]
 
 
 def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:

@@ -1,7 +1,7 @@
 """Cells of text as numbers, tables of numbers and ids."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
@@ -9,16 +9,19 @@ import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.sources.containers import LARGEST_EXACT, too_close
 from offdiag.sources.files.table import readable
 from offdiag.sources.printed import is_interval
 from offdiag.sources.spelling import MAYBE_A_LABEL, NEVER_A_LABEL, WORDS_AMONG_NUMBERS
+from offdiag.sources.vocabulary import has_role
 from offdiag.types import Array
+from offdiag.wording import quoted
 
 Place = Callable[[int], str]
 
 _MISSING = sorted(NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS)
-_CALL = r"(tensor|array|np\.\w+)\("
-_KEYWORD = r",\s*(device|dtype|grad_fn|requires_grad)=[^,)]*"
+_CALL = r"(tensor|tf\.Tensor|array|np\.\w+)\("
+_KEYWORD = r",\s*((device|dtype|grad_fn|requires_grad)=[^,)]*|shape=\([^)]*\))"
 _ONE_NUMBER = rf"^(?:{_CALL}\[*(?P<called>[^\])]*)\]*\)|\[+(?P<listed>[^\]]*)\]+)$"
 _NUMBER = r"(?:np\.\w+\()?[-+]?(?:\d+\.?\d*|\.\d+|nan|inf)(?:e[-+]?\d+)?\)?"
 _LIST = re.compile(
@@ -43,25 +46,40 @@ def holds_lists(column: pl.Series) -> bool:
     cell = first_cell(column)
     if isinstance(cell, str):
         listed = _LIST.match(cell[:200])
-        return bool(listed) and not any(map(is_interval, column.head(100).drop_nulls()))
+        return bool(listed) and not any(map(is_interval, filter(None, column.head(100))))
     nested = column.dtype.is_nested() and cell is not None
     return nested and (len(cell) > 1 or (isinstance(cell, pl.Series) and cell.dtype.is_nested()))
 
 
-def numbers(column: pl.Series, place: Place) -> Array:
-    """A column as floats, with NaN for a missing cell. Any other text is refused."""
+def numbers(column: pl.Series, place: Place, mark: str | None = None) -> Array:
+    """A column as floats, with NaN for a missing cell. Any other text is refused.
+
+    `mark` is the decimal mark of a longer column, of which this is a part.
+    """
     if column.dtype.is_nested():
         table = number_table(column, place)[0]
         if table.size != len(column):
             raise InputError(f"Column {column.name!r} must hold one number a row, not lists.")
         return table.ravel()
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        return (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy()
-    text = as_text(column)
-    values = text.cast(pl.Float64, strict=False)
-    if values.null_count() > text.null_count():
-        values = _tidied_numbers(text, place)
-    return values.to_numpy()
+        values = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
+    else:
+        column = as_text(column)
+        values = column.cast(pl.Float64, strict=False)
+        if mark == "," or values.null_count() > column.null_count():
+            mark = mark or told_mark(column.head(100)) or decimal_mark([column], place)
+            values = _tidied_numbers(column, place, mark)
+    floats = values.to_numpy()
+    if not column.dtype.is_float() and (huge := np.abs(floats) >= LARGEST_EXACT).any():
+        whole = unnamed(column).filter(huge).cast(pl.Int128, strict=False)
+        if whole.n_unique() > whole.cast(pl.Float64).n_unique():
+            raise too_close(f"Column {column.name!r}")
+    return floats
+
+
+def unnamed(column: pl.Series) -> pl.Series:
+    """Most methods of a series take a name such as ^x$ for a pattern, and fail."""
+    return column.alias("")
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -71,10 +89,42 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
 
 
-def _tidied_numbers(text: pl.Series, place: Place) -> pl.Series:
-    """Read with a decimal point or with a decimal comma, whichever suits the whole column."""
+def told_mark(text: pl.Series) -> str | None:
+    """The decimal mark of the first cell that can be read with only one of the two."""
+    bare = _bare(text)
+    point, comma = (_with_mark(bare, mark).is_null() for mark in ".,")
+    telling = (point != comma).arg_true()
+    return None if telling.is_empty() else "," if point[telling[0]] else "."
+
+
+def decimal_mark(parts: Iterable[pl.Series], place: Place) -> str:
+    """One for a whole column, whose parts are read only until a cell tells."""
+    done, doubt = 0, None
+    for text in map(as_text, parts):
+        if mark := told_mark(text):
+            return mark
+        if not doubt and (unclear := unnamed(text).str.contains(r"\d,\d{3}\b")).any():
+            doubt = _refusal(
+                text, unclear, place, "where decimals or thousands could be meant", done
+            )
+        done += len(text)
+    if doubt:
+        raise doubt
+    return "."
+
+
+def _tidied_numbers(text: pl.Series, place: Place, mark: str) -> pl.Series:
+    bare = _bare(text)
+    values = _with_mark(bare, mark)
+    if (unread := values.is_null() & ~bare.str.to_lowercase().is_in(_MISSING)).any():
+        raise _refusal(text, unread, place, "which is not a number like the others")
+    return values
+
+
+def _bare(text: pl.Series) -> pl.Series:
     bare = (
-        text.str.normalize("NFKC")
+        unnamed(text)
+        .str.normalize("NFKC")
         .str.strip_chars()
         .str.replace_all(_KEYWORD, "")
         .str.replace(_ONE_NUMBER, "${called}${listed}")
@@ -82,18 +132,14 @@ def _tidied_numbers(text: pl.Series, place: Place) -> pl.Series:
         .str.replace("\u2212", "-", literal=True)
         .str.replace(r"\s*%$", "e-2")
     )
-    bare = _ungrouped(bare, "[ '’]", "[.,]")
-    filled = ~bare.str.to_lowercase().is_in(_MISSING)
-    readings = [_ungrouped(bare, ",", r"\.").cast(pl.Float64, strict=False)]
-    if bare.str.contains(",", literal=True).any():
-        ungrouped = _ungrouped(bare, r"\.", ",").str.replace(".", "?", literal=True)
-        readings.append(ungrouped.str.replace(",", ".").cast(pl.Float64, strict=False))
-    best, *other = sorted(readings, key=pl.Series.null_count)
-    if (unread := best.is_null() & filled).any():
-        raise _refusal(text, unread, place, "which is not a number like the others")
-    if other and other[0].null_count() == best.null_count():
-        raise _refusal(text, best != other[0], place, "where decimals or thousands could be meant")
-    return best
+    return _ungrouped(bare, "[ '’]", "[.,]")
+
+
+def _with_mark(bare: pl.Series, mark: str) -> pl.Series:
+    if mark == ".":
+        return _ungrouped(bare, ",", r"\.").cast(pl.Float64, strict=False)
+    ungrouped = _ungrouped(bare, r"\.", ",").str.replace(".", "?", literal=True)
+    return ungrouped.str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
 def _ungrouped(text: pl.Series, mark: str, point: str) -> pl.Series:
@@ -102,10 +148,10 @@ def _ungrouped(text: pl.Series, mark: str, point: str) -> pl.Series:
     return text.str.replace_all(mark, "").zip_with(grouped, text) if grouped.any() else text
 
 
-def _refusal(text: pl.Series, bad: pl.Series, place: Place, why: str) -> InputError:
+def _refusal(text: pl.Series, bad: pl.Series, place: Place, why: str, done: int = 0) -> InputError:
     row = int(bad.arg_true()[0])
     return InputError(
-        f"Column {text.name[:60]!r} has {text[row][:60]!r} at {place(row)}, {why}. "
+        f"Column {text.name[:60]!r} has {text[row][:60]!r} at {place(done + row)}, {why}. "
         "Write plain numbers, such as 1234.5."
     )
 
@@ -118,14 +164,13 @@ def number_table(column: pl.Series, place: Place) -> tuple[Array, list[str] | No
     if column.dtype == pl.Struct and column.struct.fields == _SPARK_VECTOR:
         column = column.struct.field("values").alias(column.name)
     if column.dtype == pl.Struct:
-        fields = column.struct.unnest()
-        return np.column_stack([numbers(field, place) for field in fields]), fields.columns
+        return _by_class(column, place)
     if isinstance(column.dtype, pl.Array) and not column.has_nulls():
         return column.to_numpy(), None
     if not column.dtype.is_nested():
-        text = as_text(column).str.replace_all(rf"{_CALL}|{_KEYWORD}|[()\[\]]", " ")
-        column = text.str.extract_all(r"[^\s,;]+")
-    lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
+        text = unnamed(as_text(column)).str.replace_all(rf"{_CALL}|{_KEYWORD}|[()\[\]]", " ")
+        column = text.str.extract_all(r"[^\s,;]+").alias(column.name)
+    lists = unnamed(column).arr.to_list() if isinstance(column.dtype, pl.Array) else unnamed(column)
     lengths = lists.list.len().fill_null(0).to_numpy()
     rows = lengths.nonzero()[0]
     width = int(lengths[rows[0]]) if len(rows) else 1
@@ -134,11 +179,23 @@ def number_table(column: pl.Series, place: Place) -> tuple[Array, list[str] | No
             f"The list in column {column.name!r} at {place(int(rows[ragged.argmax()]))} does not "
             f"have {width} numbers, as the first has."
         )
-    items = lists.filter(lengths > 0).explode()
+    items = lists.filter(lengths > 0).explode().alias(column.name)
     values = numbers(items, lambda item: place(int(rows[item // width])))
     table = np.full((len(lists), width), np.nan, values.dtype)
     table[rows] = values.reshape(-1, width)
     return table, None
+
+
+def _by_class(column: pl.Series, place: Place) -> tuple[Array, list[str]]:
+    fields = column.struct.unnest()
+    if "label" in fields.columns and any(has_role(key, "scores") for key in fields.columns):
+        raise InputError(
+            f"Column {column.name!r} holds objects with the keys {quoted(fields.columns)}, not a "
+            "label or a number for each class. Give each key its own column, such as "
+            "'predicted' and 'confidence'."
+        )
+    named = (field.alias(f"{column.name}.{field.name}") for field in fields)
+    return np.column_stack([numbers(field, place) for field in named]), fields.columns
 
 
 def _mappings(column: pl.Series, place: Place) -> pl.Series:
@@ -161,8 +218,8 @@ def _mappings(column: pl.Series, place: Place) -> pl.Series:
 def as_ids(column: pl.Series) -> pl.Series:
     """Whole numbers if that loses nothing, so that 7 meets a spreadsheet's 7.0; else tidy text."""
     if column.dtype.is_integer():
-        return column
-    text = as_text(column)
+        return unnamed(column)
+    text = unnamed(as_text(column))
     if (whole := _whole_numbers(text)) is not None:
         return whole
     text = text.str.strip_chars()
@@ -187,5 +244,7 @@ def indicators(column: pl.Series, place: Place) -> Array:
     """A column of yes or no, as numbers."""
     if column.dtype == pl.String:
         words = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-        column = column.str.strip_chars().str.to_lowercase().replace(words)
+        words |= {"np.true_": "1", "np.false_": "0"}
+        text = unnamed(column).str.strip_chars().str.to_lowercase()
+        column = text.replace(words).alias(column.name)
     return numbers(column, place)

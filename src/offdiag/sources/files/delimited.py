@@ -65,8 +65,10 @@ class Delimited(Table):
                 f"{option('header', False)} if it is data, or {option('header', True)} if not."
             )
         self._first_line = body[0][0] if body else top[-1][0] + 1
+        with self._origin.text() as text:
+            quoted = next(islice(text, self._first_line - 1, None), "").startswith('"')
         comment_mark = self._separator == " " and self._header[0] == "#"  # As np.savetxt writes.
-        self.columns = distinct_names(completed(self._header[comment_mark:], rows))
+        self.columns = distinct_names(completed(self._header[comment_mark:], rows, quoted))
         self.notes = (f"header on line {line}",) if at else ()
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.table import Table, chosen, named_columns
 from offdiag.types import Array
 
@@ -28,12 +29,14 @@ class FileDetails:
         self.columns = [] if table.bare else named_columns(table)
 
     def check_unchanged(self) -> None:
+        check_not_forked()
         if self._stamps != [origin.stamp for origin in self.table.origins]:
             raise InputError(
                 f"{self.table.name} has changed since it was evaluated. Evaluate it again."
             )
 
     def frame(self, names: list[str]) -> pl.DataFrame:
+        check_not_forked()
         if self._kept is not None and set(names) <= set(self._kept.columns):
             frame = chosen(self._kept, names)
         else:

@@ -8,10 +8,12 @@ from urllib.parse import unquote
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.sources.files.categories import arrow_batch, parquet_batch, with_orders
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.json_files import read_json
 from offdiag.sources.files.numpy_files import read_numpy
 from offdiag.sources.files.origin import FileOptions, Origin, origins
-from offdiag.sources.files.table import FrameTable, Stacked, Table, readable
+from offdiag.sources.files.table import Stacked, Table, readable
 from offdiag.sources.files.text_files import read_text
 from offdiag.sources.files.workbooks import read_workbook
 
@@ -30,14 +32,14 @@ def read_parquet(origin: Origin) -> Table:
             for key, value in partition.items()
             if key not in own
         )
-    return FrameTable(origin, scan)
+    return with_orders(origin, scan, parquet_batch)
 
 
 def read_arrow(origin: Origin) -> Table:
     if origin.head(6) == b"ARROW1":
-        return FrameTable(origin, pl.scan_ipc(origin.for_library(), glob=False))
+        return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_batch)
     with readable(origin.name):
-        return FrameTable(origin, pl.read_ipc_stream(origin.whole()))
+        return with_orders(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_batch)
 
 
 def refuse_pickle(origin: Origin) -> Table:
@@ -77,5 +79,6 @@ def reader_for(origin: Origin) -> Reader:
 
 def open_table(paths: Any, options: FileOptions) -> Table:
     """One table from a path, a glob, a folder of parts, or a list of them."""
+    check_not_forked()
     parts = [reader_for(origin)(origin) for origin in origins(paths, options)]
     return parts[0] if len(parts) == 1 else Stacked(parts)

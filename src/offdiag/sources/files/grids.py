@@ -3,6 +3,7 @@
 from typing import Any
 
 from offdiag.errors import InputError
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.formats import reader_for
 from offdiag.sources.files.json_files import parse, read_json
 from offdiag.sources.files.numpy_files import load_arrays, read_numpy
@@ -30,6 +31,7 @@ def read_grid(path: Any, options: FileOptions | None) -> Labelled | Any:
     if reader is read_json:
         return parse(origin.whole_text(), origin.name)
     if reader is not read_numpy:
+        check_not_forked()
         table = reader(origin)
         return table.read(table.columns)
     if len(arrays := load_arrays(origin)) != 1:

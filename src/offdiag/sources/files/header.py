@@ -37,14 +37,23 @@ def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> i
     return None
 
 
-def completed(header: list[str], body: Sequence[list[str]]) -> list[str]:
-    """The header with an empty name for a column that every row has and that it leaves out."""
+def completed(header: list[str], body: Sequence[list[str]], quoted: bool) -> list[str]:
+    """The header with an empty name for a column that every row has and that it leaves out.
+
+    `quoted` is whether the rows start with a quote, as R's names of rows do.
+    """
     beyond = {tuple(record[len(header) :]) for record in body}
     if len(beyond) == 1 and not any(empty := next(iter(beyond))):  # Trailing separators.
         return [*header, *empty]
-    numbered = all(record[0] == str(row + 1) for row, record in enumerate(body))
-    as_r_writes = numbered and len(body) > 2 and set(map(len, beyond)) == {1}
-    return ["", *header] if as_r_writes else header
+    names = [record[0] for record in body]
+    if set(map(len, beyond)) != {1} or len(set(names)) < len(names):
+        return header
+    # Without a sign of an index, the extra field could as well be the last, or a split cell.
+    roles = roles_of(header[0]).keys()
+    counted = len(names) > 2 and names == [str(row + 1) for row in range(len(names))]
+    as_r_quotes = quoted and ("ids" not in roles or "".join(names).isdigit())
+    too_many_for_labels = len(names) >= 20 and roles & {"actual", "predicted"}
+    return ["", *header] if counted or as_r_quotes or too_many_for_labels else header
 
 
 def looks_like_data(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:

@@ -1,6 +1,7 @@
 """JSON and JSON Lines."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, repeat
@@ -14,6 +15,7 @@ from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.records import first_lines
 from offdiag.sources.files.table import FrameTable, Table
 from offdiag.sources.vocabulary import roles_of
+from offdiag.wording import quoted
 
 SCANNED_BYTES = 1 << 20  # From this size, Polars reads JSON Lines, a part at a time.
 
@@ -21,8 +23,17 @@ Columns = dict[str, list[Any]]
 
 
 def parse(text: str, name: str, first_line: int = 1) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            repeated = [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]
+            raise InputError(f"{name} repeats the keys {quoted(repeated, 3)}. Keep one of each.")
+        return mapping
+
+    is_mapping = text[:1000].lstrip().startswith("{")  # In a list of rows, keys are not ids.
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=without_repeats if is_mapping else None)
+    except InputError:
+        raise
     except json.JSONDecodeError as error:
         line = error.lineno + first_line - 1
         near = error.doc[error.pos : error.pos + 20].partition("\n")[0]

@@ -15,7 +15,7 @@ from offdiag.sources.engines.scan import POSITION, ROWS, Field, Frame, Query, Sc
 from offdiag.sources.files import cells
 from offdiag.sources.files.details import FileDetails
 from offdiag.sources.files.progress import with_progress
-from offdiag.sources.files.table import Table, readable, stacked
+from offdiag.sources.files.table import Table, chosen, readable, stacked
 from offdiag.sources.inputs import Checked, Options
 
 MOST_HELD_BYTES = 1 << 28
@@ -39,6 +39,7 @@ class FileScan(Scan):
         self.name, self.notes, self.columns = table.name, table.notes, table.columns
         self.head, self._table, self._read_whole, self._begun = table.head, table, read_whole, begun
         self._details = FileDetails(table)
+        self._marks: dict[str, str] = {}
 
     def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
         def regrouped(parts: list[pl.LazyFrame]) -> pl.DataFrame:
@@ -76,13 +77,13 @@ class FileScan(Scan):
         """Rising ids take one reading. Others are read a share at a time, told by their hash."""
         rows, rising, last = 0, True, None
         for batch in self._batches([column]):
-            ids = batch.to_series().cast(pl.Int64, strict=False).to_numpy()
+            ids = cells.unnamed(batch.to_series()).cast(pl.Int64, strict=False).to_numpy()
             rising &= bool((np.diff(ids, prepend=ids[:1] - 1 if last is None else last) > 0).all())
             rows, last = rows + len(ids), ids[-1:] if len(ids) else last
         examples: list[str] = []
         count, shares = 0, -(-rows // IDS_AT_ONCE)
         for share in range(0 if rising else shares):
-            texts = (batch.to_series().cast(pl.String) for batch in self._batches([column]))
+            texts = (cells.unnamed(b.to_series()).cast(pl.String) for b in self._batches([column]))
             own = pl.concat(text.filter(text.hash() % shares == share) for text in texts)
             again = own.filter(~own.is_first_distinct())
             count, examples = count + len(again), [*examples, *again.head(3)]
@@ -99,14 +100,17 @@ class FileScan(Scan):
         return self._read_whole(given, choice, options)
 
     def fits(self, choice: Choice, rows: int) -> bool:
-        return self.head[choice.columns].estimated_size() / len(self.head) * rows <= MOST_HELD_BYTES
+        return (
+            chosen(self.head, choice.columns).estimated_size() / len(self.head) * rows
+            <= MOST_HELD_BYTES
+        )
 
     def _batches(self, columns: list[str]) -> Batches:
         self._details.check_unchanged()
         begun, self._begun = self._begun, None
         usable = begun is not None and set(columns) <= set(begun[0])
         batches = begun[1] if begun and usable else self._table.batches(columns)
-        return (batch[columns] for batch in with_progress(batches, self.name))
+        return (chosen(batch, columns) for batch in with_progress(batches, self.name))
 
     def _frames(self, query: Query) -> Generator[pl.DataFrame]:
         names = [field.column for name, field in query.fields.items() if name != POSITION]
@@ -114,6 +118,15 @@ class FileScan(Scan):
         for batch in self._batches(list(dict.fromkeys(names))):
             yield self._fields(batch, query, done)
             done += len(batch)
+
+    def _mark(self, part: pl.Series) -> str | None:
+        """The decimal mark of the whole column, found when a part first needs one."""
+        name, text = part.name, cells.unnamed(part)
+        if name not in self._marks and text.dtype == pl.String and text.str.contains("[.,]").any():
+            parts = (batch.to_series() for batch in self._table.batches([name]))
+            told = cells.told_mark(cells.as_text(self.head[name].head(100)))
+            self._marks[name] = told or cells.decimal_mark(parts, self.place)
+        return self._marks.get(name)
 
     def _fields(self, batch: pl.DataFrame, query: Query, done: int) -> pl.DataFrame:
         def place(row: int) -> str:
@@ -129,9 +142,9 @@ class FileScan(Scan):
             if field.item is not None:
                 return tables[field.column][:, field.item].astype(float)
             column = batch[field.column]
-            return (
-                cells.numbers(column, place).astype(float, copy=False) if field.number else column
-            )
+            if not field.number:
+                return column
+            return cells.numbers(column, place, self._mark(column)).astype(float, copy=False)
 
         columns = {
             name: np.arange(done, done + len(batch)) if name == POSITION else read(field)

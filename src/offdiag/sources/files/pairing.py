@@ -8,12 +8,11 @@ import polars as pl
 from offdiag.errors import InputError, option
 from offdiag.sources.columns import find_role, is_index, resolve
 from offdiag.sources.files.cells import as_ids
-from offdiag.sources.files.table import Table, named_columns
-from offdiag.sources.vocabulary import roles_of, squeezed
+from offdiag.sources.files.other_keys import check_no_other_key
+from offdiag.sources.files.table import Table
+from offdiag.sources.vocabulary import squeezed
 from offdiag.types import Array
 from offdiag.wording import counted, quoted
-
-MOST_POSSIBLE_KEYS = 20
 
 
 class Side(NamedTuple):
@@ -25,7 +24,7 @@ class Side(NamedTuple):
 
     @property
     def ids(self) -> pl.Series:
-        return self.frame[self.key or ""]
+        return self.frame[self.key or ""].alias("")
 
 
 def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None, str | None]:
@@ -44,7 +43,7 @@ def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None,
     if not all(found):
         found = [find_role("ids", side, "") for side in columns]
     if not all(found):
-        _check_no_other_key(table, truth)
+        check_no_other_key(table, truth)
     if not any(found) and all(side and is_index(side[0]) for side in columns):
         found = columns
     return found[0][0] if found[0] else None, found[1][0] if found[1] else None
@@ -52,35 +51,6 @@ def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None,
 
 def _one_or_two(name: str, sources: tuple[Table, Table]) -> list[str]:
     return [name] if name in sources[0].columns else str(name).split(",")
-
-
-def _check_no_other_key(table: Table, truth: Table) -> None:
-    """Refuse to pair by position against the evidence of a key whose name is not known."""
-    others = _possible_keys(truth)
-    for name, own in _possible_keys(table).items():
-        for other_name, other in others.items():
-            rows, alike = min(len(own), len(other)), squeezed(name) == squeezed(other_name)
-            met = own.is_in(other.implode())
-            if (met.any() if alike else met.all()) and not own[:rows].equals(other[:rows]):
-                raise InputError(
-                    f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids, "
-                    "and they are in another order. To join on them, pass "
-                    f"{option('ids', name if alike else f'{name},{other_name}')}; to pair by "
-                    "position, remove one of the two columns."
-                )
-
-
-def _possible_keys(table: Table) -> dict[str, pl.Series]:
-    names = [name for name in named_columns(table) if roles_of(name).keys() <= {"ids"}]
-    if len(table.columns) == 1 or len(table.head) <= 2:
-        return {}
-    columns = [table.head[name] for name in names[:MOST_POSSIBLE_KEYS]]
-    texts = {c.name: as_ids(c).cast(pl.String) for c in columns if not c.dtype.is_nested()}
-    return {
-        name: text
-        for name, text in texts.items()
-        if text.n_unique() == len(text) and not text.str.contains(r"^-?\d*[.,]\d+$").any()
-    }
 
 
 def are_joined(own: Side, other: Side) -> bool:

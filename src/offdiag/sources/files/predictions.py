@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from offdiag.errors import InputError, option
 from offdiag.sources import columns as naming
 from offdiag.sources.columns import Choice
 from offdiag.sources.files.details import FileDetails, columns_to_keep
+from offdiag.sources.files.footers import checked_batches
 from offdiag.sources.files.formats import open_table
 from offdiag.sources.files.origin import FileOptions
 from offdiag.sources.files.progress import with_progress
-from offdiag.sources.files.roles import as_inputs, labels_in
+from offdiag.sources.files.roles import all_labels_in, as_inputs, labels_in
 from offdiag.sources.files.table import Table, stacked
 from offdiag.sources.files.two_files import read_with_truth
 from offdiag.sources.found import check_found
@@ -33,13 +35,27 @@ def read_predictions(
     table = open_table(paths, file_options)
     if truth is not None:
         return read_with_truth(table, open_table(truth, file_options), given, options)
+    if table.bare and len(table.origins) == 2:
+        first, second = (origin.name for origin in table.origins)
+        raise InputError(
+            f"If {first} holds the true labels, pass {option('truth', first)} with {second} "
+            "alone, or the other way round. Several files are read as one set, and these have "
+            "one column each."
+        )
     head = table.head
     if options.multilabel:
         given = naming.label_families(given, table.columns)
-    choice = naming.choose(given, table.columns, table.name, lambda name: labels_in(head[name]))
+    choice = naming.choose(
+        given,
+        table.columns,
+        table.name,
+        lambda name: labels_in(head[name]),
+        partial(all_labels_in, table),
+    )
     choice = _with_found_id(choice, table)
     columns = columns_to_keep(table, choice.columns)
-    batches, held, rows = table.batches(columns), [], 0
+    batches = checked_batches(table, columns, [*choice.actual, *choice.predicted])
+    held, rows = [], 0
     for batch in with_progress(batches, table.name):
         held.append(batch)
         rows += len(batch)

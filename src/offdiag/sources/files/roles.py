@@ -11,7 +11,7 @@ from offdiag.sources.alignment import in_order
 from offdiag.sources.coding import code
 from offdiag.sources.columns import Choice
 from offdiag.sources.files import cells
-from offdiag.sources.files.table import is_numbered
+from offdiag.sources.files.table import Table, is_numbered
 from offdiag.sources.inputs import Inputs
 from offdiag.sources.printed import split_sets
 from offdiag.sources.spelling import read_labels
@@ -30,6 +30,11 @@ def labels_in(column: pl.Series) -> list[Label]:
         return []
     labels = read_labels([code(column).values], ignore_case=False)[0]
     return list(dict.fromkeys(label for label in labels if label is not None))
+
+
+def all_labels_in(table: Table, name: str) -> list[Label]:
+    distinct = (cells.unnamed(batch.to_series()).unique() for batch in table.batches([name]))
+    return labels_in(pl.concat(cells.as_text(part) for part in distinct))
 
 
 def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
@@ -52,8 +57,8 @@ def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
         score_names,
         weights=cells.numbers(*weights[0]) if weights else None,
         ids=cells.as_ids(ids[0][0]) if ids else None,
-        cluster=cluster[0][0] if cluster else None,
-        by={name.strip(): find("by", name)[0] for name in choice.by},
+        cluster=cells.unnamed(cluster[0][0]) if cluster else None,
+        by={name.strip(): cells.unnamed(find("by", name)[0]) for name in choice.by},
         label_names=names or other_names,
         from_file=True,
     )
@@ -81,6 +86,7 @@ def _labels(columns: list[Column], multilabel: bool | None) -> tuple[Any, list[s
         return cells.number_table(*columns[0])
     if not column.dtype.is_nested():
         return column, None
+    column = cells.unnamed(column)
     if not multilabel and column.dtype != pl.Struct and _has_one_each(column):
         return column.explode(), None
     return np.fromiter(column.to_list(), object, len(column)), None
@@ -95,7 +101,7 @@ def _is_table(column: pl.Series, multilabel: bool | None) -> bool:
     """Whether lists hold a number for each class, and are not sets or sequences of labels."""
     if column.dtype in (pl.Array, pl.Struct) or (column.dtype == pl.String and not multilabel):
         return True
-    head = column.head(1000).drop_nulls().to_list()
+    head = cells.unnamed(column).head(1000).drop_nulls().to_list()
     sets = split_sets([head], empty_is_set=True)[0]
     numbers = [[as_number(str(item)[:100]) for item in items] for items in sets]
     if len(set(map(len, numbers))) > 1 or None in numbers[0]:

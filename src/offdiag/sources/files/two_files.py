@@ -10,9 +10,10 @@ from offdiag.errors import InputError, option
 from offdiag.sources.columns import Choice, choose_outputs, find_role, is_index, resolve
 from offdiag.sources.files import cells, pairing
 from offdiag.sources.files.details import FileDetails, JoinedDetails, columns_to_keep
+from offdiag.sources.files.footers import checked_batches
 from offdiag.sources.files.pairing import Side
-from offdiag.sources.files.roles import as_inputs, labels_in
-from offdiag.sources.files.table import Table, is_numbered, named_columns
+from offdiag.sources.files.roles import all_labels_in, as_inputs, labels_in
+from offdiag.sources.files.table import Table, is_numbered, named_columns, stacked
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Options
 from offdiag.sources.scores import SLACK
@@ -30,12 +31,14 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
     extras = [name for role in _IN_EITHER for name in getattr(choice, role)]
     actual = _actual_columns(truth, given, [truth_key, *extras], options.multilabel)
 
-    def labels() -> list[Label]:
-        return list(actual) if len(actual) > 1 else labels_in(truth.head[actual[0]])
+    def labels(whole: bool) -> list[Label]:
+        if len(actual) > 1:
+            return list(actual)
+        return all_labels_in(truth, actual[0]) if whole else labels_in(truth.head[actual[0]])
 
     choice = _with_outputs(table, choice, [key, *extras], actual, labels)
-    own = _read(table, key, [*choice.predicted, *choice.scores, *extras])
-    other = _read(truth, truth_key, [*actual, *extras])
+    own = _read(table, key, choice.predicted, [*choice.scores, *extras])
+    other = _read(truth, truth_key, actual, extras)
     joined = bool(given.ids) or pairing.are_joined(own, other)
     order = (pairing.rows_by_id if joined else pairing.rows_by_position)(own, other)
     ids = [name for name in (key, truth_key) if name is not None and (joined or not is_index(name))]
@@ -46,7 +49,7 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
 
     def find(role: str, name: str) -> tuple[pl.Series, cells.Place]:
         if role == "actual" or name not in table.columns:
-            return other.frame[name].gather(order) if joined else other.frame[name], truth_place
+            return other.frame[name][order] if joined else other.frame[name], truth_place
         return own.frame[name], table.place
 
     details = JoinedDetails(FileDetails(table, own.frame), FileDetails(truth, other.frame, order))
@@ -61,9 +64,10 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
     return check_found(inputs, options, given, choice, table.name, notes)
 
 
-def _read(table: Table, key: str | None, names: list[str]) -> Side:
-    needed = [name for name in table.columns if name == key or name in names]
-    return Side(table, table.read(columns_to_keep(table, needed)), key)
+def _read(table: Table, key: str | None, labels: Sequence[str], more: list[str]) -> Side:
+    needed = [name for name in table.columns if name in (key, *labels, *more)]
+    batches = checked_batches(table, columns_to_keep(table, needed), labels)
+    return Side(table, stacked(batches, table.name), key)
 
 
 def _actual_columns(
@@ -87,7 +91,7 @@ def _with_outputs(
     choice: Choice,
     taken: Sequence[str | None],
     actual: list[str],
-    labels: Callable[[], list[Label]],
+    labels: Callable[[bool], list[Label]],
 ) -> Choice:
     """The choice with the model's columns, which a file of predictions alone need not name."""
     choice = replace(choice, actual=(), ids=())

@@ -1,17 +1,22 @@
 """Excel and OpenDocument workbooks."""
 
+import logging
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.sources.files.archives import checked_source, intact
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.header import find_header, named_header
 from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.table import FrameTable, Table, distinct_names, numbered_names
 from offdiag.wording import quoted
 
 SAMPLED_ROWS = 200
+
+# Without a handler, its remark on each empty column goes to standard error.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Sheet(NamedTuple):
@@ -46,6 +51,7 @@ def read_workbook(origin: Origin) -> Table:
 def _open(origin: Origin) -> Any:
     import fastexcel
 
+    check_not_forked()
     with intact(origin, fastexcel.FastExcelError):
         return fastexcel.read_excel(checked_source(origin))
 

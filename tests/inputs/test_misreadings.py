@@ -1,0 +1,254 @@
+"""Input that could pass for something else, beside the look-alikes that must still be read."""
+
+import multiprocessing
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from inputs.reading import cells, pairs, refusal
+
+import offdiag as od
+from offdiag.sources.files import categories, delimited, predictions
+
+
+def lines(*rows):
+    return "\n".join(rows) + "\n"
+
+
+@pytest.fixture
+def in_parts(monkeypatch):
+    """Make every file from here on a large one, read three rows at a time."""
+    batches = delimited.Delimited.batches
+
+    def switch():
+        monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
+        monkeypatch.setattr("offdiag.sources.files.large.MOST_HELD_BYTES", 0)
+        monkeypatch.setattr(
+            delimited.Delimited, "batches", lambda self, names, rows=0: batches(self, names, 3)
+        )
+
+    return switch
+
+
+@pytest.mark.parametrize(
+    "name", ["prediction_score", "pred_score", "pred_prob", "predicted_probability", "y_score"]
+)
+def test_the_predicted_class_s_probability_is_not_the_positive_class_s(name):
+    table = {"target": [1, 0, 1, 0], "prediction_label": [1, 0, 0, 1]}
+    assert "at least 0.5" in refusal(data=table | {name: [0.9, 0.8, 0.6, 0.7]})
+    assert od.evaluate(data=table | {name: [0.9, 0.2, 0.4, 0.7]}).roc_auc.value == 0.75
+
+
+def test_a_confidence_that_is_the_positive_class_s_probability():
+    table = {"label": [1, 0, 1, 0], "pred": [1, 0, 0, 1], "confidence": [0.9, 0.2, 0.4, 0.7]}
+    assert "probabilities='confidence'" in refusal(data=table)
+    od.evaluate(data=table, confidence="confidence")
+    od.evaluate(data=table | {"confidence": [0.9, 0.8, 0.4, 0.7]})
+
+
+@pytest.mark.parametrize(
+    ("own", "spelled", "other", "ids"),
+    [
+        ("img", "{}.jpg", "img", "abc"),
+        ("img", "x{}", "img", "abc"),
+        ("path", "test/{}.jpg", "id", "abc"),
+        ("path", "test/img_00{}.png", "id", "123"),
+    ],
+)
+def test_ids_that_are_spelled_differently(own, spelled, other, ids, write):
+    truth = write(lines(f"{other},label", *(f"{key},{int(key == ids[0])}" for key in ids)), "t.csv")
+    rows = [f"{spelled.format(key)},{int(key == ids[0])}" for key in ids]
+    assert od.evaluate(data=write(lines(f"{own},pred", *rows)), truth=truth).accuracy.value == 1
+    message = refusal(data=write(lines(f"{own},pred", *rows[::-1])), truth=truth)
+    assert "could be ids" in message
+    assert spelled.format(ids[-1]) in message
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather"])
+def test_a_saved_categorical_keeps_its_order(form, tmp_path, monkeypatch):
+    kind = pd.CategoricalDtype(["cold", "warm", "hot"], ordered=True)
+    table = {"label": ["hot", "warm", "cold", "hot"], "pred": ["hot", "warm", "cold", "cold"]}
+    paths = [tmp_path / f"{part}.{form}" for part in "ab"]
+    for path in paths:
+        getattr(pd.DataFrame(table, dtype=kind), f"to_{form}")(path)
+    for data in (paths[0], paths):
+        assert od.evaluate(data=data).metric("quadratic_kappa").value == pytest.approx(5 / 13)
+    monkeypatch.setattr(categories, "find_spec", lambda _: None)
+    assert "install pyarrow" in str(od.evaluate(data=paths[0]).to_dict()["input"]["notes"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",0,1,Gesamt\n0,8,2,10\n1,3,7,10\nGesamt,11,9,20\n",
+        ",0,1,n\n0,8,2,10\n1,3,7,10\n",
+        ",0,1\n0,8,2\n1,3,7\nOverall,11,9\n",
+    ],
+)
+def test_totals_by_any_name(text, write):
+    found = cells(od.from_matrix(write(text), rows="actual"))
+    assert found == {(0, 0): 8, (0, 1): 2, (1, 0): 3, (1, 1): 7}
+    assert {type(label) for pair in found for label in pair} == {int}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "third"),
+    [
+        (",a,b,Recall\na,8,2,80\nb,3,7,70\n", "named like a metric", "Recall"),
+        (",Total,a,b\na,10,8,2\nb,10,3,7\n", "named like a metric", "Total"),
+        (",a,b\na,8,2\nb,3,7\nPrecision (%),73,78\n", "named like a metric", "Precision (%)"),
+        (",a,b,c\na,8,2,10\nb,3,7,10\nc,1,1,2\n", "only on that axis", "c"),
+    ],
+)
+def test_a_line_that_may_be_no_class(text, cause, third, write):
+    assert cause in refusal(write(text), rows="actual", by_way_of=od.from_matrix)
+    assert third in od.from_matrix("p.csv", rows="actual", classes=["a", "b", third]).matrix.labels
+
+
+def test_two_equal_rows_are_no_total(write):
+    assert od.from_matrix(write(",a,b\na,5,5\nb,5,5\n"), rows="actual").matrix.total == 20
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        ("0,5", "1.250", 1250),
+        ("1.250", "0,5", 1250),
+        ("1,250", "0.5", 1250),
+        ("0,5", "1,250", 1.25),
+        ("1.250", "1", 1.25),
+        ("0,5", "0.5", "line 12"),
+        ("1.250", "1,250", "line 12"),
+    ],
+)
+def test_a_column_has_one_decimal_mark(first, last, expected, write, in_parts):
+    rows = [f"0;{int('250' in weight)};{weight}" for weight in (first, last)]
+    write(lines("label;pred;w", rows[0], *["1;1;1"] * 9, rows[1]))
+    for _ in range(2):
+        if isinstance(expected, str):
+            assert expected in refusal(data="p.csv", weights="w")
+        else:
+            assert od.evaluate(data="p.csv", weights="w").matrix[0, 1] == expected
+        in_parts()
+
+
+@pytest.mark.parametrize(
+    ("header", "key", "footer"),
+    [
+        ("id", "{}", "Total,1,1"),
+        ("name", "img{}", "Grand Total:,5,6"),
+        ("note", "", "Sum,5,6"),
+    ],
+)
+def test_a_footer_whose_word_is_in_another_column(header, key, footer, write, in_parts):
+    rows = [f"{key.format(row)},{row % 2},{row // 4}" for row in range(7)]
+    write(lines(f"{header},actual,predicted", *rows, footer))
+    assert "line 9" in refusal(data="p.csv")
+    in_parts()
+    assert "line 9" in refusal(data="p.csv")
+
+
+def test_the_word_total_may_be_data(write):
+    assert od.evaluate(data=write("word,label,pred\nsea,0,0\nsun,1,1\ntotal,1,0\n")).matrix[1, 0]
+
+
+def test_a_repeated_key(write):
+    truth = write('{"a": 1, "b": 0}', "t.json")
+    assert "keys 'a'" in refusal(data=write('{"a": 1, "b": 0, "a": 0}', "p.json"), truth=truth)
+
+
+def test_columns_for_classes_in_a_file_sorted_by_class(write):
+    rows = ["cat,.8,.1,.1,x"] * 10_001 + ["dog,.1,.8,.1,x", "elk,.1,.1,.8,x"]
+    assert od.evaluate(data=write(lines("label,cat,dog,elk,note", *rows))).roc_auc.value == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_refused_and_does_not_hang(write):
+    ev = od.evaluate(data=write("label,pred,note\na,b,x\nb,b,y\n"))
+
+    def again():
+        assert "spawn" in refusal(data="p.csv")
+        assert "spawn" in refusal(by_way_of=lambda: ev.errors().to_dict())
+
+    child = multiprocessing.get_context("fork").Process(target=again)
+    child.start()
+    child.join(20)
+    child.kill()
+    assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("role", ["actual", "probabilities", "weights", "ids", "cluster", "by", ""])
+@pytest.mark.parametrize("source", ["frame", "file", "two files"])
+def test_a_name_that_polars_takes_for_a_pattern(role, source, write):
+    rows = 3000
+    numbers = [0.25, 0.75] * (rows // 2)
+    values = {"ids": [f"r{row}" for row in range(rows)], "actual": ["no", "yes"] * (rows // 2)}
+    values["probabilities"] = values["weights"] = (
+        numbers if source == "frame" else [f"{number:.0%}" for number in numbers]
+    )
+    column = values.get(role, [f"g{row % 50}" for row in range(rows)])
+    frame = pl.DataFrame({"label": values["actual"], "pred": ["yes"] * rows, "^x$": column})
+    options = {role: "^x$"} if role else {}
+    if source == "two files":
+        options["truth"] = write(frame.write_csv(), "t.csv")
+    ev = od.evaluate(data=frame if source == "frame" else write(frame.write_csv()), **options)
+    assert ev.errors().to_dict()["errors"]
+
+
+def test_repeated_names_matter_only_if_they_are_used():
+    frame = pd.DataFrame([[0, 1, 5, 6], [1, 1, 7, 8]], columns=["label", "pred", "x", "x"])
+    assert len(od.evaluate(data=frame).errors()) == 1
+    assert "several columns" in refusal(data=frame, weights="x")
+    assert "several columns" in refusal(
+        data=frame.set_axis(["label", "pred", "label", "x"], axis=1)
+    )
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "np.True_",
+        "(1,)",
+        "tf.Tensor(1, shape=(), dtype=int64)",
+        "tf.Tensor([1], shape=(1,), dtype=int64)",
+        "<tf.Tensor: shape=(), dtype=int32, numpy=1>",
+    ],
+)
+def test_more_that_python_prints(cell, write):
+    ev = od.evaluate(data=write(f'actual,predicted\n1,"{cell}"\n0,"{cell}"\n'))
+    assert cells(ev) == pairs([1, 0], [1, 1])
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_r_leaves_the_names_of_rows_out_of_the_header(separator, write):
+    text = '"actual","predicted"\n"7","a","a"\n"2","b","a"\n'.replace(",", separator)
+    assert cells(od.evaluate(data=write(text))) == pairs("ab", "aa")
+    assert "3 fields" in refusal(data=write("actual,predicted\na,a,1\nb,a,2\n"))
+
+
+def test_the_other_side_tells_rows_from_batches():
+    rows = list(np.eye(3, dtype=int)[[0, 1, 2, 2]])
+    assert od.evaluate(rows, [0, 1, 2, 2]).matrix[2, 2] == 2
+    assert od.evaluate(rows, probabilities=np.stack(rows)).matrix[2, 2] == 2
+    assert od.evaluate(rows, np.concatenate(rows)).matrix.total == 12
+    assert "could be batches" in refusal(rows, rows)
+
+
+def test_messages_name_the_cause(write):
+    row = '{"label":"a","pred":{"label":"a","score":0.9}}'
+    assert "Column 'pred' holds objects" in refusal(data=write(lines(row, row), "p.jsonl"))
+    frame, series = pd.DataFrame({"label": [0, 1]}, [5, 6]), pd.Series([1, 0], [6, 5])
+    assert "pass predicted.loc[data['label'].index]" in refusal("label", series, data=frame)
+    for name in ("labels.npy", "predicted.npy"):
+        np.save(name, [0, 1])
+    assert "truth='labels.npy'" in refusal(data=["labels.npy", "predicted.npy"])[:70]
+
+
+def test_whole_numbers_that_floats_cannot_tell_apart(write):
+    close = [2**60, 2**60 + 1]
+    assert "2**53" in refusal([0, 1], scores=np.array(close))
+    assert "2**53" in refusal(data=write("label,score\n0,{}\n1,{}\n".format(*close)))
+    assert od.evaluate([0, 1], scores=[2**60, 2**61]).roc_auc.value == 1
