@@ -33,11 +33,13 @@ class Population:
     cluster_size: int = 1
     """Rows of a cluster share half of their noise, and mostly their class."""
     weighted: bool = False
+    mislabelled: float = 0
 
     def __str__(self):
         facts = [f"{self.rows:,} rows", f"{self.classes} classes"]
         facts += [f"rarest {self.rarest:.0%}"] if self.rarest else []
         facts += [f"clusters of {self.cluster_size}"] if self.cluster_size > 1 else []
+        facts += [f"{self.mislabelled:.1%} mislabelled"] if self.mislabelled else []
         return ", ".join(facts + ["weights"] * self.weighted)
 
     @property
@@ -57,6 +59,8 @@ class Population:
         noise[np.arange(rows), actual] += self.separation
         # Somewhat overconfident, as trained models are.
         logits = 1.3 * (self.separation * noise + np.log(self.shares))
+        if self.mislabelled:
+            actual = (actual + (rng.random(rows) < self.mislabelled)) % self.classes
         costs = (1 - np.eye(self.classes)) * np.linspace(1, 10, self.classes)[:, None]
         return od.evaluate(
             actual,
@@ -73,6 +77,7 @@ POPULATIONS = [
     Population(30, separation=2.3),
     Population(100, separation=3.3),
     Population(1000, separation=3.3),
+    Population(1000, separation=3.3, mislabelled=0.002),
     Population(10_000, separation=1),
     Population(100, rarest=0.1),
     Population(1000, rarest=0.01, separation=2.5),
@@ -115,20 +120,20 @@ def study(population, test_sets, metrics=METRICS, seed=0):
 
 
 def cell(held, width, too_few):
-    text = f"{held:.0%}, {width:.1f}x"
+    text = f"{held * 100:.0f} {width:.1f}x"
     if too_few > 0.5:
         return f"{text} †"
     return text if held >= 0.925 and width < 1.55 else f"**{text}**"
 
 
 def table(test_sets):
-    yield "| Population | " + " | ".join(METRICS) + " |"
+    yield "| Population | " + " | ".join(name.replace("_", " ") for name in METRICS) + " |"
     yield "|:--" + "|--:" * len(METRICS) + "|"
     with ProcessPoolExecutor(2) as pool:
         studies = pool.map(study, POPULATIONS, [test_sets] * len(POPULATIONS))
         for population, results in zip(POPULATIONS, studies, strict=True):
             cells = " | ".join(cell(*results[name]) for name in METRICS)
-            yield f"| {population}, {results['truth']:.0%} right | {cells} |"
+            yield f"| {population}, {results['truth']:.1%} right | {cells} |"
 
 
 if __name__ == "__main__":

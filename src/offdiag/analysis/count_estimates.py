@@ -159,7 +159,7 @@ def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample
     shares = np.ones(len(rows)) if by_class or len(rows) <= 2 else rows
     shares = shares / shares.sum()
     value, unknown = estimate.value, unknown_share(shares, rows)
-    stretch = np.sqrt(1 + 2 * (shares @ (1 / (rows + 1))))
+    stretch = np.sqrt(1 + 2 * np.average(1 / (rows + 1), weights=shares**2 / (rows + 1)))
     low, high = (value + (end - value) * stretch for end in (estimate.low, estimate.high))
     if np.isfinite(metric.range).all():
         low, high = low - unknown, high + unknown

@@ -1,17 +1,24 @@
 """The same model where the classes come in another mix."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 
+from offdiag.analysis.calibration import calibrated_class
+from offdiag.analysis.estimates import FROM_SCORES, applicable
 from offdiag.analysis.evidence import Evidence
 from offdiag.errors import InputError, option
+from offdiag.metrics.names import find_metric
 from offdiag.tally.decisions import reweighted
 from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.tally.whole import Tally
-from offdiag.types import Array
+from offdiag.tally.moments import Moments
+from offdiag.tally.ranking import Ranking, Sorted
+from offdiag.tally.rows import Rows, ScoreKind, Scores
+from offdiag.tally.sketch import Sketch
+from offdiag.tally.whole import ScoreTally, Tally
+from offdiag.types import Array, Label
 from offdiag.wording import listing
 
 
@@ -31,6 +38,8 @@ def at_prevalence(evidence: Evidence, prevalence: float | Mapping[object, float]
         totals = np.bincount(rows.actual, rows.weights, len(rows.labels)).astype(float)
     elif matrix is not None:
         totals = np.bincount(matrix.cells[0], matrix.cells[2], len(matrix.labels)).astype(float)
+    elif evidence.scored and len(evidence.classes) == 2:
+        totals = evidence.supports
     else:
         raise InputError(
             "Another prevalence needs the rows or a matrix, and this result has neither."
@@ -40,14 +49,78 @@ def at_prevalence(evidence: Evidence, prevalence: float | Mapping[object, float]
     mix = {label: float(share) for label, share in zip(evidence.classes, shares, strict=False)}
     if rows is not None:
         return evidence.of(reweighted(rows, factors), prevalence=mix)
-    assert matrix is not None and isinstance(evidence.source, Tally)
-    return evidence.of(_reweighted_tally(evidence.source, factors), prevalence=mix)
+    kind, why = _kind_kept(evidence)
+    by_label = dict(zip(evidence.labels, factors.tolist(), strict=True))
+    changed = evidence.of(_reweighted_tally(evidence.tally(), by_label, kind), prevalence=mix)
+    notes = (*evidence.reading.notes, *_notes(evidence, changed, why))
+    return replace(changed, reading=replace(evidence.reading, notes=tuple(dict.fromkeys(notes))))
 
 
-def _reweighted_tally(tally: Tally, factors: Array) -> Tally:
-    assert tally.matrix is not None
-    whole = tally.each_segment(lambda part: _reweighted_tally(part.among(tally.labels), factors))
-    return replace(whole, matrix=_reweighted(tally.matrix, factors), scores=None)
+def _kind_kept(evidence: Evidence) -> tuple[ScoreKind | None, str]:
+    """What a tally's scores can still serve as, and why not as more."""
+    if evidence.kind is None:
+        return None, "the scores were not saved"
+    if len(evidence.classes) > 2 or not evidence.scored:
+        return None, "the counted scores do not tell each row's class"
+    if calibrated_class(evidence) is None:  # Calibration is then of the predicted class.
+        return "scores", "counted probabilities need a positive class for that"
+    return evidence.kind, ""
+
+
+def _notes(before: Evidence, after: Evidence, why: str) -> Iterator[str]:
+    usual = [find_metric(name) for name in FROM_SCORES]
+    kept = [metric.name for metric in applicable(after, usual)]
+    if lost := [metric.name for metric in applicable(before, usual) if metric.name not in kept]:
+        yield f"{listing(lost)} left out at this prevalence, since {why}"
+    if "log_loss" in kept and any(isinstance(after.ranking(c), Sketch) for c in after.scored):
+        yield "log_loss and brier approximate, being reweighted from summarized scores"
+
+
+def _reweighted_tally(
+    tally: Tally, factors: Mapping[Label, float], kind: ScoreKind | None
+) -> Tally:
+    whole = tally.each_segment(
+        lambda part: _reweighted_tally(part.among(tally.labels), factors, kind)
+    )
+    matrix, scores = tally.matrix, tally.scores
+    return replace(
+        whole,
+        matrix=None if matrix is None else _reweighted(matrix, np.array([*factors.values()])),
+        scores=_reweighted_scores(scores, factors, kind) if scores and kind else None,
+    )
+
+
+def _reweighted_scores(
+    scores: ScoreTally, factors: Mapping[Label, float], kind: ScoreKind
+) -> ScoreTally:
+    """Of two classes, so that each side of a ranking is one class's rows."""
+    rankings = {}
+    for label, own in scores.rankings.items():
+        other = next(factor for each, factor in factors.items() if each != label)
+        sides = _scaled(own.positives, factors[label]), _scaled(own.negatives, other)
+        rankings[label] = replace(own, positives=sides[0], negatives=sides[1], _results={})
+    losses = [] if kind == "scores" else scores.means
+    means = {name: _mean(name, [*rankings.values()], kind) for name in losses}
+    return ScoreTally(kind, rankings, None, means)
+
+
+def _scaled(side: Sorted, factor: float) -> Sorted:
+    weights = np.ones(len(side.values)) if side.weights is None else side.weights
+    squares = weights if side.squares is None else side.squares
+    return Sorted(side.values, weights * factor, squares * factor**2)
+
+
+def _mean(name: str, rankings: list[Ranking], kind: ScoreKind) -> Moments:
+    """A loss, from each row's score for its own class where that has a column."""
+    sides = [(own, own.positives, 1) for own in rankings]
+    sides += [(rankings[0], rankings[0].negatives, 0)] * (len(rankings) == 1)
+    parts = []
+    for ranking, side, actual in sides:
+        values = ranking.mixed.middles(side.values) if isinstance(ranking, Sketch) else side.values
+        stated = Scores(kind, values[None], (1,))
+        rows = Rows((0, 1), np.full(len(values), actual, np.uint8), scores=stated)
+        parts.append(Moments.of(find_metric(name)(rows), side.weights, side.squares))
+    return parts[0] + parts[1]
 
 
 def _shares(evidence: Evidence, given: Mapping[object, float], totals: Array) -> Array:

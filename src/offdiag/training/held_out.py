@@ -65,7 +65,7 @@ def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = No
         if used is not None
         for finding in _shared(own, _identities(used, role), role)
     ]
-    if ev._choice is not None:
+    if ev._evidence.reading.tuned:
         message = "The threshold was chosen on these same rows. See held_out for a fair result."
         findings.append(Finding(_USES["tuned_on"][0], "warning", message))
     return HeldOut(ev.rows, findings)
