@@ -22,3 +22,9 @@ def option(name: str, value: object = ...) -> str:
         return f"--{flag}"
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     return f'--{flag} "{text}"' if " " in text else f"--{flag} {text}"
+
+
+def any_of(*names: str) -> str:
+    """Options of which one is needed: `--logits or --scores`."""
+    *others, last = map(option, names)
+    return f"{', '.join(others)} or {last}"

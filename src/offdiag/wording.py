@@ -22,7 +22,7 @@ def percent(share: float, digits: int = 1) -> str:
     """A percentage that shows 0% or 100% only when it is exactly that."""
     while digits < 6 and share not in (0, 1) and round(abs(share) * 100, digits) in (0, 100):
         digits += 1
-    return f"{share * 100:.{digits}f}%"
+    return f"{round(share, digits + 2) * 100:.{digits}f}%"
 
 
 def listing(items: Iterable[object], most: int = 8, *, last: str = "and") -> str:

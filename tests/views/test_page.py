@@ -194,3 +194,14 @@ def test_a_comparison_stays_small():
     actual, ids = random.integers(10, size=rows), [f"{row:036}" for row in range(rows)]
     models = [od.evaluate(actual, logits=random.normal(size=(rows, 10)), ids=ids) for _ in "ab"]
     assert len(od.compare(*models).to_html().encode()) <= 300_000
+
+
+def test_ids_that_are_paths_lose_their_folders():
+    table = {
+        "filename": ["/home/secret/1.png", "C:\\secret\\2.png"],
+        "label": [0, 1],
+        "pred": [1, 0],
+    }
+    html = od.evaluate(data=table).to_html()
+    assert "secret" not in html
+    assert "1.png" in html and "2.png" in html

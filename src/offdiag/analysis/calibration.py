@@ -10,7 +10,7 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.influence import mean_influence, variance_of_sum
 from offdiag.analysis.intervals import quantile, wilson
 from offdiag.analysis.score_estimates import clustered
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError, any_of
 from offdiag.metrics.losses import as_probability, top_label_scores
 from offdiag.metrics.registry import Metric
 from offdiag.metrics.reliability import Bins, reliability
@@ -66,10 +66,7 @@ class Calibration:
 def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) -> Calibration:
     """Of a class; by default the positive one of two, and otherwise each row's predicted class."""
     if evidence.kind is None or not evidence.has_probabilities:
-        raise InputError(
-            f"Calibration needs {option('probabilities')}, {option('logits')} or "
-            f"{option('confidence')}."
-        )
+        raise evidence.lacks("Calibration", any_of("probabilities", "logits", "confidence"))
     if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
         raise InputError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}.")
     label = calibrated_class(evidence) if label is None else label

@@ -8,7 +8,7 @@ import numpy as np
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned, finite_number
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError
 from offdiag.sources.alignment import check_alignment
 from offdiag.sources.check import ready_for_threshold, thresholded
 from offdiag.sources.columns import resolve
@@ -133,10 +133,8 @@ def _exact_at(evidence: Evidence, positive: object, threshold: Any = None) -> Ev
 def _scored_rows(evidence: Evidence) -> Rows:
     rows = evidence.rows
     if rows is None:
-        raise InputError(
-            "A threshold needs the rows with their scores, and this result holds only their tally. "
-            f"Evaluate the predictions again with {option('threshold')}."
-        )
+        need = "the rows with their scores, and this result holds only their tally"
+        raise evidence.lacks("A threshold", f"{need}. Evaluate the predictions again", "rows")
     return rows
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.mistakes import stated_probability
 from offdiag.analysis.sweeps import Sweep, swept_class
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError, any_of
 from offdiag.metrics.losses import as_probability
 from offdiag.metrics.names import find_metric
 from offdiag.tally.ranking import Ranking
@@ -48,7 +48,7 @@ def _lift(evidence: Evidence, label: object) -> Curve:
 def _decision(evidence: Evidence, label: object) -> Curve:
     """Net benefit (Vickers and Elkin, 2006): a false positive counts as the threshold's odds."""
     if evidence.kind not in ("probabilities", "logits"):
-        raise InputError(f"A decision curve needs {option('probabilities')} or {option('logits')}.")
+        raise evidence.lacks("A decision curve", any_of("probabilities", "logits"))
     ranking, stated = evidence.ranking(swept_class(evidence, label)), np.arange(99, 0, -1) / 100
     odds = stated / (1 - stated)
     thresholds = np.log(odds) if evidence.kind == "logits" else stated
@@ -63,10 +63,8 @@ def _abstention(evidence: Evidence, label: object) -> Curve:
     if ranking is None and evidence.has_probabilities and rows and not rows.multilabel:
         ranking, kind = _either_way(evidence), "confidence"
     if ranking is None or kind is None:
-        raise InputError(
-            f"Abstaining needs one label a row, with {option('probabilities')}, "
-            f"{option('logits')} or {option('confidence')}."
-        )
+        kinds = any_of("probabilities", "logits", "confidence")
+        raise evidence.lacks("Abstaining", f"one label a row, with {kinds}")
     thresholds, right, wrong = ranking.steps
     answered = right + wrong
     least = as_probability(thresholds, kind)

@@ -75,7 +75,9 @@ def resolved(evidence: Evidence, metric: Metric | str) -> Metric:
     if evidence.multilabel and metric.name == "accuracy":
         metric = find_metric("subset_accuracy")
     if metric.name not in evidence.known and (need := lacking(evidence, metric)):
-        raise InputError(f"{metric.name} needs {need}.")
+        if metric.scope in ("class", "overall", "label_sets"):
+            raise InputError(f"{metric.name} needs {need}.")
+        raise evidence.lacks(metric.name, need, "rows" if evidence.kind else "scores")
     return metric.given(costs=evidence.costs) if "costs" in metric.parameters else metric
 
 

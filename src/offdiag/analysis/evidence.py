@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -173,11 +173,17 @@ class Evidence:
         """The rows one by one, for a job that a tally cannot do."""
         rows = self.rows
         if rows is None:
-            raise InputError(
-                f"{purpose} needs the rows, and this result holds only their tally. "
-                "Evaluate the predictions themselves."
+            need = (
+                "the rows, and this result holds only their tally. Evaluate the predictions again"
             )
+            raise self.lacks(purpose, need, "rows")
         return rows.refuse_singly() if rows.refuse_singly else rows
+
+    def lacks(
+        self, purpose: str, need: str, part: Literal["scores", "rows"] = "scores"
+    ) -> InputError:
+        """The refusal of a job that needs scores or rows. A subclass may know a better way out."""
+        return InputError(f"{purpose} needs {need}.")
 
     def position(self, label: object) -> int:
         return find_label(label, self.classes, self.names)

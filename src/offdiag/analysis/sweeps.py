@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from offdiag.analysis.evidence import Evidence
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError, any_of, option
 from offdiag.kernels.runtime import in_threads
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.registry import Metric
@@ -65,10 +65,7 @@ def _blocks(size: int) -> Iterator[slice]:
 def swept_class(evidence: Evidence, label: object = None) -> Label:
     """The class whose scores a curve is about: the one asked for, or the positive one."""
     if not evidence.scored:
-        raise InputError(
-            f"This needs the scores of a class: pass {option('probabilities')}, "
-            f"{option('logits')} or {option('scores')}."
-        )
+        raise evidence.lacks("A curve", any_of("probabilities", "logits", "scores"))
     chosen = evidence.positive if label is None else evidence.classes[evidence.position(label)]
     if chosen not in evidence.scored or chosen is None:
         choices = listing((evidence.name(each) for each in evidence.scored), last="or")

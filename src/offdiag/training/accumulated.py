@@ -1,7 +1,8 @@
 """The evaluation of what an accumulator has seen."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.mistakes import mistakes
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation, as_names
@@ -10,11 +11,24 @@ from offdiag.sources.extras import has_repeats
 from offdiag.tally.labels import classes_among, evident_positive, find_label
 from offdiag.training.batches import Settings
 from offdiag.training.seen import Seen
-from offdiag.training.unkept import Kept, naming_keep
 from offdiag.views.summary import Plain
 
 if TYPE_CHECKING:
     from offdiag.evaluation.row_list import RowList
+
+
+class Kept(Evidence):
+    """What an accumulator kept."""
+
+    def lacks(
+        self, purpose: str, need: str, part: Literal["scores", "rows"] = "scores"
+    ) -> InputError:
+        if self.rows is not None or (part == "scores" and self.kind):
+            return super().lacks(purpose, need, part)
+        return InputError(
+            f"{purpose} needs the {part}, which were not kept. Pass {option('keep', part)} to the "
+            "Accumulator, evaluate_model or the callback."
+        )
 
 
 class Accumulated(Evaluation):
@@ -45,16 +59,6 @@ class Accumulated(Evaluation):
         )
         self.loss = loss
         self._worst = seen.rows if settings.keep != "rows" else None
-
-    metric = naming_keep(Evaluation.metric)
-    per_class = naming_keep(Evaluation.per_class)
-    with_metrics = naming_keep(Evaluation.with_metrics)
-    check = naming_keep(Evaluation.check)
-    curve = naming_keep(Evaluation.curve)
-    sweep = naming_keep(Evaluation.sweep)
-    calibration = naming_keep(Evaluation.calibration)
-    at_threshold = naming_keep(Evaluation.at_threshold, "rows")
-    choose_threshold = naming_keep(Evaluation.choose_threshold, "rows")
 
     def errors(
         self,

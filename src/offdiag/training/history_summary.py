@@ -11,6 +11,7 @@ from offdiag.training.curves import Curves
 from offdiag.training.diagnosis import after_training, diagnose, overfitting_after
 from offdiag.types import Label
 from offdiag.views.summary import FORMAT, Plain, cell_lists
+from offdiag.wording import file_names
 
 
 def summarize(
@@ -28,7 +29,11 @@ def summarize(
     }
     return {
         "format": FORMAT,
-        "input": {"source": source, "columns": columns, "notes": list(dict.fromkeys(curves.notes))},
+        "input": {
+            "source": source and file_names(source),
+            "columns": columns,
+            "notes": list(dict.fromkeys(curves.notes)),
+        },
         "unit": curves.unit,
         "best_loss_epoch": curves.best("val_loss"),
         "best_accuracy_epoch": curves.best("val_accuracy"),

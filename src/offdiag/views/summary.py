@@ -45,11 +45,16 @@ def outline(evidence: Evidence) -> Plain:
             "notes": list(reading.notes),
             "ignored": reading.ignored,
             "dropped": reading.dropped,
-            "weighted": evidence.sample is not None and evidence.sample.squares is not None,
+            "weighted": _weighted(evidence),
         },
         "prevalence": mix or None,
         "classes": [{"label": label, "name": evidence.name(label)} for label in evidence.classes],
     }
+
+
+def _weighted(evidence: Evidence) -> bool:
+    weighed = evidence.sample or evidence.rows
+    return weighed is not None and weighed.squares is not None
 
 
 def summarize(evidence: Evidence, extra: Sequence[str] = ()) -> Plain:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,8 @@ LONGEST_TEXT = 600
 MOST_WITH_CONTENT = 1200
 LIST_BYTES = 20_000
 FEW_CLASSES_BYTES, MANY_CLASSES_BYTES = 80_000, 330_000
+
+_FOLDERS = re.compile(r"^(/|~/|[A-Za-z]:[/\\]|\\\\)(.*[/\\])?")
 
 
 @dataclass(frozen=True)
@@ -171,7 +174,10 @@ class Content:
 
 
 def _ids(rows: Rows) -> list[Any]:
-    return list(rows.positions.tolist() if rows.ids is None else map(str, rows.ids.tolist()))
+    """An id that is an absolute path loses its folders, since a page is made to be shared."""
+    if rows.ids is None:
+        return list(rows.positions.tolist())
+    return [_FOLDERS.sub("", str(each)) for each in rows.ids.tolist()]
 
 
 def _id_bytes(rows: Rows) -> float:
