@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,15 @@ def test_a_saved_categorical_keeps_its_order(form, tmp_path, monkeypatch):
         assert od.evaluate(data=data).metric("quadratic_kappa").value == pytest.approx(5 / 13)
     monkeypatch.setattr(categories, "find_spec", lambda _: None)
     assert "install pyarrow" in str(od.evaluate(data=paths[0]).to_dict()["input"]["notes"])
+
+
+def test_parts_with_other_categories_are_still_read(tmp_path):
+    for name, order in (("a", ["y", "x"]), ("b", ["z", "y"])):
+        kind = pd.CategoricalDtype(order, ordered=True)
+        pd.DataFrame({"label": order, "pred": order}, dtype=kind).to_parquet(
+            tmp_path / f"{name}.pq"
+        )
+    assert od.evaluate(data=tmp_path / "*.pq").matrix.labels == ("x", "y", "z")
 
 
 @pytest.mark.parametrize(
@@ -162,6 +172,9 @@ def test_a_repeated_key(write):
 def test_columns_for_classes_in_a_file_sorted_by_class(write):
     rows = ["cat,.8,.1,.1,x"] * 10_001 + ["dog,.1,.8,.1,x", "elk,.1,.1,.8,x"]
     assert od.evaluate(data=write(lines("label,cat,dog,elk,note", *rows))).roc_auc.value == 1
+    with suppress(od.InputError):  # An engine may ask, but does not lose the scores.
+        ev = od.evaluate(data=pl.scan_csv("p.csv").with_columns(pred=pl.lit("cat")))
+        assert "roc_auc" in ev.to_dict()["metrics"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

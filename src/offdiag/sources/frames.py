@@ -109,10 +109,13 @@ def read_frame(data: Any, given: Choice, arrays: Mapping[str, Any], options: Opt
             raise InputError(f"data has several columns named {name!r}. Rename one.")
         return columns[name]
 
+    def labels_in(name: Any) -> list[Label]:
+        return _labels_in(column(name), name)
+
     given = replace(given, **loose)
     if options.multilabel:
         given = label_families(given, headers)
-    choice = choose(given, headers, SOURCE, lambda name: _labels_in(column(name), name))
+    choice = choose(given, headers, SOURCE, labels_in, all_labels_in=labels_in)
     if not choice.ids:
         free = [name for name in own if name not in choice.columns and _length(own[name])]
         choice = replace(choice, ids=find_role("ids", free, SOURCE))

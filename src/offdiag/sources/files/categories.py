@@ -1,8 +1,9 @@
 """The order of a saved categorical, which Polars reads only from its own files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import islice
 from typing import IO, Any
 
 import polars as pl
@@ -13,10 +14,11 @@ from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.table import FrameTable, Table, readable
 from offdiag.wording import quoted
 
+Samples = Callable[[IO[bytes], list[str]], Iterator[Any]]
+"""Gives an Arrow batch from each part of a file that may have categories of its own."""
 
-def with_orders(
-    origin: Origin, scan: pl.LazyFrame, first_batch: Callable[[IO[bytes]], Any]
-) -> Table:
+
+def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> Table:
     """pyarrow, which wrote such a file, is loaded only if a column is categorical."""
     with readable(origin.name):
         names = [name for name, kind in scan.collect_schema().items() if kind == pl.Categorical]
@@ -29,25 +31,26 @@ def with_orders(
             f"{option('classes')}",
         )
         return table
+    found: dict[str, set[tuple[str, ...]]] = {name: set() for name in names}
     with intact(origin, import_module("pyarrow").ArrowException), origin.binary() as stream:
-        batch = first_batch(stream)
-    orders = {
-        name: pl.Enum(column.dictionary.to_pylist())
-        for name, column in (zip(batch.column_names, batch.columns, strict=True) if batch else ())
-        if name in names and getattr(column.type, "ordered", False)
-    }
-    return FrameTable(origin, scan.cast(dict(orders)))
+        for batch in samples(stream, names):
+            for name in found.keys() & batch.column_names:
+                if getattr(batch[name].type, "ordered", False):
+                    found[name].add(tuple(batch[name].dictionary.to_pylist()))
+    agreed = {name: orders.pop() for name, orders in found.items() if len(orders) == 1}
+    return FrameTable(origin, scan.cast({name: pl.Enum(order) for name, order in agreed.items()}))
 
 
-def parquet_batch(stream: IO[bytes]) -> Any:
+def parquet_samples(stream: IO[bytes], names: list[str]) -> Iterator[Any]:
     file = import_module("pyarrow.parquet").ParquetFile(stream, pre_buffer=False)
-    return next(file.iter_batches(1, use_threads=False), None)
+    for group in range(file.num_row_groups):
+        yield from islice(file.iter_batches(1, [group], names, use_threads=False), 1)
 
 
-def arrow_batch(stream: IO[bytes]) -> Any:
+def arrow_samples(stream: IO[bytes], _: list[str]) -> Iterator[Any]:
     ipc, is_file = import_module("pyarrow.ipc"), stream.read(6) == b"ARROW1"
     stream.seek(0)
     if not is_file:
-        return next(iter(ipc.open_stream(stream)), None)
-    file = ipc.open_file(stream)
-    return file.get_batch(0) if file.num_record_batches else None
+        yield from ipc.open_stream(stream)
+    elif (file := ipc.open_file(stream)).num_record_batches:
+        yield file.get_batch(0)

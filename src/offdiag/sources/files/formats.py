@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.sources.files.categories import arrow_batch, parquet_batch, with_orders
+from offdiag.sources.files.categories import arrow_samples, parquet_samples, with_orders
 from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.json_files import read_json
 from offdiag.sources.files.numpy_files import read_numpy
@@ -32,14 +32,14 @@ def read_parquet(origin: Origin) -> Table:
             for key, value in partition.items()
             if key not in own
         )
-    return with_orders(origin, scan, parquet_batch)
+    return with_orders(origin, scan, parquet_samples)
 
 
 def read_arrow(origin: Origin) -> Table:
     if origin.head(6) == b"ARROW1":
-        return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_batch)
+        return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_samples)
     with readable(origin.name):
-        return with_orders(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_batch)
+        return with_orders(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_samples)
 
 
 def refuse_pickle(origin: Origin) -> Table:

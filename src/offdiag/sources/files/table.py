@@ -64,7 +64,7 @@ class FrameTable(Table):
             peeked = frame.head(PEEKED_ROWS)
             self._peeked = peeked.collect() if isinstance(peeked, pl.LazyFrame) else peeked
         self._frame = self._peeked if len(self._peeked) < PEEKED_ROWS else frame
-        self.columns = self._peeked.columns
+        self.columns, self.schema = self._peeked.columns, dict(self._peeked.schema)
 
     def _first_batches(self) -> Iterable[pl.DataFrame]:
         return [self._peeked]
@@ -92,13 +92,23 @@ class Stacked(Table):
         self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         self.bare = all(part.bare for part in parts)
         self.columns = first.columns
+        # Categories that differ from part to part are no order, and cannot be joined.
+        schemas = [part.schema if isinstance(part, FrameTable) else {} for part in parts]
+        self._as_text = {
+            name
+            for name in self.columns
+            if len(kinds := {schema.get(name) for schema in schemas}) > 1
+            and any(isinstance(kind, pl.Enum) for kind in kinds)
+        }
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         for part in self._parts:
             present = self._spelled(part, columns)
             absent = [pl.lit(None).alias(name) for name in columns if name not in present.values()]
             for batch in part.batches(list(present), rows):
-                yield chosen(batch.rename(present).with_columns(absent), columns)
+                whole = chosen(batch.rename(present).with_columns(absent), columns)
+                mixed = self._as_text.intersection(columns)
+                yield whole.cast(dict.fromkeys(mixed, pl.String)) if mixed else whole
 
     def _spelled(self, part: Table, columns: Sequence[str]) -> dict[str, str]:
         """From a part's own name for each of the columns that it has, to the first part's."""
