@@ -58,11 +58,18 @@ class Spans(NamedTuple):
 
     def snapped(self, scores: Array) -> Array:
         """Scores that lie in a cell become its least."""
+        return self._moved(scores, self.lows)
+
+    def middles(self, scores: Array) -> Array:
+        """Scores that lie in a cell become its middle."""
+        return self._moved(scores, self.lows / 2 + self.highs / 2)
+
+    def _moved(self, scores: Array, targets: Array) -> Array:
         if not len(self.lows):
             return scores
         at = (self.lows.searchsorted(scores, "right") - 1).clip(0)
         inside = (self.lows[at] <= scores) & (scores <= self.highs[at])
-        return np.where(inside, self.lows[at], scores).astype(scores.dtype)
+        return np.where(inside, targets[at], scores).astype(scores.dtype)
 
 
 @dataclass(frozen=True)
