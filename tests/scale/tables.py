@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 
 CLASSES = ["ant", "bee", "cat"]
+P = {"actual": "truth", "predicted": False, "probabilities": "p"}
 
 
 def make_table(rows, seed=0):
@@ -33,6 +34,17 @@ def make_table(rows, seed=0):
 
 
 SMALL, LARGE = make_table(600), make_table(12_000)
+
+
+def saved_parts(make, folder, table=SMALL):
+    return [
+        make(part).save(folder / f"part-{at}.json")
+        for at, part in enumerate(table.iter_slices(len(table) // 3))
+    ]
+
+
+def lost(ev):
+    return " ".join(each.message for each in ev.findings if each.code == "not_merged")
 
 
 def numbers(summary, parts=("value", "low", "high")):

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scale.tables import CLASSES, SMALL, assert_same, make_table
+from scale.tables import CLASSES, SMALL, P, assert_same, lost, make_table, saved_parts
 from sklearn import metrics
 
 import offdiag as od
 
 FIXTURE = Path(__file__).with_name("format_1.json")
-P = {"actual": "truth", "predicted": False, "probabilities": "p"}
 
 
 def label_sets(table, **options):
@@ -38,17 +37,6 @@ KINDS = MERGEABLE | {
     "prevalence": _of(**P, prevalence=0.01),
     "matrix": lambda table: od.from_matrix([[3, 2], [1, 4]], rows="actual"),
 }
-
-
-def saved_parts(make, folder, table=SMALL):
-    return [
-        make(part).save(folder / f"part-{at}.json")
-        for at, part in enumerate(table.iter_slices(len(table) // 3))
-    ]
-
-
-def lost(ev):
-    return " ".join(each.message for each in ev.findings if each.code == "not_merged")
 
 
 @pytest.mark.parametrize("with_tally", [True, False])
@@ -80,7 +68,8 @@ def test_parts_merge_to_one_run(kind, tmp_path):
     # The interval of a mean over classes or labels uses the rows where it has them.
     assert_same(merged, whole, *[["value"]] * (kind in ("classes", "label sets")))
     assert merged.to_dict().get("before") == pytest.approx(whole.to_dict().get("before"))
-    assert [each.code for each in merged.findings] == [each.code for each in whole.findings]
+    codes = ["not_merged"] * (kind == "weights")  # Of the lowest expected cost.
+    assert [each.code for each in merged.findings] == codes + [f.code for f in whole.findings]
 
 
 def test_parts_with_different_classes_merge_by_label(tmp_path):

@@ -1,7 +1,7 @@
 """Several saved reports as one, with a word on whatever could not be merged."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
@@ -11,17 +11,25 @@ from offdiag.analysis.estimates import resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.api.reopening import lost_spread
+from offdiag.api.respelling import label_spellings, respelled, respelled_segments
 from offdiag.api.saved_format import Report
 from offdiag.errors import InputError, option
 from offdiag.sources.inputs import Reading
-from offdiag.tally.labels import natural_order
+from offdiag.tally.labels import as_number, natural_order
 from offdiag.tally.whole import Tally
 from offdiag.types import Array, Label
 from offdiag.views.summary import Plain, summarize
 from offdiag.wording import counted, listing, quoted
 
 NOT_MERGED = "not_merged"
-_RANGE = re.compile(r"(?:over (-?[\d.]+))? ?(?:(?:up )?to (-?[\d.]+))?")
+_EDGE = r"(-?\d+(?:\.\d+)?)"
+_RANGE = re.compile(rf"(?:over {_EDGE}|up(?= to))(?: to {_EDGE})?")
+_SECTIONS = {
+    "cross_validation": "the folds of the cross-validation",
+    "loss": "the mean loss",
+    "before": "the errors before the threshold was changed",
+    "choice": "the held-out result of the chosen threshold",
+}
 
 
 class Part(NamedTuple):
@@ -38,11 +46,19 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
             "Results at another prevalence cannot be merged, since each was reweighted alone. "
             f"Save them without {option('prevalence')}, and pass it when you merge."
         )
-    tally = _summed(parts)
+    spelled: list[str] = []
+    if from_file := any(own.reading.source for own in each):
+        spellings = label_spellings([part.report.classes for part in parts])
+        each = list(map(respelled, each, spellings))
+        changes = ((str(old), str(new)) for own in spellings for old, new in own.items())
+        spelled = [f"{old!r} read as {new!r}" for old, new in changes if old != new]
+    tally = _summed(each, from_file)
     first = each[0].reading
+    notes = [note for own in each for note in own.reading.notes]
+    notes += [listing(dict.fromkeys(spelled))] if spelled else []
     evidence = Evidence(
         tally,
-        {label: name for own in each for label, name in own.names.items()},
+        _names(each),
         _positive(each),
         _the_one((own.threshold for own in each), "thresholds", "threshold"),
         _costs(each, tally.labels),
@@ -50,9 +66,10 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
         reading=Reading(
             f"{parts[0].name} and {counted(len(parts) - 1, 'more saved result')}",
             first.columns if all(own.reading.columns == first.columns for own in each) else {},
-            tuple(dict.fromkeys(note for own in each for note in own.reading.notes)),
+            tuple(dict.fromkeys(notes)),
             sum(own.reading.ignored for own in each),
             sum(own.reading.dropped for own in each),
+            any(own.reading.tuned for own in each),
         ),
     )
     wanted = dict.fromkeys(name for part in parts for name in part.report.asked)
@@ -73,14 +90,14 @@ def _can_compute(evidence: Evidence, name: str) -> bool:
         return False
 
 
-def _summed(parts: Sequence[Part]) -> Tally:
-    tallies = [part.evidence.tally() for part in parts]
+def _summed(parts: Sequence[Evidence], from_file: bool) -> Tally:
+    tallies = own_tallies = [part.tally() for part in parts]
     if len({tally.scores and tally.scores.kind for tally in tallies}) > 1:
         tallies = [tally.without_scores() for tally in tallies]
     while len(tallies) > 1:  # In pairs, so that no score is sorted once for every part.
         tallies = [reduce(Tally.__add__, tallies[at : at + 2]) for at in range(0, len(tallies), 2)]
     tally = tallies[0]
-    scored = {frozenset(part.evidence.scored) for part in parts}
+    scored = {frozenset(part.scored) for part in parts}
     tally = tally if len(scored) == 1 else tally.without_scores()
     if tally.matrix is None and tally.label_sets is None and tally.scores is None:
         raise InputError(
@@ -88,24 +105,62 @@ def _summed(parts: Sequence[Part]) -> Tally:
             "from the same kind of columns."
         )
     segments = {
-        name: {value: own[value] for value in _in_order(own)}
+        name: _in_order(respelled_segments(name, own, from_file))
         for name, own in tally.segments.items()
-        if not _overlap(list(own))
+        if not _cut_differently([part.segments[name] for part in own_tallies])
     }
     return replace(tally, segments=segments)
 
 
-def _in_order(values: Iterable[Any]) -> list[Any]:
-    listed = list(values)
-    return [*natural_order(v for v in listed if v is not None), *[None] * (None in listed)]
+def _in_order(segments: dict[Any, Tally]) -> dict[Any, Tally]:
+    values = [*natural_order(v for v in segments if v is not None), *[None] * (None in segments)]
+    return {value: segments[value] for value in values}
 
 
-def _overlap(values: list[Any]) -> bool:
+def _cut_differently(parts: Sequence[Collection[Any]]) -> bool:
     """Whether the parts cut a measurement at different places, or only some of them cut it."""
-    found = [_RANGE.fullmatch(str(value)) for value in values if value is not None]
-    ranges = sorted((float(m[1] or "-inf"), float(m[2] or "inf")) for m in found if m)
-    has_numbers = any(type(value) in (int, float) for value in values)
-    return bool(ranges and has_numbers) or any(a[1] > b[0] for a, b in pairwise(ranges))
+    named = [{str(value) for value in part if value is not None} for part in parts]
+    for names in named:
+        if (own := _ranges(names)) and (len(own) < len(names) or _overlap(own)):
+            return False  # No cutting gives these, so they are the column's own words.
+    names = set().union(*named)
+    ranges = _ranges(names)
+    return bool(ranges) and (_overlap(ranges) or any(as_number(n) is not None for n in names))
+
+
+def _ranges(names: Iterable[str]) -> list[tuple[float, float]]:
+    found = map(_RANGE.fullmatch, names)
+    return sorted((float(m[1] or "-inf"), float(m[2] or "inf")) for m in found if m)
+
+
+def _overlap(ranges: list[tuple[float, float]]) -> bool:
+    return any(a[1] > b[0] for a, b in pairwise(ranges))
+
+
+def _names(parts: Sequence[Evidence]) -> dict[Label, str]:
+    """Parts that name their labels differently have numbered their classes differently."""
+    names: dict[Label, str] = {}
+    bearers: dict[str, set[Label]] = {}
+    for part in parts:
+        for label, name in part.names.items():
+            if names.setdefault(label, name) != name:
+                raise _other_names(f"The label {label!r} is named {quoted([names[label], name])}")
+        own: dict[str, set[Label]] = {}
+        for label in part.classes:
+            own.setdefault(part.name(label), set()).add(label)
+        for name, labels in own.items():
+            known = bearers.setdefault(name, labels)
+            if not known & labels and name in names.values():
+                raise _other_names(f"{name!r} stands for the labels {quoted([*known, *labels])}")
+            known |= labels
+    return names
+
+
+def _other_names(conflict: str) -> InputError:
+    return InputError(
+        f"{conflict} in different parts, so they do not share their classes. Make each with the "
+        f"same {option('classes')} and {option('names')}."
+    )
 
 
 def _the_one(values: Iterable[Any], what: str, name: str) -> Any:
@@ -153,5 +208,16 @@ def _losses(parts: Sequence[Part], summary: Plain) -> Iterable[str]:
             "saved. They are widened as much as each part's own were, which assumes that no "
             "cluster has rows in two parts."
         )
-    if any(own.choice for own in reports):
-        yield "The held-out result of the chosen threshold could not be merged."
+    gone = [
+        title
+        for key, title in _SECTIONS.items()
+        if key not in summary and any(part.summary.get(key) is not None for part in parts)
+    ]
+    if not _has_least_cost(summary) and any(_has_least_cost(part.summary) for part in parts):
+        gone.append("the cost of deciding each row by its lowest expected cost")
+    if gone:
+        yield f"Could not be merged, and stays in each part's own report: {listing(gone)}."
+
+
+def _has_least_cost(summary: Plain) -> bool:
+    return "minimum_expected" in summary.get("costs", {})

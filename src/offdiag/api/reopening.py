@@ -31,7 +31,7 @@ def reopened(summary: Plain, report: Report) -> Evidence:
     named = {report.positive, *(label for group in report.groups for label in group)}
     if len(set(labels)) < len(labels) or not named <= {None, *labels}:
         raise ValueError("the labels cannot be right")
-    costs = section and section.costs
+    costs, tuned = section and section.costs, summary["input"].get("tuned") is True
     evidence: Evidence = Reopened(
         _from_cells(report) if section is None else restored(section.counts, labels),
         {each.label: each.name for each in report.classes if each.name != str(each.label)},
@@ -40,7 +40,7 @@ def reopened(summary: Plain, report: Report) -> Evidence:
         unpacked(costs).reshape(len(labels), len(labels)) if costs else None,
         report.level,
         {each.label: each.share for each in report.prevalence or []} or None,
-        Reading(read.source, read.columns, tuple(read.notes), read.ignored, read.dropped),
+        Reading(read.source, read.columns, tuple(read.notes), read.ignored, read.dropped, tuned),
         of_sets=report.multilabel,
     )
     counted = evidence.source.size, list(evidence.classes)

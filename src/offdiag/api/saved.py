@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from offdiag.analysis.evidence import Evidence
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
 from offdiag.sources.files.origin import FileOptions, Origin, origins
 from offdiag.tally.labels import match_label
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.whole import Tally
+from offdiag.views.summary import Plain
 from offdiag.wording import listing
 
 if TYPE_CHECKING:
@@ -38,6 +40,19 @@ _DISAGREEMENTS = (
 
 class SavedEvaluation(Evaluation):
     """The outcome of a choice of threshold is read from the report."""
+
+    def __init__(self, evidence: Evidence, saved: Plain) -> None:
+        from offdiag.api.merging import NOT_MERGED
+
+        super().__init__(evidence, saved=saved)
+        self._losses = [each for each in saved["findings"] if each["code"] == NOT_MERGED]
+
+    def _summarize(self) -> Plain:
+        """What a merge lost is still lost under other costs or at another prevalence."""
+        summary = super()._summarize()
+        if self._saved is None:
+            summary["findings"][:0] = map(dict, self._losses)
+        return summary
 
     @property
     def near_best(self) -> tuple[float, float]:
@@ -70,19 +85,32 @@ def is_saved(paths: Any) -> bool:
     names = [os.path.expanduser(name) for name in named]
     found = (n for name in names for n in ([name] if os.path.exists(name) else glob.iglob(name)))
     files = [n for n in found if n.lower().endswith((".json", ".json.gz")) and os.path.isfile(n)]
-    return any(_START.match(origins(name, FileOptions())[0].head(100)) for name in files)
+    return any(_starts_as_saved(origins(name, FileOptions())[0]) for name in files)
+
+
+def _starts_as_saved(origin: Origin) -> bool:
+    return bool(_START.match(origin.head(100)))
 
 
 def load_results(paths: Any) -> Evaluation:
     from offdiag.api.merging import merged
 
-    if not (parts := [_part(origin) for origin in origins(paths, FileOptions())]):
+    found = origins(paths, FileOptions())
+    saved = [origin.name for origin in found if _starts_as_saved(origin)]
+    # A report whose keys were sorted starts otherwise, so JSON is given the benefit of the doubt.
+    tables = [o.name for o in found if o.suffix != ".json" and not _starts_as_saved(o)]
+    if saved and tables:
+        raise InputError(
+            f"Saved results ({listing(saved, 3)}) and predictions ({listing(tables, 3)}) cannot be "
+            "mixed. Save the predictions' result first, with -o FILE.json or ev.save."
+        )
+    if not (parts := [_part(origin) for origin in found]):
         raise InputError("There is no saved result to load. Pass the path of one.")
     if len(parts) == 1:
         return SavedEvaluation(parts[0].evidence, saved=parts[0].summary)
     with _refused_if_damaged("One of the files"):
         evidence, summary = merged(parts)
-    return Evaluation(evidence, saved=summary)
+    return SavedEvaluation(evidence, saved=summary)
 
 
 def load_with(paths: Any, asked: Mapping[str, Any], level: float) -> Evaluation:

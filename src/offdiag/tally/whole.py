@@ -89,6 +89,23 @@ class Tally:
         matrix = None if matrix is None else matrix.relabelled(labels)
         return replace(self, labels=labels, matrix=matrix, label_sets=sets)
 
+    def renamed(self, spelling: Mapping[Label, Label]) -> "Tally":
+        """The same counts under other labels, which must stay distinct."""
+        labels = tuple(spelling.get(label, label) for label in self.labels)
+        matrix, sets, scores = self.matrix, self.label_sets, self.scores
+        if matrix is not None:
+            matrix = matrix.from_cells(labels, *matrix.cells, matrix.squares)
+        if scores is not None:
+            rankings = {spelling.get(c, c): own for c, own in scores.rankings.items()}
+            scores = replace(scores, rankings=rankings)
+        return replace(
+            self.each_segment(lambda part: part.renamed(spelling)),
+            labels=labels,
+            matrix=matrix,
+            label_sets=sets and replace(sets, labels=labels),
+            scores=scores,
+        )
+
     def without_scores(self) -> "Tally":
         return replace(self.each_segment(Tally.without_scores), scores=None)
 
