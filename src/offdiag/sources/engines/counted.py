@@ -86,8 +86,10 @@ class Counted:
             weights = np.select([flaw == NO_WEIGHT, flaw == FRACTION], [np.nan, 0.5], sums)
             squares = table["square"].to_numpy()
         return Inputs(
-            table["actual"],
-            table.get_column("predicted", default=None),
+            plan.scan.in_order(plan.choice.actual[0], table["actual"]),
+            plan.scan.in_order(plan.choice.predicted[0], table["predicted"])
+            if plan.choice.predicted
+            else None,
             self._scores(),
             plan.choice.kind,
             plan.score_fields[1] or None,
@@ -131,7 +133,7 @@ def segments_of(plan: Plan, table: pl.DataFrame) -> dict[str, Coded]:
     for at, column in enumerate(plan.choice.by):
         name, values = str(column).strip(), table[f"by{at}"]
         if (edges := plan.edges.get(column)) is None:
-            repeats = table[ROWS].to_numpy()
+            repeats, values = table[ROWS].to_numpy(), plan.scan.in_order(column, values)
             segments[name] = segment_column(name, values, from_file, plan.options.bins, repeats)
         else:  # The engine gave each row's range, and -1 if it has none.
             inside = np.append(edges, [edges[-1] + abs(edges[-1]) + 1, np.nan])[values.to_numpy()]

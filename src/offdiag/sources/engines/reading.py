@@ -29,10 +29,12 @@ def choose(scan: Scan, given: Choice) -> Choice:
         column = scan.first(name)
         return [] if column.dtype.is_nested() else [v for v in code(column).values if v is not None]
 
+    scan.peek(given.resolved(scan.columns, "the data").columns)  # In one look, if all are named.
     choice = naming.choose(given, scan.columns, "the data", labels_in)
     for role in ("weights", "ids", "cluster"):
         if len(names := getattr(choice, role)) > 1:
             raise InputError(f"{option(role)} takes one column, not {len(names)}.")
+    scan.peek(choice.columns)
     return choice
 
 

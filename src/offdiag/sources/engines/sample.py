@@ -47,7 +47,7 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
     plan, scan, keys = counted.plan, counted.plan.scan, counted.plan.label_keys
     table = counted.table[keys]
     wanted = np.bincount(rows.positions[chosen], minlength=len(table)) > 0
-    shown = {f"shown{at}": Field(name) for at, name in enumerate(scan.columns)}
+    shown = {f"shown{at}": Field(name) for at, name in enumerate(scan.shown)}
     ordered = {POSITION: Field(POSITION)} if scan.name else {}
     steps = [keeping(differing(table, wanted, keys))]
     steps.append(adding({"sureness": _sureness(counted, rows, threshold)}))
@@ -59,7 +59,7 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
     entry = own_keys.join(entries, keys, "left", nulls_equal=True, maintain_order="left")["entry"]
     check_unchanged(not entry.has_nulls() and len(entry) > 0)
     origin = found[POSITION].to_numpy().astype(np.int64)
-    columns = found[list(shown)].rename(dict(zip(shown, scan.columns, strict=True)))
+    columns = found[list(shown)].rename(dict(zip(shown, scan.shown, strict=True)))
     return replace(
         rows.take(entry.to_numpy()),
         scores=_scores(counted, rows, found),

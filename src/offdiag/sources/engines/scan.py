@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -116,9 +117,23 @@ class Scan(ABC):
     @abstractmethod
     def is_same(self, other: Scan) -> bool: ...
 
+    @property
+    def shown(self) -> list[str]:
+        """The columns that a list of rows can show."""
+        return self.columns
+
+    def peek(self, columns: Sequence[str]) -> None:  # noqa: B027
+        """Have these columns in the head, which for a file has them all already."""
+
     def first(self, column: str) -> pl.Series:
-        """A column of the head, without its name, which Polars might take for a pattern."""
-        return self.head.get_column(column).alias("")
+        """A column of the head, without its name if Polars would take that for a pattern."""
+        self.peek([column])
+        is_pattern = re.fullmatch(r"\*|\^.*\$", str(column), re.DOTALL)
+        return self.head.get_column(str(column)).alias("" if is_pattern else str(column))
+
+    def in_order(self, column: str, values: pl.Series) -> Any:
+        """Grouped values of a column, with the order of its categories if grouping lost that."""
+        return values
 
     def place(self, row: int) -> str:
         return f"row {row:,}"

@@ -1,0 +1,148 @@
+"""Where the engines differ, in what Narwhals does not even out."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import Any
+
+import polars as pl
+
+from offdiag.errors import InputError
+from offdiag.sources.containers import is_a
+from offdiag.sources.engines.scan import Frame, nw
+
+
+def column_names(data: Any) -> list[str]:
+    return list(data.collect_schema() if isinstance(data, pl.LazyFrame) else data.columns)
+
+
+def unclear_names(data: Any, names: list[str]) -> set[str]:
+    """Those that may give another column's values. SQL takes `L` and `l` for one name."""
+    if not (_is_duckdb(data) or is_a(data, "ibis", "Table")):
+        return {name for name, count in Counter(names).items() if count > 1}
+    counts = Counter(name.casefold() for name in names)
+    # By the time DuckDB shows a table's `L` and `l`, it has made them `L` and `l_1`.
+    stems = {m[1] for name in names if (m := re.fullmatch(r"(.+)_\d+", name))}
+    counts.update(stem.casefold() for stem in stems.difference(names) if _is_duckdb(data))
+    return {name for name in names if counts[name.casefold()] > 1}
+
+
+def as_frame(data: Any, names: list[str]) -> Frame:
+    """With new names, given by position: a name may repeat, or hold what SQL reads as syntax."""
+    if _is_duckdb(data):
+        data = data.project(", ".join(f"#{at} AS {name}" for at, name in enumerate(names, 1)))
+    elif is_a(data, "pyspark.sql", "DataFrame"):
+        data = _vectors_as_lists(data.toDF(*names))
+    elif is_a(data, "ibis", "Table"):  # Narwhals has no type for an interval of months.
+        data = data.cast({n: "string" for n, kind in data.schema().items() if kind.is_interval()})
+    elif is_a(data, "dask.dataframe", "DataFrame") and data.columns.has_duplicates:
+        data = data.map_partitions(lambda part: part.set_axis(names, axis=1))
+    frame: Frame = nw.from_native(data)
+    frame = frame.rename(dict(zip(frame.collect_schema(), names, strict=True)))
+    if frame.implementation.is_polars() or frame.implementation.is_dask():
+        return frame
+    foreign = [name for name, kind in frame.collect_schema().items() if _is_foreign(kind)]
+    return frame.with_columns(nw.col(foreign).cast(nw.String)) if foreign else frame
+
+
+def first_rows(frame: Frame, count: int) -> pl.DataFrame:
+    if frame.implementation.is_dask():  # Its head would compute every partition.
+        first = collected(nw.from_native(frame.to_native().partitions[0]).head(count))
+        if len(first):
+            return first
+    return collected(frame.head(count))
+
+
+def collected(frame: Frame, mixed_as_text: bool = False) -> pl.DataFrame:
+    if frame.implementation.is_dask():
+        columns = frame.to_native().compute().items()
+        return pl.DataFrame({name: _from_pandas(own, mixed_as_text) for name, own in columns})
+    streaming = {"engine": "streaming"} if frame.implementation.is_polars() else {}
+    table: pl.DataFrame = frame.collect(backend="polars", **streaming).to_native()
+    return table
+
+
+def comparable(frame: Frame) -> Frame:
+    """Dask compares two categorical columns only if they have the same categories."""
+    if not frame.implementation.is_dask():
+        return frame
+    native = frame.to_native()
+    plain = {
+        name: native[name].map_partitions(_uncategorized, meta=(name, object))
+        for name in native.select_dtypes("category").columns
+    }
+    return nw.from_native(native.assign(**plain)) if plain else frame
+
+
+def categories(frame: Frame, column: str) -> list[Any] | None:
+    """The order of a column's categories, where collecting it loses that."""
+    if frame.implementation.is_duckdb():
+        kind = frame.collect_schema()[column]
+        return list(kind.categories) if isinstance(kind, nw.Enum) else None
+    if not frame.implementation.is_dask() or (own := frame.to_native()[column]).dtype != "category":
+        return None
+    if own.cat.known:
+        return list(own.dtype.categories)
+    # As from Parquet. Without a declared order, each partition has just its own categories.
+    first = own.partitions[0].compute().dtype
+    return list(first.categories) if first.ordered else None
+
+
+def categorical(values: pl.Series, order: list[Any]) -> Any:
+    """In Arrow, whose categories need not be text. Dask and DuckDB both hand over by way of it."""
+    import pyarrow as pa
+
+    known = pa.array([each if isinstance(each, int | float) else str(each) for each in order])
+    position = {each: at for at, each in enumerate(known.to_pylist())} | {None: None}
+    if not isinstance(order[0] if order else "", int | float):
+        values = values.cast(pl.String)
+    if stray := [value for value in values.unique() if value not in position]:
+        raise InputError(
+            f"The partitions of data have different ordered categories: {stray[0]!r} is not in the "
+            "first. Give the column one CategoricalDtype."
+        )
+    codes = pa.array([position[value] for value in values], pa.int32())
+    return pa.DictionaryArray.from_arrays(codes, known, ordered=True)
+
+
+def _is_duckdb(data: Any) -> bool:
+    return is_a(data, "duckdb", "DuckDBPyRelation")
+
+
+def _is_foreign(kind: Any) -> bool:
+    """Whether Polars may be unable to hold it, as with an interval of months."""
+    if isinstance(kind, nw.Struct):
+        return any(_is_foreign(field.dtype) for field in kind.fields)
+    if isinstance(kind, nw.List | nw.Array):
+        return _is_foreign(kind.inner)
+    return kind in (nw.Duration, nw.Unknown)
+
+
+def _vectors_as_lists(frame: Any) -> Any:
+    """MLlib's models give their probabilities as vectors, which SQL cannot index."""
+    for name in [name for name, kind in frame.dtypes if kind == "vector"]:
+        from pyspark.ml.functions import vector_to_array
+
+        frame = frame.withColumn(name, vector_to_array(frame[name]))
+    return frame
+
+
+def _uncategorized(column: Any) -> Any:
+    if column.dtype != "category":
+        return column
+    numeric = column.cat.categories.dtype.kind in "biuf"
+    return (column if numeric else column.cat.rename_categories(str)).astype(object)
+
+
+def _from_pandas(column: Any, mixed_as_text: bool) -> pl.Series:
+    column = _uncategorized(column)
+    try:
+        table: pl.DataFrame = pl.from_pandas(column.to_frame("own"))
+    except (ValueError, TypeError, pl.exceptions.PolarsError) as error:
+        if mixed_as_text:
+            return _from_pandas(column.map(str, na_action="ignore"), False)
+        raise InputError(
+            f"A column that is evaluated mixes types: {error}. Give it one type with astype."
+        ) from None
+    return table.to_series()
