@@ -2,7 +2,6 @@
 
 import multiprocessing
 import sys
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -97,7 +96,7 @@ def test_parts_with_other_categories_are_still_read(tmp_path):
         ",0,1\n0,8,2\n1,3,7\nOverall,11,9\n",
     ],
 )
-def test_totals_by_any_name(text, write):
+def test_totals_by_other_names(text, write):
     found = cells(od.from_matrix(write(text), rows="actual"))
     assert found == {(0, 0): 8, (0, 1): 2, (1, 0): 3, (1, 1): 7}
     assert {type(label) for pair in found for label in pair} == {int}
@@ -109,7 +108,8 @@ def test_totals_by_any_name(text, write):
         (",a,b,Recall\na,8,2,80\nb,3,7,70\n", "named like a metric", "Recall"),
         (",Total,a,b\na,10,8,2\nb,10,3,7\n", "named like a metric", "Total"),
         (",a,b\na,8,2\nb,3,7\nPrecision (%),73,78\n", "named like a metric", "Precision (%)"),
-        (",a,b,c\na,8,2,10\nb,3,7,10\nc,1,1,2\n", "only on that axis", "c"),
+        (",a,b,c\na,8,2,10\nb,3,7,10\nc,1,1,2\n", "sum of the others", "c"),
+        (",a,b,c\na,1,0,1\nb,0,1,1\nc,1,1,2\n", "sum of the others", "c"),
     ],
 )
 def test_a_line_that_may_be_no_class(text, cause, third, write):
@@ -172,9 +172,7 @@ def test_a_repeated_key(write):
 def test_columns_for_classes_in_a_file_sorted_by_class(write):
     rows = ["cat,.8,.1,.1,x"] * 10_001 + ["dog,.1,.8,.1,x", "elk,.1,.1,.8,x"]
     assert od.evaluate(data=write(lines("label,cat,dog,elk,note", *rows))).roc_auc.value == 1
-    with suppress(od.InputError):  # An engine may ask, but does not lose the scores.
-        ev = od.evaluate(data=pl.scan_csv("p.csv").with_columns(pred=pl.lit("cat")))
-        assert "roc_auc" in ev.to_dict()["metrics"]
+    assert od.evaluate(data=pl.scan_csv("p.csv").with_columns(pred=pl.lit("cat"))).roc_auc == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")

@@ -119,15 +119,7 @@ def choose(
         )
 
     def labels(whole: bool) -> list[Label]:
-        if whole and all_labels_in:
-            return all_labels_in(choice.actual[0])
-        if len(seen := labels_in(choice.actual[0])) == 1 and whole:
-            raise InputError(
-                f"The first rows of {source} are all {seen[0]!r}, so it is not clear which columns "
-                f"are named for classes. List them in {option('probabilities')}, or pass "
-                f"{option('scores', False)}."
-            )
-        return seen
+        return ((all_labels_in or labels_in) if whole else labels_in)(choice.actual[0])
 
     return choose_outputs(choice, columns, source, labels)
 

@@ -15,6 +15,7 @@ _MEASURE = re.compile(
     r"|[tf][pn]r|[pn]pv|err|error|errors|(error|hit|miss)?rate|percent|percentage|pct"
     r"|n|counts?|freq|frequency|samples|support|totals?|sum)(pct|percent)?"
 )
+_OTHER_TOTALS = {"overall", "n", "subtotal", "gesamt", "summe", "totale", "totaal", "合计"}
 _ALSO_CLASSES = ("all", "support")
 
 
@@ -45,7 +46,7 @@ def without_totals(table: Labelled, listed: Sequence[Any]) -> Labelled:
             )
         return table
 
-    def is_total(along: str, own: list[Any], other: list[Any], lines: Array) -> bool:
+    def is_total(along: str, own: list[Any], lines: Array) -> bool:
         label, summed = own[-1], ends_in_sums(lines)
         if len(own) < 2 or not isinstance(label, str):
             return False
@@ -57,16 +58,16 @@ def without_totals(table: Labelled, listed: Sequence[Any]) -> Labelled:
             return summed
         if label in listed or not (both or len(own) > 2):  # Two lines may be equal by chance.
             return False
-        if label in other and not both:
+        if label.strip().casefold() not in _OTHER_TOTALS:
             raise InputError(
-                f"The {along} {label!r} is the sum of the others, but only on that axis. If it is "
-                f"a total, correct or remove it; if it is a class, list it in {option('classes')}."
+                f"The {along} {label!r} is the sum of the others. If it is a total, remove it or "
+                f"call it Total; if it is a class, list it in {option('classes')}."
             )
         return True
 
     height, width = numbers.shape
-    height -= bool(side and is_total("row", side, top or side, numbers))
-    width -= bool(top and is_total("column", top, side or top, numbers.T))
+    height -= bool(side and is_total("row", side, numbers))
+    width -= bool(top and is_total("column", top, numbers.T))
     return Labelled(numbers[:height, :width], side and side[:height], top and top[:width])
 
 

@@ -29,8 +29,17 @@ def choose(scan: Scan, given: Choice) -> Choice:
         column = scan.first(name)
         return [] if column.dtype.is_nested() else [v for v in code(column).values if v is not None]
 
+    def all_labels_in(name: str) -> list[Label]:
+        query = Query({"label": Field(name)}, keys=["label"])
+        groups = scan.grouped(query, MOST_SCORE_COLUMNS) if labels_in(name) else None
+        return (
+            labels_in(name)
+            if groups is None
+            else [v for v in code(groups["label"]).values if v is not None]
+        )
+
     scan.peek(given.resolved(scan.columns, "the data").columns)  # In one look, if all are named.
-    choice = naming.choose(given, scan.columns, "the data", labels_in)
+    choice = naming.choose(given, scan.columns, "the data", labels_in, all_labels_in)
     for role in ("weights", "ids", "cluster"):
         if len(names := getattr(choice, role)) > 1:
             raise InputError(f"{option(role)} takes one column, not {len(names)}.")
