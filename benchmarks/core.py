@@ -48,7 +48,7 @@ def matrix_race(rows, classes, target, about="", **shape):
     actual, predicted = labels(rows, classes, **shape)
     tensors = torch.from_numpy(predicted), torch.from_numpy(actual)
     peers = {
-        "torchmetrics": lambda: tm.multiclass_confusion_matrix(
+        "torchmetrics" + ", checked" * (rows <= 1000): lambda: tm.multiclass_confusion_matrix(
             *tensors, classes, validate_args=rows <= 1000
         )
     }

@@ -1,5 +1,6 @@
 """Run a command, and turn whatever goes wrong into one message and an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -41,6 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> NoReturn:
     """The entry point, for a process that does one job and ends."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin while Polars reads.
+    gc.set_threshold(200_000)  # Imports make many objects and no garbage.
     try:
         from offdiag.kernels.runtime import postpone_compiling
 

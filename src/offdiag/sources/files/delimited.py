@@ -15,6 +15,7 @@ from offdiag.sources.files.origin import Origin
 from offdiag.sources.files.records import SAMPLED_LINES, Record, is_markup, is_rule, records
 from offdiag.sources.files.table import (
     BATCH_ROWS,
+    PEEKED_ROWS,
     Table,
     chosen,
     distinct_names,
@@ -111,7 +112,7 @@ class Delimited(Table):
             glob=False,
         )
         parsed, doubtful = 0, False
-        for batch in [scan.collect()] if self._small else scan.collect_batches(chunk_size=rows):
+        for batch in [scan.collect()] if self._small else _in_batches(scan, rows):
             parsed += len(batch)
             if batch.to_series(-1).has_nulls():
                 batch = batch.filter(~pl.all_horizontal(pl.all().is_null()))
@@ -191,3 +192,11 @@ def _swallows_rows(cells: list[str]) -> bool:
     """TSV is often written without quoting, so that a quote in the text is taken to open a cell."""
     lines = "\t".join(cells).split("\n")
     return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
+
+
+def _in_batches(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """Polars reads far ahead of a batch, which is wasted on a look at the first rows."""
+    if rows <= PEEKED_ROWS:
+        yield scan.head(rows).collect()
+        scan = scan.slice(rows)
+    yield from scan.collect_batches(chunk_size=rows)

@@ -150,7 +150,8 @@ class FileScan(Scan):
             name: np.arange(done, done + len(batch)) if name == POSITION else read(field)
             for name, field in query.fields.items()
         }
-        return pl.DataFrame(columns).fill_nan(None)
+        frame = pl.DataFrame(columns)
+        return frame.fill_nan(None) if any(kind.is_float() for kind in frame.dtypes) else frame
 
 
 def _prepared(fields: pl.DataFrame, query: Query) -> pl.LazyFrame:
