@@ -3,7 +3,7 @@
 import pytest
 
 import offdiag as od
-from offdiag.sources.device import device_cells
+from offdiag.sources.precounted import device_cells
 
 pytestmark = pytest.mark.heavy
 

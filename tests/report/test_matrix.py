@@ -69,3 +69,12 @@ def test_a_data_frame_keeps_labels_and_axes():
         1,
         0,
     )
+
+
+@given(st.integers(0, 1000), st.sampled_from([2, 5]), st.sampled_from([{}, {"ignore": 255}]))
+def test_label_maps_counted_first_give_the_same(seed, classes, options):
+    rng = np.random.default_rng(seed)
+    actual, predicted = rng.integers(0, classes, (2, 3, 4, 4))
+    actual[0, 0, 0] = 255
+    expected = od.evaluate(actual, predicted, **options).matrix
+    assert od.confusion_matrix(actual.astype(np.uint8), predicted, **options) == expected

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from offdiag.sources.counting import count_directly
-from offdiag.sources.device import device_cells, on_accelerator
+from offdiag.sources.precounted import device_cells, host_cells, on_accelerator
 from offdiag.tally.matrix import ConfusionMatrix
 
 
@@ -19,16 +17,16 @@ def confusion_matrix(actual: Any = None, predicted: Any = None, **options: Any) 
     >>> od.confusion_matrix([0, 1, 1], [0, 1, 0]).tolist()
     [[1, 0], [1, 1]]
     """
+    count = device_cells if on_accelerator(predicted) else host_cells
     if (
-        type(predicted) is not np.ndarray
-        and on_accelerator(predicted)
-        and (cells := device_cells(actual, predicted, options))
+        count is host_cells
+        and not options
+        and (matrix := count_directly(actual, predicted)) is not None
     ):
+        return matrix
+    if cells := count(actual, predicted, options):
         actual, predicted, counts = cells
         options |= {"weights": counts, "weights_are": "counts"}
-    matrix = None if options else count_directly(actual, predicted)
-    if matrix is not None:
-        return matrix
     from offdiag.api.entry import evaluate
 
     return evaluate(actual, predicted, **options).matrix

@@ -5,8 +5,8 @@ from math import inf
 from typing import Any
 
 from offdiag.kernels.runtime import SMALL, worth_compiling
-from offdiag.sources.device import on_accelerator
 from offdiag.sources.inputs import Reading
+from offdiag.sources.precounted import on_accelerator
 from offdiag.tally.rows import Scores
 from offdiag.tally.sketch import MOST_SCORES
 from offdiag.training.batches import Batch, BatchReader, Settings, size_of

@@ -1,9 +1,16 @@
-"""Count tensors on the accelerator that holds them, so that only the cells cross to the host."""
+"""Count pairs of labels where they lie, so that only the cells need checking and moving.
+
+Each function gives the actual label, predicted label and count of every cell, or None if the input
+must take the general way.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from offdiag.sources.containers import is_a
+import numpy as np
+
+from offdiag.sources.containers import is_a, to_array
+from offdiag.sources.counting import count_directly
 from offdiag.types import Array
 
 MOST_CELLS = 1 << 24
@@ -11,15 +18,12 @@ _PER_CELL = {"ignore", "names", "multilabel"}  # Options that mean the same for 
 
 
 def on_accelerator(value: Any) -> bool:
-    return is_a(value, "torch", "Tensor") and not value.is_cpu
+    return type(value) is not np.ndarray and is_a(value, "torch", "Tensor") and not value.is_cpu
 
 
 def device_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> list[Array] | None:
-    """The actual label, predicted label and count of each cell; None if the host must decide.
-
-    `predicted` holds labels, or scores with the classes along its second axis.
-    """
-    if not _are_labels(actual) or options.keys() - _PER_CELL or options.get("multilabel"):
+    """On the accelerator. `predicted` holds labels, or scores with classes on its second axis."""
+    if not _are_labels(actual) or not _apply_to_cells(options):
         return None
     actual, classes = actual.to(predicted.device), None
     if predicted.is_floating_point() and _has_class_axis(predicted.shape, actual.shape):
@@ -30,8 +34,7 @@ def device_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> lis
         return None
     ends = [int(end) for side in (actual, predicted) for end in side.aminmax()]
     low, width = min(ends), max(ends) - min(ends) + 1
-    could_be_sets = actual.ndim > 1 and ends[1] <= 1 and options.get("multilabel") is None
-    if could_be_sets or width**2 > MOST_CELLS or abs(low) > MOST_CELLS:
+    if _could_be_sets(actual, ends[1], options) or max(width**2, abs(low)) > MOST_CELLS:
         return None
     table = (
         ((actual.int() - low) * width + predicted - low).reshape(-1).bincount().numpy(force=True)
@@ -40,6 +43,33 @@ def device_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> lis
     cells = [keys // width + low, keys % width + low, table[keys]]
     unscored = set(cells[0].tolist()) - set(range(classes)) if classes else set()
     return cells if not unscored or [options.get("ignore")] == list(unscored) else None
+
+
+def host_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> list[Array] | None:
+    """For label maps in arrays or tensors."""
+    arrays = all(type(side) is np.ndarray or _are_labels(side) for side in (actual, predicted))
+    if (
+        not arrays
+        or actual.ndim < 2
+        or actual.shape != predicted.shape
+        or not _apply_to_cells(options)
+    ):
+        return None
+    matrix = count_directly(*(to_array(side).reshape(-1) for side in (actual, predicted)))
+    if matrix is None:
+        return None
+    first, second, counts = matrix.cells
+    labels = np.array(matrix.labels)
+    unclear = _could_be_sets(actual, labels[first[-1]], options)
+    return None if unclear else [labels[first], labels[second], counts]
+
+
+def _apply_to_cells(options: Mapping[str, Any]) -> bool:
+    return not (options.keys() - _PER_CELL or options.get("multilabel"))
+
+
+def _could_be_sets(actual: Any, highest: int, options: Mapping[str, Any]) -> bool:
+    return actual.ndim > 1 and highest <= 1 and options.get("multilabel") is None
 
 
 def _are_labels(value: Any) -> bool:
