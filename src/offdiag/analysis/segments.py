@@ -59,15 +59,10 @@ class Segmentation:
         rows, codes = self.rows, self.column.codes
         if rows.scores is None and rows.cluster is None and not rows.multilabel:
             actual, predicted, codes, pairs = self._cells
-            repeats = (
-                cells_by_group(
-                    replace(rows, weights=rows.repeats, squares=None),
-                    self.column.codes,
-                    len(self.sizes),
-                )[3]
-                if rows.squares is not None
-                else pairs
-            )
+            repeats = pairs
+            if rows.squares is not None:
+                unweighted = replace(rows, weights=rows.repeats, squares=None)
+                repeats = cells_by_group(unweighted, self.column.codes, len(self.sizes))[3]
             counted = repeats.totals[repeats.keys.searchsorted(pairs.keys)]
             rows = Rows(rows.labels, actual, predicted, None, pairs.totals, pairs.squares, counted)
         return [self.evidence.of(rows.take(at)) for at in members(codes, len(self.sizes))]

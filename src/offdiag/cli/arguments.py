@@ -2,11 +2,12 @@
 
 import re
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from offdiag import __version__
+from offdiag.cli import options
 from offdiag.errors import InputError
 from offdiag.wording import suggestion
 
@@ -18,133 +19,12 @@ class Parser(ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}.{near} See `{self.prog} --help`.")
 
 
-def share(text: str) -> float:
-    """A number, which may be typed as a percentage."""
-    return float(f"{text[:-1]}e-2") if text.endswith("%") else float(text)
-
-
-def count(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
-
-
-def _columns(parser: Parser) -> None:
-    add = parser.add_argument_group(
-        "columns",
-        "By name or by position from 1; separate several with commas. Usual names are found "
-        "without these.",
-    ).add_argument
-    for flag, about in {
-        "actual": "the true labels",
-        "predicted": "the predicted labels",
-        "probabilities": "of the positive class, or one column for each class",
-        "logits": "raw outputs, before softmax or sigmoid",
-        "scores": "numbers that only rank",
-        "confidence": "the probability of the predicted class",
-        "weights": "how much each row matters",
-        "id": "what identifies a row",
-        "cluster": "what rows share, such as a patient or a site",
-    }.items():
-        add(
-            f"--{flag}",
-            *["--ids"] * (flag == "id"),
-            metavar="COL",
-            help=about,
-            dest="ids" if flag == "id" else flag,
-        )
-    add("--no-scores", action="store_true", help="report on the labels alone")
-    add = parser.add_argument_group("reading").add_argument
-    add("--truth", metavar="FILE", help="a second file with the true labels")
-    add("--ignore", metavar="LABELS", help="leave out the rows with these true labels")
-    add("--missing", choices=["drop", "wrong"], help="what to do about missing values")
-    add("--multilabel", action=BooleanOptionalAction, help="each row has a set of labels")
-    add(
-        "--weights-are",
-        choices=["sampling", "counts"],
-        default="sampling",
-        help="default: sampling",
-    )
-    add("--header", action=BooleanOptionalAction, help="whether the file starts with column names")
-    add("--ignore-case", action="store_true", help="Cat and cat are one class")
-    add("--match-case", action="store_true", help="Cat and cat are two classes")
-    _file_options(add)
-
-
-def _file_options(add: Callable[..., Any]) -> None:
-    add("--sheet", help="the sheet of a workbook, by name or position")
-    add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
-
-
-def _judging(parser: Parser, threshold: bool = True) -> None:
-    add = parser.add_argument_group("judging").add_argument
-    add("--positive", metavar="LABEL", help="the positive class")
-    add("--classes", metavar="LABELS", help="the classes, in order")
-    add("--names", metavar="FILE|NAMES", help="the classes' names")
-    if threshold:
-        add(
-            "--threshold",
-            type=share,
-            metavar="T",
-            help="predict the positive class where score >= T",
-        )
-    add("--cost", "--costs", dest="costs", metavar="fp=1,fn=10|FILE", help="what the errors cost")
-    add(
-        "--prevalence",
-        metavar="SHARE",
-        help="the positive class's share in use, or LABEL=SHARE,...",
-    )
-    add(
-        "--metric",
-        "--metrics",
-        dest="metrics",
-        action="append",
-        metavar="NAME",
-        help="add a metric, or all; may be repeated",
-    )
-    add("--level", type=share, default=0.95, help="of the intervals (default: 0.95)")
-
-
-def _segments(parser: Parser) -> None:
-    add = parser.add_argument_group("segments").add_argument
-    add("--by", metavar="COL", action="append", help="break the result down by these columns")
-    add("--bins", metavar="N|EDGES", help="how to cut a numeric column; 0 keeps its values")
-
-
-def _output(parser: Parser, page: bool = True) -> None:
-    add = parser.add_argument_group("output").add_argument
-    add(
-        "--format",
-        choices=["text", "json", "markdown", "csv"],
-        help="of standard output (default: text)",
-    )
-    kinds = ".html, .json, .md, .csv, .png, .svg or .pdf" if page else ".json, .md or .csv"
-    add("-o", "--output", action="append", metavar="FILE", help=f"write {kinds}; may be repeated")
-
-
-def _page(parser: Parser) -> None:
-    add = parser.add_argument_group("page and pictures").add_argument
-    add("--show", metavar="COL", help="put these columns of the mistakes in the page")
-    add(
-        "--images", metavar="COL|FILE", help="a column of image paths, or an .npy or .npz of images"
-    )
-    add("--examples", type=int, metavar="N", help="how many rows of each cell it holds; may be 0")
-    add("--title", help="of the page")
-    add("--plot", metavar="NAME", help="which plot a picture shows (default: matrix)")
-
-
-def _files(
-    parser: Parser, about: str = "CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input"
-) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help=about)
-
-
 def _report(parser: Parser) -> None:
-    _files(
+    options.files(
         parser,
         "predictions (CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input) or saved results",
     )
-    for group in (_columns, _judging, _segments, _output, _page):
+    for group in (options.columns, options.judging, options.segments, options.output, options.page):
         group(parser)
 
 
@@ -153,26 +33,31 @@ def _matrix(parser: Parser) -> None:
         "counts", metavar="FILE|COUNTS", help='a saved matrix, or rows such as "3 2; 1 4"'
     )
     parser.add_argument("--rows", choices=["actual", "predicted"], help="which class the rows are")
-    _file_options(parser.add_argument)
-    _judging(parser, threshold=False)
-    _output(parser)
+    options.file_options(parser.add_argument)
+    options.judging(parser, threshold=False)
+    options.output(parser)
 
 
 def _errors(parser: Parser) -> None:
-    _files(parser)
+    options.files(parser)
     add = parser.add_argument
     add("--of", metavar="LABEL", help="only rows of this actual class")
     add("--as", dest="taken_for", metavar="LABEL", help="only rows predicted as this class")
     add("--label-errors", action="store_true", help="rank the rows whose label is probably wrong")
     add("--show", metavar="COL", help="the other columns to show (default: all)")
-    add("--limit", type=count, metavar="N", help="how many rows (default: 20 as text, else all)")
-    _columns(parser)
-    _judging(parser)
-    _output(parser, page=False)
+    add(
+        "--limit",
+        type=options.count,
+        metavar="N",
+        help="how many rows (default: 20 as text, else all)",
+    )
+    options.columns(parser)
+    options.judging(parser)
+    options.output(parser, page=False)
 
 
 def _threshold(parser: Parser) -> None:
-    _files(parser)
+    options.files(parser)
     add = parser.add_argument
     add("--maximize", metavar="METRIC", help="such as f1 or mcc")
     add(
@@ -183,18 +68,20 @@ def _threshold(parser: Parser) -> None:
         action="store_true",
         help="a limit on misses or false positives must hold on new data",
     )
-    _columns(parser)
-    _judging(parser, threshold=False)
-    for group in (_segments, _output, _page):
+    options.columns(parser)
+    options.judging(parser, threshold=False)
+    for group in (options.segments, options.output, options.page):
         group(parser)
 
 
 def _compare(parser: Parser) -> None:
-    _files(parser, "the old model's predictions, then the new one's; or one file with --versus")
+    options.files(
+        parser, "the old model's predictions, then the new one's; or one file with --versus"
+    )
     parser.add_argument(
         "--versus", action="append", metavar="COL", help="another model's column; may be repeated"
     )
-    for group in (_columns, _judging, _output, _page):
+    for group in (options.columns, options.judging, options.output, options.page):
         group(parser)
 
 
@@ -211,28 +98,28 @@ def _check(parser: Parser) -> None:
         "--confident", action="store_true", help="the whole interval must pass; exit 3 if undecided"
     )
     add("--against", metavar="OLD", help="also fail if worse than this earlier result")
-    add("--margin", type=share, default=0.0, help="how much worse is allowed (default: 0)")
-    _columns(parser)
-    _judging(parser)
-    _output(parser, page=False)
+    add("--margin", type=options.share, default=0.0, help="how much worse is allowed (default: 0)")
+    options.columns(parser)
+    options.judging(parser)
+    options.output(parser, page=False)
 
 
 def _history(parser: Parser) -> None:
     parser.add_argument(
         "log", metavar="LOG", help="of Keras, Lightning, Hugging Face, Ultralytics or TensorBoard"
     )
-    _output(parser)
+    options.output(parser)
 
 
 def _metrics(parser: Parser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these metrics")
-    _output(parser, page=False)
+    options.output(parser, page=False)
 
 
 class Command(NamedTuple):
     about: str
     example: str
-    options: Callable[[Parser], None]
+    declare: Callable[[Parser], None]
 
 
 COMMANDS = {
@@ -292,7 +179,7 @@ def parse(arguments: Sequence[str]) -> tuple[str, Namespace]:
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    command.options(parser)
+    command.declare(parser)
     places = [
         str(action.metavar) + "..." * (action.nargs in ("+", "*"))
         for action in parser._get_positional_actions()

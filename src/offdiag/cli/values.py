@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 from typing import Any
 
-from offdiag.cli.arguments import share
+from offdiag.cli.options import share
 from offdiag.errors import InputError
 
 _AS_TYPED = [

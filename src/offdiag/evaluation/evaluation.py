@@ -205,7 +205,8 @@ class Evaluation(Described):
         the intervals. See `held_out` and `near_best` on the result.
         """
         from offdiag.analysis.conditions import parse_conditions
-        from offdiag.analysis.thresholds import choose, make_goal
+        from offdiag.analysis.goals import make_goal
+        from offdiag.analysis.thresholds import choose
 
         evidence = changes.against_the_rest(self._evidence, positive)
         evidence = evidence if costs is None else changes.with_costs(evidence, costs)
