@@ -132,7 +132,7 @@ def test_the_command_writes_each_format(cli, tmp_path):
         (lambda plot: plot.matrix(ax=[]), "one Matplotlib Axes"),
         (lambda plot: plot.classes("kappa"), "metrics of each class"),
         (lambda plot: plot.classes(most=0), "whole number from 1"),
-        (lambda plot: plot.roc(), "needs the scores"),
+        (lambda plot: plot.roc(), "needs probabilities="),
         (lambda plot: plot.segments(), "no segments"),
         (lambda plot: plot.gallery(), "needs images="),
     ],
