@@ -14,7 +14,7 @@ def amount(value: float) -> str:
 
 def counted(number: float, noun: str) -> str:
     """A number with its noun: 1 row, 2 rows, 3 classes."""
-    ending = "" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s"
+    ending = "" if number == 1 else "es" if noun.endswith(("s", "tch")) else "s"
     return f"{amount(number)} {noun}{ending}"
 
 

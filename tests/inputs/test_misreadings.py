@@ -263,3 +263,88 @@ def test_whole_numbers_that_floats_cannot_tell_apart(write):
     assert "2**53" in refusal([0, 1], scores=np.array(close))
     assert "2**53" in refusal(data=write("label,score\n0,{}\n1,{}\n".format(*close)))
     assert od.evaluate([0, 1], scores=[2**60, 2**61]).roc_auc.value == 1
+
+
+@pytest.mark.parametrize("truth", ["cat/dog/dog/emu", "cat/dog/dog/cat"])
+def test_a_first_word_that_may_be_a_label(truth, write):
+    files = {
+        "data": write("cat\ndog\ndog\ndog\n"),
+        "truth": write(lines(*truth.split("/")), "t.csv"),
+    }
+    assert "label or a header" in refusal(**files)
+    assert od.evaluate(**files, header=False).accuracy == 3 / 4
+
+
+def test_a_word_that_never_recurs_heads_a_long_column(write):
+    text = lines("species", *["cat", "dog"] * 15)
+    assert od.evaluate(data=write(text), truth=write(text, "t.csv")).rows == 30
+
+
+@pytest.mark.parametrize("text", ["cat,cat/dog,cat/dog,dog", "cat,dog/dog,cat/cat,dog"])
+def test_positions_do_not_make_a_row_a_header(text, write):
+    assert "looks like data" in refusal(actual=1, predicted=2, data=write(lines(*text.split("/"))))
+
+
+@pytest.mark.parametrize(
+    ("rows", "footer"),
+    [
+        (["x,cat,dog", "y,dog,dog"], ",Total,20"),
+        (["x,cat,dog", "y,dog,dog"], ",Accuracy,50%"),
+        (["x,1,1", "y,0,1"], ",10,20"),
+        (["x,1,1", "y,0,1"], "Count,20,20"),
+        (["x,1,1", "y,0,1"], "Gesamt,10,20"),
+    ],
+)
+def test_more_footers(rows, footer, write):
+    assert "last row" in refusal(data=write(lines("note,label,pred", *rows * 10, footer)))
+
+
+def test_a_last_row_of_text_may_say_average(write):
+    assert (
+        od.evaluate(
+            data=write(lines("review,gold,pred", "great,5,5", "bad,1,2", "average,3,3"))
+        ).rows
+        == 3
+    )
+
+
+def test_totals_that_come_first(write):
+    text = lines(",All,cat,dog", "All,20,11,9", "cat,10,8,2", "dog,10,3,7")
+    assert od.from_matrix(write(text), rows="actual").matrix.tolist() == [[8, 2], [3, 7]]
+
+
+def test_listed_classes_settle_that_sums_are_chance():
+    assert od.from_matrix("1 0 1; 0 1 1; 1 1 2", rows="actual", classes=list("abc")).rows == 8
+
+
+def test_the_predicted_class_s_score_in_percent(write):
+    text = lines("label,pred,score", "1,1,99", "0,0,98", "1,1,91", "0,0,95")
+    assert "confidence" in refusal(data=write(text))
+
+
+def test_semicolons_suggest_decimal_commas(write):
+    ev = od.evaluate(
+        data=write(lines("label;logit;w", "1;2,125;1,250", "0;1,250;3,750")), weights="w"
+    )
+    assert (ev.matrix.total, ev.at_threshold(2).accuracy) == (5, 1)
+
+
+@pytest.mark.parametrize("name", ["y_pred_proba", "y_pred_score", "predict_proba", "prob_pos"])
+@pytest.mark.parametrize("predicted", [{}, {"pred": [0, 1, 1]}])
+def test_more_names_of_scores(name, predicted):
+    assert od.evaluate(data={"y_true": [0, 1, 0], name: [0.1, 0.9, 0.6], **predicted}).roc_auc == 1
+
+
+@pytest.mark.parametrize("key", ["patient_id", "PassengerId", "customerID"])
+def test_a_shared_column_named_as_an_id_joins(key, write):
+    truth = write(lines(f"{key},Survived", "1,0", "2,1", "3,1"), "t.csv")
+    assert (
+        od.evaluate(data=write(lines(f"{key},Survived", "3,1", "1,0", "2,1")), truth=truth).accuracy
+        == 1
+    )
+
+
+def test_rows_without_labels_count_as_in_scikit_learn():
+    ev = od.evaluate([[1, 0], [0, 0], [1, 1]], [[0, 1], [0, 0], [1, 1]], multilabel=True)
+    assert ev.samples_f1 == 1 / 3
+    assert any("samples F1 is 0.500" in finding.message for finding in ev.findings)

@@ -206,7 +206,7 @@ def test_numbers_as_they_are_written(weights, write):
 
 @pytest.mark.parametrize("weights", [("2", "1,250"), ("0.5", "0,5"), ("2", "(3)"), ("2", "c. 3")])
 def test_unclear_numbers_are_refused_with_their_line(weights, write):
-    path = write("actual;predicted;w\na;a;{}\na;b;{}\n".format(*weights))
+    path = write("actual|predicted|w\na|a|{}\na|b|{}\n".format(*weights))
     assert f"{weights[1]!r} at line 3" in refusal(data=path, weights="w")
 
 

@@ -178,3 +178,12 @@ def test_damaged_events_give_what_is_whole_or_an_input_error(tmp_path):
             assert all(
                 step == value for step, value in od.read_history(file).series["loss"].items()
             )
+
+
+def test_a_bare_accuracy_beside_named_losses_is_of_validation():
+    log = {
+        "train_loss": [0.9, 0.6, 0.4],
+        "valid_loss": [0.8, 0.6, 0.5],
+        "accuracy": [0.6, 0.8, 0.7],
+    }
+    assert od.read_history(log).best_accuracy_epoch == 1

@@ -45,7 +45,9 @@ def pooled_chance_accuracy(c: Counts) -> Array:
     return 1 - _pooled_mismatch(c)
 
 
-@metric("overall", "kappa_unbiased", title="Scott's pi", range=(-1, 1), undefined=ONE_CLASS)
+@metric(
+    "overall", "kappa_unbiased", "scotts_pi", title="Scott's pi", range=(-1, 1), undefined=ONE_CLASS
+)
 def scott_pi(c: Counts) -> Array:
     """Agreement beyond chance, where both sides draw from one pooled mix of classes."""
     return beyond_chance(c, _pooled_mismatch(c))

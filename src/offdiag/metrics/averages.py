@@ -15,7 +15,7 @@ AVERAGES = {
     "weighted": "The mean of {} over the classes, weighted by their rows.",
     "micro": "The {} of all classes' counts pooled.",
     "worst": "The worst {} of any class.",
-    "samples": "The mean over multi-label rows of each row's {}.",
+    "samples": "The mean over multi-label rows of each row's {}, with 0/0 counted as 0.",
 }
 
 
@@ -68,8 +68,8 @@ def _average(how: str, base: Metric, counts: Counts) -> Array:
     classes = counts.classes
     values = base(classes)
     occurs = classes.actual + classes.predicted > 0
-    if how == "samples":  # Nothing to find and nothing claimed is a right answer.
-        return np.where(occurs, _undefined_as_worst(base, values), float(base.better != "lower"))
+    if how == "samples":
+        return _undefined_as_worst(base, values)
     if how == "worst":
         worst = np.fmax if base.better == "lower" else np.fmin
         if base.name == "precision":

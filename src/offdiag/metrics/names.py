@@ -13,7 +13,12 @@ from offdiag.wording import suggestion
 _EVERYDAY = ("per_class", "overall", "label_sets", "areas", "losses", "reliability")
 _RARE = ("diagnostic", "blends", "agreement", "association", "entropies", "amounts")
 _RANKING_AVERAGES = ("macro", "weighted", "micro", "worst")
-_SHORTHAND = {"miou": "macro_iou", "mean_iou": "macro_iou", "map": "macro_average_precision"}
+_SHORTHAND = {
+    "roc_auc_ovr": "macro_roc_auc",
+    "miou": "macro_iou",
+    "mean_iou": "macro_iou",
+    "map": "macro_average_precision",
+}
 
 
 @cache

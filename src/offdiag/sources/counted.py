@@ -12,7 +12,7 @@ from offdiag.sources.containers import column_names, is_a, to_array, to_numbers
 from offdiag.sources.extras import MOST_ROWS
 from offdiag.sources.grid_text import from_typed, is_typed
 from offdiag.sources.labelled import Labelled, rows_are, without_axis_words
-from offdiag.sources.margins import check_no_measures, without_totals
+from offdiag.sources.margins import check_no_measures, totals_last, without_totals
 from offdiag.tally.labels import positions
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array, Label
@@ -33,6 +33,7 @@ def counted_matrix(
     table = labelled_table(counts, file_options)
     table.check_rows(rows)
     listed = None if classes is None else as_list(classes)
+    table = totals_last(table, listed or [])
     check_no_measures(table, listed or [])
     _check_counts(table.numbers)
     table = without_totals(table, listed or [])

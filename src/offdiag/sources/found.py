@@ -140,7 +140,8 @@ def _parted_at_half(values: Any, predicted: Any) -> bool:
 
 def _overlap_above_half(values: Any, predicted: Any) -> bool:
     """Whether no threshold on these values could have given the predictions."""
-    if not (0.5 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 1.001):
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not (0.5 <= least <= most <= 1.001 or 50 <= least <= most <= 100):
         return False
     known = ~np.isnan(values)
     codes, values = code(predicted).codes[known], values[known]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from offdiag.errors import InputError, option
 from offdiag.sources.labelled import TOTAL, Labelled, ends_in_sums
 from offdiag.sources.vocabulary import squeezed
@@ -17,6 +19,24 @@ _MEASURE = re.compile(
 )
 _OTHER_TOTALS = {"overall", "n", "subtotal", "gesamt", "summe", "totale", "totaal", "合计"}
 _ALSO_CLASSES = ("all", "support")
+
+
+def totals_last(table: Labelled, listed: Sequence[Any]) -> Labelled:
+    """A total that both axes have is moved to their ends. Sorting puts pandas' All first."""
+    numbers, side, top, _ = table
+    if side is None or top is None:
+        return table
+    for label in set(side).intersection(top).difference(listed):
+        if TOTAL.fullmatch(str(label).strip()):
+            rows, columns = (
+                np.argsort([each == label for each in own], stable=True) for own in (side, top)
+            )
+            moved = numbers[rows][:, columns]
+            if ends_in_sums(moved) and ends_in_sums(moved.T):
+                return Labelled(
+                    moved, [side[i] for i in rows], [top[i] for i in columns], table.rows
+                )
+    return table
 
 
 def check_no_measures(table: Labelled, listed: Sequence[Any]) -> None:
@@ -39,10 +59,10 @@ def without_totals(table: Labelled, listed: Sequence[Any]) -> Labelled:
     numbers, side, top, _ = table
     both = ends_in_sums(numbers) and ends_in_sums(numbers.T) and max(numbers.shape) > 2
     if side is None and top is None:
-        if both and len(numbers) > 2 and numbers[-1, -1]:
+        if both and len(numbers) not in (1, 2, len(listed)) and numbers[-1, -1]:
             raise InputError(
                 "The last row and column of the matrix are the sums of the others. Leave them "
-                "out; or if they are a class, label the rows and the columns."
+                f"out; or if they are a class, list all the classes in {option('classes')}."
             )
         return table
 

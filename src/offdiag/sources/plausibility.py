@@ -14,6 +14,7 @@ from offdiag.wording import listing, quoted
 MOST_CLASSES = 1_000_000
 _MANY_CLASSES = 1000
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "subtotal", "overall"}
+_SUMMARIES |= {"count", "accuracy", "gesamt", "summe", "totale", "totaal", "合计"}
 
 Labels = Sequence[Label]
 

@@ -9,7 +9,8 @@ _THING = r"((y|label|class|category|target|value|tag)(id|idx|index|name)?)?"
 _TRUE = r"(true|truth|actual|gold|goldstandard|groundtruth|gt)"
 _PERHAPS_TRUE = r"(obs|observed|reference|ref|expected|real)"
 _PREDICTED = r"(pred|predict|predicted|prediction|estimate|guess|hyp|hypothesis)"
-_PROBABILITY = r"(?:(?:pred|predicted|y|class)[ _.-]?)?(?:probability|probabilities|probas?|probs?)"
+_OF_THE_MODEL = r"(?:y[ _.-]?)?(?:(?:pred|predict|predicted|prediction|class)[ _.-]?)?"
+_PROBABILITY = rf"{_OF_THE_MODEL}(?:probability|probabilities|probas?|probs?)"
 ACTUAL_WORDS, PREDICTED_WORDS = f"{_TRUE}|{_PERHAPS_TRUE}", _PREDICTED
 
 NAMES = {
@@ -23,13 +24,13 @@ NAMES = {
         rf"(model)?({_THING}{_PREDICTED}|{_PREDICTED}{_THING})s?|yhat",
         r"(pred|predicted)(id|idx|index|name)s?",
     ],
-    "probabilities": [_PROBABILITY],
+    "probabilities": [_PROBABILITY, rf"({_PROBABILITY}|p)(pos|positive)(class)?"],
     "logits": [r"logits?"],
     "confidence": [
         r"(pred|prediction|predicted|max|top1?)?(conf|confidence)(score)?"
         r"|(max|top1?)(prob|proba|probability)"
     ],
-    "scores": [r"(y|pred|prediction|decision)?scores?|decisionfunction"],
+    "scores": [rf"({_OF_THE_MODEL}|decision)scores?|decisionfunction"],
     "ids": [
         r"id",
         r"(row|sample|example|image|img|item|record|doc|document|instance|u|uu|gu)id",

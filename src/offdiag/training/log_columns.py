@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from offdiag.errors import InputError
 from offdiag.training.curves import TITLES, Curves, Points, tidy
-from offdiag.training.log_names import Meaning, counter, meaning
+from offdiag.training.log_names import Meaning, counter, meaning, stage_in
 from offdiag.wording import counted, listing, quoted
 
 Column = Sequence[float | None]
@@ -72,6 +72,11 @@ def _chosen(log: Logged) -> dict[Meaning, str]:
             f"{log.name} has no values of loss or accuracy. They need names such as loss, "
             f"val_loss or eval_accuracy, and it has {quoted(log.columns) or 'none'}."
         )
+    # Beside "train_loss" and "valid_loss", as fastai writes, a bare "accuracy" is of validation.
+    stated = {key[1] for key, (_, name) in best.items() if key[0] == "loss" and stage_in(name)}
+    bare, key = best.get(("accuracy", "train", "")), ("accuracy", "validation", "")
+    if bare and not stage_in(bare[1]) and {"train", "validation"} <= stated and key not in best:
+        best["accuracy", "train", ""] = bare[0]._replace(stage="validation"), bare[1]
     return dict(sorted(best.values(), key=lambda pair: list(log.columns).index(pair[1])))
 
 

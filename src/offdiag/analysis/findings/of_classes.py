@@ -151,6 +151,20 @@ def one_class(evidence: Evidence) -> str:
     return f"Every row is actually {_commonest(evidence)}, so nothing shows how others would fare."
 
 
+@finding("note", lambda evidence: evidence.label_sets)
+def rows_without_labels(evidence: Evidence) -> str | None:
+    tally = evidence.label_sets
+    assert tally is not None
+    share = np.average(~tally.patterns.any(axis=0), weights=tally.pattern_weights[0])
+    if not 0 < share < 1:
+        return None
+    others = estimate(evidence, "samples_f1").value / (1 - share)
+    return (
+        f"{percent(share)} of the rows have no label, actual or predicted. They count as 0 in the "
+        f"per-sample averages, as in scikit-learn. Over the others, samples F1 is {figure(others)}."
+    )
+
+
 @finding("note", _sample)
 def too_few_rows(evidence: Evidence) -> str | None:
     assert evidence.sample is not None

@@ -51,10 +51,13 @@ def holds_lists(column: pl.Series) -> bool:
     return nested and (len(cell) > 1 or (isinstance(cell, pl.Series) and cell.dtype.is_nested()))
 
 
-def numbers(column: pl.Series, place: Place, mark: str | None = None) -> Array:
+def numbers(
+    column: pl.Series, place: Place, mark: str | None = None, likely: str | None = None
+) -> Array:
     """A column as floats, with NaN for a missing cell. Any other text is refused.
 
-    `mark` is the decimal mark of a longer column, of which this is a part.
+    `mark` is the decimal mark of a longer column, of which this is a part, and `likely` the
+    one to take if no cell tells.
     """
     if column.dtype.is_nested():
         table = number_table(column, place)[0]
@@ -67,7 +70,7 @@ def numbers(column: pl.Series, place: Place, mark: str | None = None) -> Array:
         column = as_text(column)
         values = column.cast(pl.Float64, strict=False)
         if mark == "," or values.null_count() > column.null_count():
-            mark = mark or told_mark(column.head(100)) or decimal_mark([column], place)
+            mark = mark or told_mark(column.head(100)) or decimal_mark([column], place, likely)
             values = _tidied_numbers(column, place, mark)
     floats = values.to_numpy()
     if not column.dtype.is_float() and (huge := np.abs(floats) >= LARGEST_EXACT).any():
@@ -97,7 +100,7 @@ def told_mark(text: pl.Series) -> str | None:
     return None if telling.is_empty() else "," if point[telling[0]] else "."
 
 
-def decimal_mark(parts: Iterable[pl.Series], place: Place) -> str:
+def decimal_mark(parts: Iterable[pl.Series], place: Place, likely: str | None) -> str:
     """One for a whole column, whose parts are read only until a cell tells."""
     done, doubt = 0, None
     for text in map(as_text, parts):
@@ -107,10 +110,12 @@ def decimal_mark(parts: Iterable[pl.Series], place: Place) -> str:
             doubt = _refusal(
                 text, unclear, place, "where decimals or thousands could be meant", done
             )
+        if unnamed(text).str.contains(".", literal=True).any():
+            likely = None  # With both marks in the column, either could be the decimal one.
         done += len(text)
-    if doubt:
+    if doubt and not likely:
         raise doubt
-    return "."
+    return likely if doubt and likely else "."
 
 
 def _tidied_numbers(text: pl.Series, place: Place, mark: str) -> pl.Series:

@@ -46,6 +46,7 @@ class Delimited(Table):
         if not top:
             raise InputError(f"{origin.name} is empty: it has no header and no rows.")
         self._header: list[str] = []
+        self.likely_mark = "," if separator == ";" else None
         self._small = origin.stamp[0] <= WHOLE_BYTES // (20 if origin.gzipped else 1)
         if origin.options.header is False:
             self._first_line, self.columns = top[0][0], numbered_names(len(top[0][1]))

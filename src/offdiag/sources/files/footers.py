@@ -10,8 +10,10 @@ from offdiag.sources.files.delimited import Delimited
 from offdiag.sources.files.table import Table, chosen
 from offdiag.sources.plausibility import is_summary
 from offdiag.tally.labels import as_number
+from offdiag.wording import quoted
 
 MOST_FOOTERS = 3
+FEWEST_SUMMED = 5
 
 
 def checked_batches(
@@ -24,32 +26,55 @@ def checked_batches(
         done += len(batch)
         rows = batch.tail(MOST_FOOTERS).to_dicts()
         for row, cells in enumerate(rows, done - len(rows)):
-            if word := _footer_word(cells, table.head.head(row), labels):
+            if _is_footer(cells, table.head.head(row), labels):
                 raise InputError(
-                    f"The row with {word!r} at {table.place(row)} looks like a spreadsheet's last "
-                    "row, not like data. Remove it."
+                    f"The row with {quoted(filter(None, cells.values()), 3)} at {table.place(row)} "
+                    "looks like a spreadsheet's last row, not like data. Remove it; or if it is "
+                    "data, move it up."
                 )
         yield chosen(batch, columns)
 
 
-def _footer_word(cells: dict[str, Any], above: pl.DataFrame, labels: Sequence[str]) -> str | None:
-    """The word counts if it stands among numbers, or beside a number that is no row's label."""
-    for name, word in cells.items():
-        if name in labels or not isinstance(word, str) or not is_summary(word):
-            continue
-        others = _texts(above[name])
-        own = {label: str(cells[label]) for label in labels if cells[label] is not None}
-        if word in others or not own or not all(map(_is_number, own.values())):
-            continue
-        among_numbers = others and all(map(_is_number, others))
-        if among_numbers or any(text not in _texts(above[label]) for label, text in own.items()):
-            return word
-    return None
+def _is_footer(cells: dict[str, Any], above: pl.DataFrame, labels: Sequence[str]) -> bool:
+    """A new word such as Total among numbers, or beside a number that could be no label."""
+    words = [name for name, cell in cells.items() if isinstance(cell, str) and is_summary(cell)]
+    words = [name for name in words if cells[name] not in above[name].to_list()]
+    own = {
+        name: _number(cells[name])
+        for name in labels
+        if name not in words and cells[name] is not None
+    }
+    numbers = {name: number for name, number in own.items() if number is not None}
+    if not numbers or len(numbers) < len(own) or above.is_empty():
+        return False
+    if not words:  # An unlabelled sum.
+        return len(above) >= FEWEST_SUMMED and all(
+            _is_sum(n, above[name]) for name, n in numbers.items()
+        )
+    if any(_numbers(above[name]) is not None for name in words):
+        return True
+    earlier = {name: _numbers(above[name]) for name in numbers}
+    return any(
+        seen is None
+        or (numbers[name] not in seen and (numbers[name] > max(seen) or numbers[name] % 1))
+        for name, seen in earlier.items()
+    )
 
 
-def _texts(column: pl.Series) -> set[str]:
-    return {str(cell) for cell in column if cell is not None}
+def _is_sum(number: float, column: pl.Series) -> bool:
+    if number < FEWEST_SUMMED:
+        return False
+    seen = _numbers(column)
+    return seen is not None and sum(seen) == number > max(seen)
 
 
-def _is_number(text: str) -> bool:
-    return as_number(text.strip().replace(",", ".")) is not None
+def _numbers(column: pl.Series) -> list[float] | None:
+    """The column's values, if it has some and all are numbers."""
+    cells = [cell for cell in column if cell is not None]
+    found = {cell: _number(cell) for cell in set(map(str, cells))}
+    known = [number for cell in cells if (number := found[str(cell)]) is not None]
+    return known if 0 < len(known) == len(cells) else None
+
+
+def _number(cell: Any) -> float | None:
+    return as_number(str(cell).strip().replace(",", ".").removesuffix("%"))

@@ -60,12 +60,21 @@ def looks_like_data(header: Sequence[str], body: Sequence[Sequence[str]]) -> boo
     """Whether a header has no known name, and most of its cells are such as those below them."""
     if any(map(roles_of, header)):
         return False
-    columns = zip(*(record for record in body if record != header), strict=False)
+    columns = list(zip(*(record for record in body if record != header), strict=False))
+    labels = {cell for below in filter(_holds_words, columns) for cell in below}
     alike = [
-        bool(cell) and (cell in below or isinstance(as_number(cell[:100]), float))
+        bool(cell)
+        and (
+            cell in (labels if _holds_words(below) else below)
+            or isinstance(as_number(cell[:100]), float)
+        )
         for cell, below in zip(header, columns, strict=False)
     ]
     return 2 * sum(alike) > len(header)
+
+
+def _holds_words(column: Sequence[str]) -> bool:
+    return as_number(column[0][:100].replace(",", ".")) is None
 
 
 def find_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int:

@@ -125,7 +125,9 @@ class FileScan(Scan):
         if name not in self._marks and text.dtype == pl.String and text.str.contains("[.,]").any():
             parts = (batch.to_series() for batch in self._table.batches([name]))
             told = cells.told_mark(cells.as_text(self.head[name].head(100)))
-            self._marks[name] = told or cells.decimal_mark(parts, self.place)
+            self._marks[name] = told or cells.decimal_mark(
+                parts, self.place, self._table.likely_mark
+            )
         return self._marks.get(name)
 
     def _fields(self, batch: pl.DataFrame, query: Query, done: int) -> pl.DataFrame:

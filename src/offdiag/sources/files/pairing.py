@@ -1,5 +1,6 @@
 """Pair the rows of two files: on the id if both have one, else by position."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from offdiag.sources.files.table import Table
 from offdiag.sources.vocabulary import squeezed
 from offdiag.types import Array
 from offdiag.wording import counted, quoted
+
+_AN_ID = re.compile(r"([\W_](?i:id)|[a-z]I[Dd])\s*$")  # patient_id, PassengerId
 
 
 class Side(NamedTuple):
@@ -42,6 +45,15 @@ def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None,
     found = [find_role("ids", [c for c in side if squeezed(c) in shared], "") for side in columns]
     if not all(found):
         found = [find_role("ids", side, "") for side in columns]
+    if not all(found):
+        keyed = [
+            [c for c in side if squeezed(c) in shared and _AN_ID.search(c)] for side in columns
+        ]
+        unique = [
+            len(own) == 1 and s.head[own[0]].is_unique().all()
+            for own, s in zip(keyed, sources, strict=True)
+        ]
+        found = keyed if all(unique) else found
     if not all(found):
         check_no_other_key(table, truth)
     if not any(found) and all(side and is_index(side[0]) for side in columns):

@@ -90,7 +90,9 @@ def _whole(
     batches: Iterable[pl.DataFrame] | None = None,
 ) -> Checked:
     frame = stacked(batches or with_progress(table.batches(choice.columns), table.name), table.name)
-    inputs = as_inputs(choice, lambda _, name: (frame[name], table.place), options.multilabel)
+    inputs = as_inputs(
+        choice, lambda _, name: (frame[name], table.place), options.multilabel, table.likely_mark
+    )
     inputs = replace(inputs, place=table.place, details=FileDetails(table, frame))
     return check_found(inputs, options, given, choice, table.name, table.notes)
 

@@ -1,6 +1,7 @@
 """Turn a file's chosen columns into the inputs of an evaluation."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,9 @@ def all_labels_in(table: Table, name: str) -> list[Label]:
     return labels_in(pl.concat(cells.as_text(part) for part in distinct))
 
 
-def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
+def as_inputs(
+    choice: Choice, find: Lookup, multilabel: bool | None, likely_mark: str | None = None
+) -> Inputs:
     def columns(role: str, names: Sequence[str]) -> list[Column]:
         if len(names) > 1 and role in ("weights", "ids", "cluster"):
             raise InputError(f"{option(role)} takes one column, not {len(names)}.")
@@ -47,7 +50,8 @@ def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
     predicted, other_names = _labels(columns("predicted", choice.predicted), multilabel)
     if names and other_names:
         predicted = in_order(predicted, other_names, names)
-    scores, score_names = _table(columns(choice.kind, choice.scores), cells.numbers)
+    numbers = partial(cells.numbers, likely=likely_mark)
+    scores, score_names = _table(columns(choice.kind, choice.scores), numbers)
     weights, ids, cluster = (columns(r, getattr(choice, r)) for r in ("weights", "ids", "cluster"))
     return Inputs(
         actual,
@@ -55,7 +59,7 @@ def as_inputs(choice: Choice, find: Lookup, multilabel: bool | None) -> Inputs:
         scores,
         choice.kind,
         score_names,
-        weights=cells.numbers(*weights[0]) if weights else None,
+        weights=numbers(*weights[0]) if weights else None,
         ids=cells.as_ids(ids[0][0]) if ids else None,
         cluster=cells.unnamed(cluster[0][0]) if cluster else None,
         by={name.strip(): cells.unnamed(find("by", name)[0]) for name in choice.by},

@@ -24,6 +24,8 @@ class Table(ABC):
     columns: list[str]
     origins: list[Origin]
     notes: tuple[str, ...] = ()
+    likely_mark: str | None = None
+    """The decimal mark, should no cell of a column tell."""
     bare: bool = False
     """Whether it is one array or list with no name but the file's."""
 

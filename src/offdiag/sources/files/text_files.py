@@ -1,5 +1,6 @@
 """Text files: tables with any separator, and lists of one label a line."""
 
+from collections import Counter
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +19,9 @@ from offdiag.sources.files.table import FrameTable, Table
 from offdiag.sources.spelling import tidied
 from offdiag.sources.vocabulary import roles_of
 from offdiag.tally.labels import as_number
+from offdiag.wording import shortened
+
+ENOUGH_LINES = 20
 
 
 def read_text(origin: Origin) -> Table:
@@ -53,12 +57,19 @@ def _one_a_line(origin: Origin, lines: list[str]) -> Table:
 
 
 def _is_header(origin: Origin, first: str, rest: list[str]) -> bool:
-    if first == "0" and origin.suffix == ".csv":
-        raise InputError(
-            f"The first line of {origin.name} is 0, which is a label or the header that pandas "
-            f"writes. Pass {option('header', False)} or {option('header', True)}."
-        )
+    unclear = InputError(
+        f"The first line of {origin.name}, {shortened(first, 40)!r}, could be a label or a header. "
+        f"Pass {option('header', False)} or {option('header', True)}."
+    )
+    if first == "0" and origin.suffix == ".csv":  # As pandas heads a series.
+        raise unclear
     if as_number(first) is not None or first.startswith(("[", "(")):
         return False
-    numbers_follow = bool(rest) and all(as_number(tidied(cell)) is not None for cell in rest)
-    return origin.suffix in (".csv", ".tsv") or numbers_follow or bool(roles_of(first))
+    if roles_of(first) or (rest and all(as_number(tidied(cell)) is not None for cell in rest)):
+        return True
+    if origin.suffix not in (".csv", ".tsv"):
+        return False
+    # Where every label recurs, a word that stands only once is no label.
+    if len(rest) < ENOUGH_LINES or min(Counter(map(tidied, rest)).values()) < 2:
+        raise unclear
+    return True

@@ -54,7 +54,7 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
 
     details = JoinedDetails(FileDetails(table, own.frame), FileDetails(truth, other.frame, order))
     inputs = replace(
-        as_inputs(choice, find, options.multilabel),
+        as_inputs(choice, find, options.multilabel, table.likely_mark),
         place=lambda row: f"{table.place(row)} ({truth_place(row)})",
         details=details,
     )
