@@ -60,3 +60,10 @@ def test_probabilities_that_are_too_high_throughout():
     assert "probabilities_biased" in codes(
         od.evaluate(rng.random(5000) < stated - 0.2, probabilities=stated)
     )
+
+
+@pytest.mark.parametrize(
+    ("other", "alike"), [("spam.", True), ("ｓｐａｍ", True), ("spam+", False)]
+)
+def test_labels_that_look_like_one(other, alike):
+    assert ("labels_alike" in codes(od.evaluate(["spam", other], ["spam", "spam"]))) == alike

@@ -1,5 +1,8 @@
 """Findings about the matrix and its classes."""
 
+from collections import defaultdict
+from unicodedata import normalize
+
 import numpy as np
 
 from offdiag.analysis.costs import constant_costs
@@ -9,7 +12,7 @@ from offdiag.analysis.findings.registry import finding
 from offdiag.analysis.influence import effective_clusters
 from offdiag.metrics.counts import Counts
 from offdiag.types import Array
-from offdiag.wording import counted, figure, listing, percent
+from offdiag.wording import counted, figure, listing, percent, quoted
 
 ENOUGH_ROWS = 10
 ENOUGH_CLUSTERS = 20
@@ -119,6 +122,20 @@ def accuracy_flatters(evidence: Evidence) -> str | None:
         f"{_commonest(evidence)}. "
         f"With every class counted alike it is {percent(balanced.value)}, not "
         f"{percent(accuracy.value)}."
+    )
+
+
+@finding("warning", lambda evidence: isinstance(evidence.classes[0], str))
+def labels_alike(evidence: Evidence) -> str | None:
+    spellings = defaultdict(list)
+    for label in evidence.classes:
+        spellings[normalize("NFKC", str(label)).strip(" .!\"'`*")].append(label)
+    alike = [labels for bare, labels in spellings.items() if bare and len(labels) > 1]
+    if not alike:
+        return None
+    return (
+        f"These count as different classes, but look alike: {'; '.join(map(quoted, alike[:3]))}. "
+        "If they are the same, spell them so."
     )
 
 
