@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.sources.files.cells import unnamed
 from offdiag.sources.files.delimited import Delimited
 from offdiag.sources.files.table import Table, chosen
 from offdiag.sources.plausibility import is_summary
@@ -62,10 +63,10 @@ def _is_footer(cells: dict[str, Any], above: pl.DataFrame, labels: Sequence[str]
 
 
 def _is_sum(number: float, column: pl.Series) -> bool:
-    if number < FEWEST_SUMMED:
+    if number < FEWEST_SUMMED or not (column.dtype.is_numeric() or column.dtype == pl.String):
         return False
-    seen = _numbers(column)
-    return seen is not None and sum(seen) == number > max(seen)
+    seen = unnamed(column).cast(pl.Float64, strict=False).to_numpy()
+    return bool(seen.sum() == number > seen.max())
 
 
 def _numbers(column: pl.Series) -> list[float] | None:
