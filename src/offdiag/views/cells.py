@@ -72,6 +72,22 @@ def level(summary: Summary) -> str:
     return f"{summary.get('level', 0.95) * 100:g}% interval"
 
 
+def percent_interval(summary: Summary, estimate: Summary) -> str:
+    return f"{level(summary)} {percent(estimate['low'])} to {percent(estimate['high'])}"
+
+
+def p_cell(change: Summary) -> str:
+    """For a column that is headed "p"."""
+    p = change.get("p")
+    return "" if p is None else "<0.001" if p < 0.001 else figure(p)
+
+
+def stated_threshold(summary: Summary) -> float | None:
+    """The threshold as the report writes it. A chosen one has no more digits than it needs."""
+    threshold: float | None = summary.get("choice", {}).get("shortest", summary["threshold"])
+    return threshold
+
+
 class Names(dict[Any, str]):
     """Each class's name, short enough for a table."""
 

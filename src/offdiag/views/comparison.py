@@ -24,7 +24,7 @@ from offdiag.views.document import (
 )
 from offdiag.views.report import what_was_read
 from offdiag.views.summary import FORMAT, Plain, cell_lists, outline, plain_counts
-from offdiag.wording import amount, counted, figure, listing, signed
+from offdiag.wording import amount, counted, listing, signed
 
 MOST_CLASSES = 20
 
@@ -131,8 +131,8 @@ def comparison_document(summary: Summary) -> list[Block]:
 
 def _pair_blocks(summary: Summary, pair: Summary) -> list[Block]:
     lead, _, rest = pair["verdict"].rpartition(": ")
-    verdict: Text = [strong(lead), f": {rest}"]
-    if pair["fixed"] is not None and isinstance(verdict, list):
+    verdict: list[str | Styled] = [strong(lead), f": {rest}"]
+    if pair["fixed"] is not None:
         verdict.append(
             f" It fixes {counted(pair['fixed'], 'row')} and breaks {amount(pair['broken'])}."
         )
@@ -158,10 +158,9 @@ def _change(change: Summary, better: str | None = "higher") -> list[Text]:
 def _differences(summary: Summary, pair: Summary, with_values: bool) -> Table:
     rows: list[list[Any]] = []
     for name, change in pair["differences"].items():
-        p = change.get("p")
         values = [cells.number(change[side]) for side in ("old", "new")] * with_values
-        shown = "" if p is None else "<0.001" if p < 0.001 else figure(p)
-        rows.append([cells.title(name), *values, *_change(change, cells.better(name)), shown])
+        p = cells.p_cell(change)
+        rows.append([cells.title(name), *values, *_change(change, cells.better(name)), p])
     sides = [pair["old"], pair["new"]]
     sides = (sides if max(map(len, sides)) <= 20 else ["old", "new"]) * with_values
     narrower = (lambda: [_differences(summary, pair, False)]) if with_values else None

@@ -1,7 +1,7 @@
 """The report on an evaluation: what was read, the verdict, and then the detail."""
 
 from offdiag.views import cells
-from offdiag.views.cells import Names, Summary, in_percent
+from offdiag.views.cells import Names, Summary, in_percent, percent_interval
 from offdiag.views.document import Block, Heading, Paragraph, Table, Text, quiet, strong
 from offdiag.views.report_classes import class_blocks, confusion_blocks, matrix_blocks
 from offdiag.views.report_decisions import choice_blocks, cost_blocks
@@ -38,9 +38,7 @@ def what_was_read(summary: Summary) -> str:
         facts.append(f"positive class {names(summary['positive'])}")
     if summary["threshold"] is not None:
         scale = " on the log-odds" if summary.get("scores") == "logits" else ""
-        facts.append(
-            f"threshold {summary.get('choice', {}).get('shortest', summary['threshold'])!r}{scale}"
-        )
+        facts.append(f"threshold {cells.stated_threshold(summary)!r}{scale}")
     if read.get("tuned") and "choice" not in summary:
         facts.append("chosen on these rows at their own prevalence and costs")
     facts += [
@@ -69,14 +67,14 @@ def verdict(summary: Summary) -> Text:
     if "subset_accuracy" in metrics:
         exact, f1 = metrics["subset_accuracy"], cells.number(metrics["macro_f1"])
         lead = strong(f"Every label is right in {percent(exact['value'])} of rows")
-        return [lead, f" ({_span(summary, exact)}). Macro F1 is {f1}."]
+        return [lead, f" ({percent_interval(summary, exact)}). Macro F1 is {f1}."]
     if "accuracy" not in metrics:
         return _on_scores_alone(summary)
     accuracy, baseline = metrics["accuracy"], percent(metrics["baseline_accuracy"]["value"])
     commonest = max(summary["classes"], key=lambda each: each["support"])
     return [
         strong(f"Accuracy {percent(accuracy['value'])}"),
-        f" ({_span(summary, accuracy)}){_rows_wrong(summary)}. ",
+        f" ({percent_interval(summary, accuracy)}){_rows_wrong(summary)}. ",
         f"Always guessing {names(commonest['label'])} would get {baseline}.",
         *_on_the_positive(summary, names),
         *_on_the_change(summary),
@@ -96,10 +94,6 @@ def _rows_wrong(summary: Summary) -> str:
         return ""
     wrong, rows = sum(each["fn"] for each in summary["classes"]), counted(summary["rows"], "row")
     return f": {amount(wrong)} of {rows} {'is' if wrong == 1 else 'are'} wrong"
-
-
-def _span(summary: Summary, estimate: Summary) -> str:
-    return f"{cells.level(summary)} {percent(estimate['low'])} to {percent(estimate['high'])}"
 
 
 def _on_the_positive(summary: Summary, names: Names) -> list[str]:

@@ -11,7 +11,7 @@ from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.sketch import Sketch
 from offdiag.types import Array
-from offdiag.views.cells import Summary
+from offdiag.views.cells import Summary, stated_threshold
 from offdiag.views.page.charts import chart_html, placed
 from offdiag.views.page.frame import rendered
 from offdiag.views.plots import curves, deciding
@@ -36,7 +36,7 @@ def sliders_html(summary: Summary, evidence: Evidence) -> Markup:
     assert label is not None
     prices, own_price = _prices(evidence)
     cheapest = deciding.cheapest(evidence, list(prices.values()))
-    start = threshold = deciding.stated_threshold(summary)
+    start = threshold = stated_threshold(summary)
     if start is None:
         start = {"probabilities": 0.5, "logits": 0.0}.get(str(evidence.kind), cheapest[own_price])
     stops = Stops.of(evidence, label, [start, *cheapest])

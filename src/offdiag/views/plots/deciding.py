@@ -18,12 +18,6 @@ from offdiag.views.plots.stops import Stops
 from offdiag.views.threshold_summary import shortest
 
 
-def stated_threshold(summary: Summary) -> float | None:
-    """The threshold as the report writes it. A chosen one has no more digits than it needs."""
-    threshold: float | None = summary.get("choice", {}).get("shortest", summary["threshold"])
-    return threshold
-
-
 def errors(stops: Stops, threshold: float | None) -> Chart:
     kinds = {
         "fpr": "false positive rate (Type I)",

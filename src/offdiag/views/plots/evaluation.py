@@ -12,7 +12,7 @@ from offdiag.analysis.mistakes import mistakes
 from offdiag.analysis.sweeps import swept_class
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
-from offdiag.views.cells import Summary
+from offdiag.views.cells import Summary, stated_threshold
 from offdiag.views.plots import curves, deciding, forests
 from offdiag.views.plots.draw import draw_chart, draw_forest
 from offdiag.views.plots.grid import MOST_NAMED, SHARES, Grid, against_the_rest
@@ -28,7 +28,7 @@ class Plots(Named):
 
     def __init__(self, evidence: Evidence, summary: Summary) -> None:
         self._evidence, self._summary = evidence, summary
-        self._threshold = deciding.stated_threshold(summary)
+        self._threshold = stated_threshold(summary)
 
     def matrix(
         self,

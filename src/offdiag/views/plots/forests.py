@@ -8,7 +8,7 @@ from offdiag.views import cells
 from offdiag.views.cells import Summary
 from offdiag.views.plots.chart import Axis, Forest, brief_names, capital, ends
 from offdiag.views.report_segments import segment_columns, segment_name
-from offdiag.wording import amount, figure, listing, shortened
+from offdiag.wording import amount, listing, shortened
 
 
 def classes(summary: Summary, most: int, metrics: Sequence[str] = (), by: str = "") -> Forest:
@@ -65,8 +65,7 @@ def differences(summary: Summary, pair: Summary) -> Forest:
     facts = {
         side: [cells.number(change[side]) for change in changes.values()] for side in ("old", "new")
     }
-    chances = (change.get("p") for change in changes.values())
-    facts["p"] = ["" if p is None else "<0.001" if p < 0.001 else figure(p) for p in chances]
+    facts["p"] = [cells.p_cell(change) for change in changes.values()]
     columns = {"change": list(changes.values())}
     return Forest(versus(pair), _change(columns), names, columns, facts, 0, _bars(summary))
 

@@ -73,7 +73,7 @@ def draw_matrix(
 def headline(summary: Summary) -> str:
     """What goes beneath the matrix."""
     accuracy, error = (summary["metrics"][name] for name in ("accuracy", "error_rate"))
-    span = f"{cells.level(summary)} {percent(accuracy['low'])} to {percent(accuracy['high'])}"
+    span = cells.percent_interval(summary, accuracy)
     weighted = "weighted " * cells.weighted(summary)
     return (
         f"Accuracy {percent(accuracy['value'])} ({span}), error rate {percent(error['value'])}, "
