@@ -15,7 +15,7 @@ from offdiag.sources.columns import resolve
 from offdiag.sources.containers import settle, shape_of
 from offdiag.sources.segments import Bins, segment_column
 from offdiag.tally.rows import Coded, Rows
-from offdiag.types import Label
+from offdiag.types import Array, Label
 from offdiag.wording import listing, quoted
 
 
@@ -36,13 +36,20 @@ def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evi
     if len(own) < len(rows.labels):
         raise InputError(f"Give a threshold for each of the labels {quoted(rows.labels)}.")
     thresholds = [own[position] for position in sorted(own)]
-    alone = (thresholded(rows, None, at)[0].predicted for at in thresholds)
-    predicted = np.array([table[i] for i, table in enumerate(alone) if table is not None])
+    predicted = np.array([_flagged(rows, *each) for each in enumerate(thresholds)])
     note = "thresholds " + listing(
         f"{at:g} for {evidence.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
     )
     reading = replace(evidence.reading, notes=(*evidence.reading.notes, note))
     return evidence.of(replace(rows, predicted=predicted), threshold=None, reading=reading)
+
+
+def _flagged(rows: Rows, position: int, threshold: float) -> Array:
+    """Which rows one label's scores flag. The threshold is checked as any other is."""
+    scores = rows.scores and replace(rows.scores, columns=rows.scores.columns[position, None])
+    flagged = thresholded(replace(rows, scores=scores), None, threshold)[0].predicted
+    assert flagged is not None
+    return np.asarray(flagged[0])
 
 
 def against_the_rest(evidence: Evidence, positive: object = None) -> Evidence:
