@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import hypot
 from numbers import Real
 from typing import Literal, NamedTuple
 
 from offdiag.analysis.conditions import Condition, parse_conditions
 from offdiag.analysis.differences import difference
-from offdiag.analysis.estimate import Estimate
+from offdiag.analysis.estimate import Estimate, newcombe
 from offdiag.analysis.estimates import default_metrics, estimate, resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.pairing import can_pair, paired
@@ -131,7 +130,4 @@ def _unpaired(old: Estimate, new: Estimate) -> Estimate:
     """Newcombe's interval for a difference, since saved results have no rows to pair."""
     if not (old.defined and new.defined):
         return Estimate.undefined(new.reason or f"for the earlier result, {old.reason}")
-    change = new.value - old.value
-    low = change - hypot(new.value - new.low, old.high - old.value)
-    high = change + hypot(new.high - new.value, old.value - old.low)
-    return Estimate(change, low, high, "Newcombe, unpaired")
+    return Estimate(*newcombe(old, new), "Newcombe, unpaired")

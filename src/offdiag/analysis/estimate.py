@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from math import isfinite, isnan, nan
+from math import hypot, isfinite, isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,6 +99,14 @@ class Estimate:
     __sub__, __rsub__ = _on_value(operator.sub), _on_value(operator.sub, True)
     __mul__, __rmul__ = _on_value(operator.mul), _on_value(operator.mul, True)
     __truediv__, __rtruediv__ = _on_value(operator.truediv), _on_value(operator.truediv, True)
+
+
+def newcombe(old: Estimate, new: Estimate) -> tuple[float, float, float]:
+    """New minus old, and the ends of its interval, where the two rest on different rows."""
+    change = new.value - old.value
+    low = change - hypot(new.value - new.low, old.high - old.value)
+    high = change + hypot(new.high - new.value, old.value - old.low)
+    return change, low, high
 
 
 class Estimates(NamedTuple):

@@ -8,7 +8,7 @@ from offdiag.analysis.estimate import Estimate, Estimates
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.influence import mean_influence, variance_of_sum
 from offdiag.analysis.sample import Sample
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError, any_of, option
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
@@ -41,7 +41,7 @@ def applicable(evidence: Evidence, metrics: list[Metric]) -> list[Metric]:
 
 def lacking(evidence: Evidence, metric: Metric) -> str | None:
     """What the metric needs and the evidence does not have."""
-    scope, kinds = metric.scope, f"{option('probabilities')}, {option('logits')}"
+    scope, kinds = metric.scope, ("probabilities", "logits")
     if scope in ("class", "overall", "label_sets"):
         if evidence.sample is None:
             return f"predictions. Plain scores make none until you pass {option('threshold')}"
@@ -54,15 +54,15 @@ def lacking(evidence: Evidence, metric: Metric) -> str | None:
         without_costs = "costs" in metric.parameters and evidence.costs is None
         return option("costs") if without_costs else None
     if scope == "calibration":
-        return None if evidence.has_probabilities else f"{kinds} or {option('confidence')}"
+        return None if evidence.has_probabilities else any_of(*kinds, "confidence")
     if scope == "ranking" or "k" in metric.parameters:
         one_each = scope == "ranking" and not (metric.average and metric.average[0] == "balanced")
         if not evidence.scored:
-            return f"{kinds} or {option('scores')}"
+            return any_of(*kinds, "scores")
         if not one_each and (len(evidence.scored) < 2 or evidence.multilabel):
             return "one label a row, and a column of scores for each class"
-    elif evidence.kind not in ("probabilities", "logits"):
-        return kinds.replace(", ", " or ")
+    elif evidence.kind not in kinds:
+        return any_of(*kinds)
     balanced = metric.average and metric.average[0] == "balanced"
     if evidence.rows is None and (balanced or (scope == "row" and not evidence.moments(metric))):
         return "the rows, and this result holds only their tally"

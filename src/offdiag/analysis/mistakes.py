@@ -7,7 +7,7 @@ import numpy as np
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError, any_of, option
 from offdiag.metrics.losses import actual_columns, as_probability
 from offdiag.sources.columns import resolve
 from offdiag.tally.labels import find_label
@@ -133,10 +133,8 @@ def suspect_labels(evidence: Evidence) -> Selection:
     """
     rows = _decided(evidence.each_row("Finding label errors"))
     if rows.scores is None or rows.scores.kind == "scores" or rows.multilabel:
-        raise InputError(
-            f"Finding label errors needs one label a row, with {option('probabilities')}, "
-            f"{option('logits')} or {option('confidence')}."
-        )
+        kinds = any_of("probabilities", "logits", "confidence")
+        raise InputError(f"Finding label errors needs one label a row, with {kinds}.")
     assert rows.predicted is not None
     confidence, wrong = stated_probability(rows, rows.predicted), rows.actual != rows.predicted
     if rows.scores.kind == "confidence":

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import erfc, hypot, sqrt
+from math import erfc, sqrt
 from typing import Any
 
 import numpy as np
 
 from offdiag.analysis.count_estimates import effective_rows
-from offdiag.analysis.estimate import Estimate, Estimates
+from offdiag.analysis.estimate import Estimate, Estimates, newcombe
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.intervals import quantile, wilson
 from offdiag.analysis.resampling import cells_by_group, jackknife_variance
@@ -122,10 +122,7 @@ class Segmentation:
             len(enough) * (len(enough) - 1) / 2,
         )
         found = self.proportions(name, position, 1 - (1 - self.evidence.level) / pairs)
-        least, most = found.at(int(ranked[0])), found.at(int(ranked[-1]))
-        gap = most.value - least.value
-        low = gap - hypot(most.value - most.low, least.high - least.value)
-        high = gap + hypot(most.high - most.value, least.value - least.low)
+        gap, low, high = newcombe(found.at(int(ranked[0])), found.at(int(ranked[-1])))
         ends = {"lowest": self.column.values[ranked[0]], "highest": self.column.values[ranked[-1]]}
         estimate = Estimate(gap, max(low, 0), high, "Newcombe, with Bonferroni's correction")
         return {"by": self.name, "metric": name, **ends, **estimate.to_dict()}
