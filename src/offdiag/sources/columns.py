@@ -86,6 +86,12 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
     return found
 
 
+def check_one_column(role: str, names: Sequence[Any]) -> None:
+    """Refuse several columns for a role that takes one."""
+    if len(names) > 1 and role in ("weights", "ids", "cluster"):
+        raise InputError(f"{option(role)} takes one column, not {len(names)}.")
+
+
 def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
     """The one column whose name says most surely that it has the role, or none."""
     ranks = {column: roles[role] for column in columns if role in (roles := roles_of(column))}

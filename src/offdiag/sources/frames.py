@@ -7,14 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError
 from offdiag.sources.alignment import check_alignment
 from offdiag.sources.coding import code, plain
-from offdiag.sources.columns import ROLES, Choice, choose, find_role, is_index, label_families
+from offdiag.sources.columns import (
+    ROLES,
+    Choice,
+    check_one_column,
+    choose,
+    find_role,
+    is_index,
+    label_families,
+)
 from offdiag.sources.containers import column_names, is_a, settle, shape_of, to_array
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Inputs, Options
 from offdiag.sources.layout import holds_lists, settled_actual
+from offdiag.sources.sides import labels_of
 from offdiag.types import Array, Label
 
 SOURCE = "the data"
@@ -140,12 +149,11 @@ def _labels_in(given: Any, name: Any) -> list[Label]:
     column = settle(given, str(name))
     if len(shape_of(column)) > 1 or holds_lists(column):
         return []
-    return [label for label in code(column).values if label is not None]
+    return labels_of(code(column))
 
 
 def _of_role(role: str, names: Sequence[Any], columns: Mapping[Any, Any]) -> Any:
-    if len(names) > 1 and role in ("weights", "ids", "cluster"):
-        raise InputError(f"{option(role)} takes one column, not {len(names)}.")
+    check_one_column(role, names)
     if len(names) > 1:
         return {name: to_array(settle(columns[name], str(name))) for name in names}
     return columns[names[0]] if names else None

@@ -17,6 +17,7 @@ from offdiag.sources.engines.scan import ROWS, Field, Query, Scan
 from offdiag.sources.files import cells
 from offdiag.sources.inputs import Options
 from offdiag.sources.segments import Bins, bin_edges, segment_column
+from offdiag.sources.sides import labels_of
 from offdiag.types import Array, Label
 from offdiag.wording import counted, quoted
 
@@ -27,22 +28,18 @@ MOST_LISTED_VALUES = 200  # A measurement with more is cut into ranges inside th
 def choose(scan: Scan, given: Choice) -> Choice:
     def labels_in(name: str) -> list[Label]:
         column = scan.first(name)
-        return [] if column.dtype.is_nested() else [v for v in code(column).values if v is not None]
+        return [] if column.dtype.is_nested() else labels_of(code(column))
 
     def all_labels_in(name: str) -> list[Label]:
         query = Query({"label": Field(name)}, keys=["label"])
-        groups = scan.grouped(query, MOST_SCORE_COLUMNS) if labels_in(name) else None
-        return (
-            labels_in(name)
-            if groups is None
-            else [v for v in code(groups["label"]).values if v is not None]
-        )
+        seen = labels_in(name)
+        groups = scan.grouped(query, MOST_SCORE_COLUMNS) if seen else None
+        return seen if groups is None else labels_of(code(groups["label"]))
 
     scan.peek(given.resolved(scan.columns, "the data").columns)  # In one look, if all are named.
     choice = naming.choose(given, scan.columns, "the data", labels_in, all_labels_in)
-    for role in ("weights", "ids", "cluster"):
-        if len(names := getattr(choice, role)) > 1:
-            raise InputError(f"{option(role)} takes one column, not {len(names)}.")
+    for role, names in choice.by_role().items():
+        naming.check_one_column(role, names)
     scan.peek(choice.columns)
     return choice
 

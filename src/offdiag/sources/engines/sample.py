@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from offdiag.sources.check import DEFAULT_THRESHOLDS
 from offdiag.sources.columns import is_index
 from offdiag.sources.engines.counted import Counted
 from offdiag.sources.engines.expressions import among, differing, flag
@@ -81,7 +82,7 @@ def _sureness(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
     if scores.kind == "confidence":
         return nw.col("score")
     flagged = np.asarray(rows.predicted == rows.labels.index(rows.scores.classes[0]))
-    middle = {"probabilities": 0.5, "logits": 0.0}.get(scores.kind, threshold or 0.0)
+    middle = DEFAULT_THRESHOLDS.get(scores.kind, threshold or 0.0)
     if flagged.all() or not flagged.any():
         return (nw.col("score") - middle) * (1 if flagged.any() else -1)
     is_flagged = among(counted.table[rows.positions], flagged, plan.label_keys)

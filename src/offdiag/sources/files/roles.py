@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offdiag.errors import InputError, option
 from offdiag.sources.alignment import in_order
 from offdiag.sources.coding import code
-from offdiag.sources.columns import Choice
+from offdiag.sources.columns import Choice, check_one_column
 from offdiag.sources.files import cells
 from offdiag.sources.files.table import Table, is_numbered
 from offdiag.sources.inputs import Inputs
@@ -42,8 +41,7 @@ def as_inputs(
     choice: Choice, find: Lookup, multilabel: bool | None, likely_mark: str | None = None
 ) -> Inputs:
     def columns(role: str, names: Sequence[str]) -> list[Column]:
-        if len(names) > 1 and role in ("weights", "ids", "cluster"):
-            raise InputError(f"{option(role)} takes one column, not {len(names)}.")
+        check_one_column(role, names)
         return [find(role, name) for name in names]
 
     actual, names = _labels(columns("actual", choice.actual), multilabel)
