@@ -146,7 +146,7 @@ def _scored_rows(evidence: Evidence) -> Rows:
 
 
 def _positive(evidence: Evidence, label: object) -> Label | None:
-    chosen = evidence.positive if label is None else evidence.classes[evidence.position(label)]
+    chosen = evidence.positive if label is None else evidence.label(label)
     if evidence.scored and chosen is not None and chosen not in evidence.scored:
         raise InputError(
             f"The scores are those of {evidence.name(evidence.scored[0])}, not of {label}."

@@ -12,7 +12,6 @@ from offdiag.analysis.estimates import default_metrics, estimate, resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.pairing import can_pair, paired
 from offdiag.errors import InputError, option
-from offdiag.types import Label
 
 Status = Literal["passed", "failed", "undecided"]
 SEVERITY = ("failed", "undecided", "passed")
@@ -59,7 +58,7 @@ def _met(condition: Condition, evidence: Evidence, confident: bool) -> Outcome:
     on_worst = how == "worst" and condition.at_least == (metric.better != "lower")
     if not (on_worst or condition.label == "*"):
         return _judged(
-            condition, estimate(evidence, metric, _label(condition, evidence)), confident
+            condition, estimate(evidence, metric, evidence.label(condition.label)), confident
         )
     each = [
         _judged(
@@ -73,10 +72,6 @@ def _met(condition: Condition, evidence: Evidence, confident: bool) -> Outcome:
     return min(
         each, key=lambda o: (SEVERITY.index(o.status), o.estimate.defined, side * o.estimate.value)
     )
-
-
-def _label(condition: Condition, evidence: Evidence) -> Label | None:
-    return None if condition.label is None else evidence.classes[evidence.position(condition.label)]
 
 
 def _judged(condition: Condition, found: Estimate, confident: bool) -> Outcome:
@@ -114,9 +109,9 @@ def _regressions(
         if metric.better is None:
             raise InputError(f"{metric.name} is neither better high nor low, so it cannot regress.")
         if pair:
-            change = difference(pair[0], pair[1], metric, _label(condition, pair[1]))
+            change = difference(pair[0], pair[1], metric, pair[1].label(condition.label))
         else:
-            change = _unpaired(*(estimate(e, metric, _label(condition, e)) for e in (old, new)))
+            change = _unpaired(*(estimate(e, metric, e.label(condition.label)) for e in (old, new)))
         test, limit = (">=", -margin) if metric.better == "higher" else ("<=", margin)
         subject = metric.name + (f"[{condition.label}]" if condition.label else "")
         text = f"change in {subject} {test} {limit + 0:g}"

@@ -118,6 +118,14 @@ class Pair:
         return found
 
 
+def models_in(pairs: Sequence[Pair]) -> dict[str, Evidence]:
+    return {
+        name: model
+        for pair in pairs
+        for name, model in zip(pair.names, (pair.old, pair.new), strict=True)
+    }
+
+
 def compare_all(
     models: Sequence[Evidence], names: Sequence[str], metrics: Sequence[str]
 ) -> list[Pair]:
@@ -155,7 +163,7 @@ def _subject(text: str, models: Sequence[Evidence]) -> Subject:
             f"Cannot compare on {text!r}. Name a metric, such as recall[LABEL], that every model "
             "has from the same kind of number."
         )
-    label = None if asked.label is None else first.classes[first.position(asked.label)]
+    label = first.label(asked.label)
     return Subject(resolved(first, asked.metric), label)
 
 

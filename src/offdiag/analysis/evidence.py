@@ -188,6 +188,10 @@ class Evidence:
     def position(self, label: object) -> int:
         return find_label(label, self.classes, self.names)
 
+    def label(self, key: object) -> Label | None:
+        """The class that a label or a name stands for, or None if none was given."""
+        return None if key is None else self.classes[self.position(key)]
+
     def name(self, label: Label) -> str:
         return self.names.get(label, str(label))
 

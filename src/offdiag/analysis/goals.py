@@ -59,7 +59,7 @@ def make_goal(
             f"A higher {objective.name} is not better. Maximize another metric, such as f1."
         )
     for limit in limits:
-        if limit.label and evidence.classes[evidence.position(limit.label)] != evidence.positive:
+        if limit.label and evidence.label(limit.label) != evidence.positive:
             raise InputError(
                 f"{limit.text!r} is not about the positive class, "
                 f"{evidence.name(evidence.positive)}. "

@@ -66,7 +66,7 @@ def swept_class(evidence: Evidence, label: object = None) -> Label:
     """The class whose scores a curve is about: the one asked for, or the positive one."""
     if not evidence.scored:
         raise evidence.lacks("A curve", any_of("probabilities", "logits", "scores"))
-    chosen = evidence.positive if label is None else evidence.classes[evidence.position(label)]
+    chosen = evidence.positive if label is None else evidence.label(label)
     if chosen not in evidence.scored or chosen is None:
         choices = listing((evidence.name(each) for each in evidence.scored), last="or")
         raise InputError(f"This is about one class's scores. Name the class: {choices}.")

@@ -5,11 +5,10 @@ from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from offdiag.analysis.comparison import Pair, compare_all
+from offdiag.analysis.comparison import Pair, compare_all, models_in
 from offdiag.analysis.differences import difference, fixed_and_broken
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import resolved
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.analysis.mistakes import Selection, most_confident_first
 from offdiag.analysis.pairing import paired
@@ -59,7 +58,7 @@ class Comparison(Illustrated):
     def difference(self, name: str, label: object = None) -> Estimate:
         """The change in any metric, or in one class's."""
         old, new = self._pairs[0].old, self._pairs[0].new
-        own = None if label is None else new.classes[new.position(label)]
+        own = new.label(label)
         return difference(old, new, resolved(new, name), own)
 
     @property
@@ -92,7 +91,7 @@ class Comparison(Illustrated):
         """The plots, as in `comparison.plot.difference()`."""
         from offdiag.views.plots.comparison import ComparisonPlots
 
-        return ComparisonPlots(self._models, self._summary)
+        return ComparisonPlots(models_in(self._pairs), self._summary)
 
     def to_html(
         self,
@@ -114,7 +113,7 @@ class Comparison(Illustrated):
         contents = [Content(each, images, show, examples) for each in sides]
         listed = len(self._pairs) == 1 and self.fixed is not None and all(c.rows for c in contents)
         changed = [(contents[side], self._changed(side)) for side in (0, 1) if listed]
-        return comparison_page(self._summary, self._models, changed, title)
+        return comparison_page(self._summary, models_in(self._pairs), changed, title)
 
     def __bool__(self) -> bool:
         raise InputError(
@@ -128,14 +127,6 @@ class Comparison(Illustrated):
     @cached_property
     def _summary(self) -> dict[str, Any]:
         return summarize_pairs(self._pairs)
-
-    @property
-    def _models(self) -> dict[str, Evidence]:
-        return {
-            name: model
-            for pair in self._pairs
-            for name, model in zip(pair.names, (pair.old, pair.new), strict=True)
-        }
 
     def _changed_rows(self, side: int, about: str, show: Any, limit: int | None) -> RowList:
         return RowList(self._changed(side), about, as_names(show), limit)

@@ -84,7 +84,7 @@ class Evaluation(Described):
         )
         if "costs" in parameters:
             evidence = changes.with_costs(evidence, parameters.pop("costs"))
-        own = None if label is None else evidence.classes[evidence.position(label)]
+        own = evidence.label(label)
         return estimates.estimate(evidence, find_metric(name).given(**parameters), own)
 
     def per_class(self, name: str, **parameters: Any) -> ByClass:
@@ -176,8 +176,7 @@ class Evaluation(Described):
 
     def calibration(self, label: object = None, bins: int = 10) -> Calibration:
         """The reliability table and the isotonic curve."""
-        own = None if label is None else self.labels[self._evidence.position(label)]
-        return calibration(self._evidence, own, bins)
+        return calibration(self._evidence, self._evidence.label(label), bins)
 
     def at_threshold(
         self, threshold: float | Mapping[Any, float], *, positive: object = None

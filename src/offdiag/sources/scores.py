@@ -12,6 +12,7 @@ from offdiag.sources.inputs import Inputs
 from offdiag.types import Array
 
 SLACK = 1e-3
+HALF_PRECISION_SLACK = 1e-2
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def _slack(columns: Array) -> float:
         if np.allclose(columns, columns.round(digits), rtol=1e-6, atol=0):
             return max(SLACK, min(len(columns) * 0.5001 * 10.0**-digits, 0.11))
     half_precision = (columns.astype(np.float32).view(np.uint32) & 0x1FFF == 0).all()
-    return 1e-2 if half_precision else SLACK
+    return HALF_PRECISION_SLACK if half_precision else SLACK
 
 
 def log_odds(logits: Array) -> Array:

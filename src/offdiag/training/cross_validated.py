@@ -114,7 +114,7 @@ class CrossValidated(Evaluation):
         metric = find_metric(name)
         if metric.scope != "ranking":
             return super().metric(name, label, level=level, **parameters)
-        own = None if label is None else self.labels[self._evidence.position(label)]
+        own = self._evidence.label(label)
         parts = self._parts if level is None else [replace(p, level=level) for p in self._parts]
         return _mean_over(parts, metric.given(**parameters), own)
 

@@ -10,7 +10,7 @@ import numpy as np
 from offdiag.errors import InputError, option
 from offdiag.kernels.pairs import Pairs
 from offdiag.sources.check import DEFAULT_THRESHOLDS
-from offdiag.sources.scores import SLACK
+from offdiag.sources.scores import HALF_PRECISION_SLACK, SLACK
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.training.batches import Batch, Settings, are_positions, is_tensor
 from offdiag.training.seen import MAPS, Seen
@@ -18,7 +18,6 @@ from offdiag.wording import counted
 
 MOST_CLASSES = 2048  # For a dense table.
 MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
-HALF_PRECISION_SLACK = 1e-2
 IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
 OTHER_CELLS = 3
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.comparison import Pair
+from offdiag.analysis.comparison import Pair, models_in
 from offdiag.analysis.differences import fixed_and_broken
 from offdiag.analysis.estimates import estimate
 from offdiag.kernels.pairs import count_pairs
@@ -32,9 +32,7 @@ MOST_CLASSES = 20
 def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
     """The keys at the top are the first pair's. With more than two models, `pairs` has them all."""
     entries, first = [_pair(pair) for pair in pairs], pairs[0].new
-    models = {
-        name: m for pair in pairs for name, m in zip(pair.names, (pair.old, pair.new), strict=True)
-    }
+    models = models_in(pairs)
     return {
         "format": FORMAT,
         "rows": first.source.size,

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from offdiag.analysis.evidence import Evidence
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
+from offdiag.sources.check import DEFAULT_THRESHOLDS
 from offdiag.tally.sketch import Sketch
 from offdiag.types import Array
 from offdiag.views.cells import Summary, stated_threshold
@@ -38,7 +39,7 @@ def sliders_html(summary: Summary, evidence: Evidence) -> Markup:
     cheapest = deciding.cheapest(evidence, list(prices.values()))
     start = threshold = stated_threshold(summary)
     if start is None:
-        start = {"probabilities": 0.5, "logits": 0.0}.get(str(evidence.kind), cheapest[own_price])
+        start = DEFAULT_THRESHOLDS.get(str(evidence.kind), cheapest[own_price])
     stops = Stops.of(evidence, label, [start, *cheapest])
     errors = deciding.errors(stops, threshold)
     subject = {shortened(evidence.name(label), 24): (evidence, label)}

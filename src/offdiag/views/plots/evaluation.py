@@ -130,7 +130,7 @@ class Plots(Named):
     def calibration(self, label: object = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
         """How often stated probabilities came true."""
         table = self._summary.get("calibration") if (label, bins) == (None, 10) else None
-        own = None if label is None else self._evidence.classes[self._evidence.position(label)]
+        own = self._evidence.label(label)
         table = table or calibration(self._evidence, own, bins).to_dict()
         return draw_chart(deciding.calibration(self._summary, {"observed": table}), ax)
 
