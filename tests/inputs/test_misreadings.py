@@ -348,3 +348,9 @@ def test_rows_without_labels_count_as_in_scikit_learn():
     ev = od.evaluate([[1, 0], [0, 0], [1, 1]], [[0, 1], [0, 0], [1, 1]], multilabel=True)
     assert ev.samples_f1 == 1 / 3
     assert any("samples F1 is 0.500" in finding.message for finding in ev.findings)
+
+
+def test_names_from_a_workbook_with_macros(tmp_path):
+    pl.DataFrame({"id": [0, 1], "name": ["ash", "elm"]}).write_excel(tmp_path / "names.xlsx")
+    path = (tmp_path / "names.xlsx").rename(tmp_path / "names.xlsm")
+    assert od.evaluate([0, 1], [0, 0], names=path).matrix["elm", "ash"] == 1

@@ -102,3 +102,9 @@ def test_a_saved_result_reopens(tmp_path):
     ev = noisy(4, list("wxyz"))
     loaded = od.load(ev.save(tmp_path / "report.json"))
     assert (loaded.to_dict(), loaded.matrix) == (ev.to_dict(), ev.matrix)
+
+
+def test_merged_plain_scores_are_still_said_to_be_weighted(tmp_path):
+    ev = od.evaluate([0, 1, 1], scores=[1.0, 2, 3], weights=[0.5, 1, 2])
+    merged = od.load([ev.save(tmp_path / name) for name in ("a.json", "b.json")])
+    assert merged.to_dict()["input"]["weighted"]

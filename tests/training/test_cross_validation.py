@@ -229,3 +229,9 @@ def test_a_saved_cross_validation_reopens_with_its_folds(tmp_path):
     assert report == str(ev)
     assert "Folds" in report
     assert "Folds" in ev.to_html()
+
+
+def test_there_need_be_no_standard_error(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    X = np.arange(20.0)[:, None]
+    assert od.cross_validate(LogisticRegression(), X, X[:, 0] % 2, cv=2).rows == 20

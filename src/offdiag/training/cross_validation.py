@@ -201,7 +201,8 @@ def _fit(
 
 
 def _with_bar(fits: Iterable[_Fit], total: int, progress: bool | None) -> Iterable[_Fit]:
-    if not (sys.stderr.isatty() if progress is None else progress):
+    watched = sys.stderr is not None and sys.stderr.isatty()
+    if not (watched if progress is None else progress):
         return fits
     from rich.console import Console
     from rich.progress import track

@@ -53,8 +53,9 @@ def outline(evidence: Evidence) -> Plain:
 
 
 def _weighted(evidence: Evidence) -> bool:
-    weighed = evidence.sample or evidence.rows
-    return weighed is not None and weighed.squares is not None
+    if (weighed := evidence.sample or evidence.rows) is not None:
+        return weighed.squares is not None
+    return any(evidence.ranking(label).positives.squares is not None for label in evidence.scored)
 
 
 def summarize(evidence: Evidence, extra: Sequence[str] = ()) -> Plain:

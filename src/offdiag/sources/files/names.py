@@ -23,7 +23,7 @@ def read_names(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
     origin = origins(path, FileOptions())[0]
     if origin.suffix == ".json":
         return _from_json(origin)
-    if origin.suffix in (".xlsx", ".xls", ".ods"):
+    if origin.suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _from_table(origin, sheet_records(origin))
     if origin.suffix in (".csv", ".tsv"):
         return _from_table(origin, small_table(origin))
