@@ -7,7 +7,7 @@ SCANS = od.from_matrix("231 27; 32 54", rows="actual", classes=["ill", "well"], 
 
 
 def test_costs_of_many_classes_by_hand():
-    probabilities = [[0.5, 0.4, 0.1], [0.6, 0.1, 0.3], [0.1, 0.8, 0.1], [0.7, 0.25, 0.05]]
+    probabilities = [[0.5, 0.4, 0.1], [0.6, 0.1, 0.3], [0.1, 0.85, 0.05], [0.7, 0.25, 0.05]]
     costs = {"c": {"a": 8, "b": 8}}
     ev = od.evaluate(list("bcba"), probabilities=probabilities, costs=costs)
     summary = ev.to_dict()["costs"]
@@ -17,8 +17,8 @@ def test_costs_of_many_classes_by_hand():
         ("b", "a", 1),
     ]
     assert [each["cost"] for each in summary["always"]] == [10 / 4, 9 / 4, 3 / 4]
-    # The lowest expected costs are for c, c, b or c at 0.9 each, and a.
-    assert summary["minimum_expected"] in (1 / 4, 2 / 4)
+    # The lowest expected costs are for c, c, b and a, of which only the first is wrong.
+    assert summary["minimum_expected"] == 1 / 4
 
 
 @pytest.mark.parametrize("prevalence", [0.5, 0.005])
@@ -66,3 +66,8 @@ def test_average_precision_admits_what_few_negatives_cannot_show():
     truth = at_one_in_200(0, 1_000_000).average_precision.value
     found = [at_one_in_200(seed, 1000).average_precision for seed in range(1, 101)]
     assert np.mean([each.low <= truth <= each.high for each in found]) >= 0.92
+
+
+def test_the_report_prices_flagging_nothing_and_everything():
+    ev = od.from_matrix("70 10; 5 15", rows="actual", costs={"fp": 1, "fn": 10})
+    assert "nothing would cost 2.000, and flagging everything 0.800" in " ".join(str(ev).split())

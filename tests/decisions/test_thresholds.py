@@ -170,3 +170,27 @@ def test_a_chosen_threshold_is_remembered_as_such():
     assert "held out" in chosen.to_text(40)
     assert "chosen on these rows" in chosen.at_prevalence(0.01).to_text(200)
     assert "chosen on" not in chosen.at_threshold(1).to_text(200)
+
+
+def test_a_confident_limit_counts_clusters_not_rows():
+    def choose(negatives):
+        actual, scores = (
+            np.repeat([0] * negatives + [1] * 5, 3),
+            np.repeat(np.arange(negatives + 5.0), 3),
+        )
+        ev = od.evaluate(actual, scores=scores, cluster=scores.astype(int))
+        return ev.choose_threshold(require="fpr<=0.05", confident=True)
+
+    assert choose(59).metric("fp") == 0
+    with pytest.raises(od.InputError, match="takes 59 negative clusters"):
+        choose(58)
+
+
+def test_copies_in_a_cluster_do_not_flatter_the_held_out_result():
+    actual, scores = (np.repeat(part, 10) for part in sample(0, digits=9))
+    apart, together = (
+        od.evaluate(actual, scores=scores, cluster=cluster).choose_threshold(costs=COSTS)
+        for cluster in (None, np.arange(600) // 10)
+    )
+    assert apart.held_out.cost.value == pytest.approx(apart.cost.value)
+    assert together.held_out.cost > together.cost + 0.01

@@ -150,3 +150,15 @@ def test_no_answer_is_priced_as_the_mistake_that_it_is():
     for own in (None, costs):
         new = od.evaluate(actual, [0, 1, None, 0], missing="wrong", costs=own)
         assert od.compare(old, new).differences["cost"] == 0
+
+
+def test_a_class_that_got_worse_is_named():
+    actual = np.repeat([0, 1], [900, 100])
+    old, new = (
+        np.where(np.isin(np.arange(1000), wrong), 1 - actual, actual)
+        for wrong in (range(90), range(960, 1000))
+    )
+    result = od.compare(od.evaluate(actual, old), od.evaluate(actual, new))
+    messages = {finding.code: finding.message for finding in result.findings}
+    assert result.winner == "new"
+    assert "recall of 1 (-0.400)" in messages["class_regressed"]
