@@ -32,8 +32,9 @@ def check(
     texts: Sequence[str],
     confident: bool = False,
     against: Evidence | None = None,
-    margin: float = 0.0,
+    margin: float | None = None,
 ) -> list[Outcome]:
+    margin = margin or 0.0
     conditions = parse_conditions(texts, limit_needed=against is None)
     if not conditions and against is None:
         raise InputError('There is nothing to check. Give a condition, such as "accuracy >= 0.9".')

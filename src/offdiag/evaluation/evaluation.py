@@ -271,12 +271,13 @@ class Evaluation(Described):
         *conditions: str,
         confident: bool = False,
         against: "Evaluation | None" = None,
-        margin: float = 0.0,
+        margin: float | None = None,
     ) -> "CheckResult":
         """Whether conditions such as `"recall[fraud] >= 0.9"` hold. The result is true or false.
 
-        With `confident` the whole interval must. With `against`, the metrics named must also be
-        no worse than that evaluation's by more than `margin`.
+        With `confident` the whole interval must. After `by`, they must hold in every segment too.
+        With `against`, the metrics named must also not be clearly worse than that evaluation's;
+        or, if a `margin` is given, not worse by more than that.
         """
         from offdiag.analysis.checks import check
         from offdiag.evaluation.verdict import CheckResult
