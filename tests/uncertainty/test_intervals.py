@@ -146,3 +146,38 @@ def test_very_many_classes_are_redrawn_in_batches():
     assert width(ev.kappa) == pytest.approx(width(ev.accuracy), rel=0.5)
     found = ev.to_dict()["classes"][-1]["metrics"]
     assert found["recall"] == ev.recall[29_999].to_dict()
+
+
+@pytest.mark.parametrize("name", ["balanced_accuracy", "kappa", "mcc", "weighted_f1"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_one_stray_prediction_hardly_changes_an_interval(name, classes):
+    actual = np.arange(900) % classes
+    predicted = np.where(np.arange(900) < 90, (actual + 1) % classes, actual)
+    before = od.evaluate(actual, predicted).metric(name)
+    predicted[0] = 9
+    after = od.evaluate(actual, predicted).metric(name)
+    assert width(after) == pytest.approx(width(before), rel=0.15)
+    assert after.note is None
+
+
+@pytest.mark.parametrize(("separation", "plain"), [(1, True), (4.5, False)])
+def test_the_method_is_plain_delong_only_if_the_ends_are_its(separation, plain):
+    actual = np.arange(400) % 2
+    area = od.evaluate(actual, scores=np.random.default_rng(0).normal(separation * actual)).roc_auc
+    half = stats.norm.ppf(0.975) * area.se / (area.value * (1 - area.value))
+    delong = expit(logit(area.value) + np.array([-half, half]))
+    assert (ends(area) == pytest.approx(delong, abs=1e-6)) == plain
+    assert area.method == "DeLong on the logit scale" + (
+        "" if plain else ", widened for rare rows that the sample may lack"
+    )
+
+
+def test_the_method_names_each_step():
+    small, large = (od.from_matrix([[9 * n, n], [n, 3 * n]], rows="actual") for n in (1, 1000))
+    assert small.balanced_accuracy.method.endswith("widened for small classes")
+    assert "widened" not in large.balanced_accuracy.method
+    assert (large.recall[1].method, large.f1[1].method) == (
+        "Wilson",
+        "Wilson, through the Jaccard index",
+    )
+    assert "Bonferroni" in large.worst_recall.method

@@ -8,6 +8,7 @@ from offdiag.analysis.estimate import Estimate, Estimates
 from offdiag.analysis.intervals import freedom_of, quantile, wilson
 from offdiag.analysis.resampling import deviations, jackknife_variance, outcomes
 from offdiag.analysis.sample import Sample
+from offdiag.metrics.averages import covered_classes
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.registry import Metric
 from offdiag.types import Array
@@ -39,6 +40,8 @@ def _estimates(metric: Metric, sample: Sample, level: float) -> Estimates:
     low, high, method = (_proportion if metric.proportion else _resampled)(metric, sample, level)
     if sample.clustered_rows is not None:
         method += ", with the clusters' design effect"
+    elif sample.dependent(metric.scope == "class"):
+        method += ", with the design effect of a row's labels"
     low, high = np.fmin(low, value), np.fmax(high, value)
     low, high = np.maximum(low, metric.range[0]), np.minimum(high, metric.range[1])
     return Estimates(value, low, high, method, metric.undefined)
@@ -71,7 +74,9 @@ def _proportion(metric: Metric, sample: Sample, level: float) -> tuple[Array, Ar
         rows = rows / design_effect(rest[0] / (rest[0] + rest[1]), independent, alone, rows, level)
     low, high = wilson(share, rows, quantile(level))
     method = "Wilson" if sample.squares is None else "Wilson on the effective rows"
-    return (metric.link(low), metric.link(high), method) if metric.link else (low, high, method)
+    if metric.link:
+        return metric.link(low), metric.link(high), f"{method}, through the Jaccard index"
+    return low, high, method
 
 
 def design_effect(
@@ -105,13 +110,16 @@ def _resampled(metric: Metric, sample: Sample, level: float) -> tuple[Array, Arr
     z = quantile(level, size - 1)
     if size * (1 - level) >= ENOUGH_DRAWS * 0.05:
         low, high = _percentiles(smoothed, level)
+        method = "Dirichlet percentiles"
     else:
         middle, half = smoothed.mean(axis=-1), z * smoothed.std(axis=-1, ddof=1)
         low, high = middle - half, middle + half
+        method = "Student's t on Dirichlet draws"
     variance = plain.var(axis=-1, ddof=1)
     if not each_class:
         corrected, half = 2 * value - plain.mean(axis=-1), z * np.sqrt(variance)
         low, high = np.fmin(low, corrected - half), np.fmax(high, corrected + half)
+        method += ", joined with a bias-corrected Bayesian bootstrap"
     if sample.dependent(each_class):
         alone, rows = sample.groups.alone, sample.class_rows
         right, wrong = alone.tp, alone.fp + alone.fn
@@ -120,7 +128,7 @@ def _resampled(metric: Metric, sample: Sample, level: float) -> tuple[Array, Arr
         left_out = np.asarray(metric(sample.groups.left_out), float)
         stretch = np.sqrt(design_effect(left_out, variance, (right, wrong), rows, level))
         low, high = value - (value - low) * stretch, value + (high - value) * stretch
-    return low, high, "Dirichlet draws" if each_class else "Dirichlet and bootstrap"
+    return low, high, method
 
 
 def _percentiles(draws: Array, level: float) -> tuple[Array, Array]:
@@ -138,24 +146,27 @@ def _worst(metric: Metric, base: Metric, sample: Sample, level: float) -> Estima
     if np.isnan(value):
         return Estimate.undefined(metric.undefined)
     counts = sample.counts.classes
-    occurs = (counts.actual + counts.predicted > 0).nonzero()[0]
+    occurs = covered_classes(counts, metric.covers_predicted).nonzero()[0]
     alone = _estimates(base, sample, level)
     jointly = _estimates(base, sample, 1 - (1 - level) / len(occurs))
     if base.better == "lower":
         low, high = np.fmax.reduce(jointly.low[occurs]), np.fmax.reduce(alone.high[occurs])
     else:
         low, high = np.fmin.reduce(alone.low[occurs]), np.fmin.reduce(jointly.high[occurs])
-    return Estimate(value, min(float(low), value), max(float(high), value), alone.method)
+    method = f"the least favourable of the classes' intervals ({alone.method}), with Bonferroni"
+    return Estimate(value, min(float(low), value), max(float(high), value), method)
 
 
 def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample) -> Estimate:
     """Resampling understates what a small class might have done, and misses it for a tiny one."""
     counts = sample.counts.classes
-    occurs = counts.actual + counts.predicted > 0
+    macro = (metric.average or ("",))[0] == "macro"
+    # A class that is only predicted carries weight in a macro average, and in nothing else.
+    occurs = covered_classes(counts, macro and metric.covers_predicted)
     rows = sample.class_rows[: len(occurs)][occurs]
     if len(rows) == 1 and sample.matrix is not None:  # The other class has no rows at all.
         rows = np.append(rows, 0)
-    by_class = metric.name == "balanced_accuracy" or (metric.average or ("",))[0] == "macro"
+    by_class = macro or metric.name == "balanced_accuracy"
     shares = np.ones(len(rows)) if by_class or len(rows) <= 2 else rows
     shares = shares / shares.sum()
     value, unknown = estimate.value, unknown_share(shares, rows)
@@ -164,7 +175,7 @@ def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample
     if np.isfinite(metric.range).all():
         low, high = low - unknown, high + unknown
     low, high = max(low, metric.range[0]), min(high, metric.range[1])
-    return replace(estimate, low=float(low), high=float(high), note=TOO_FEW if unknown else None)
+    return replace(estimate.widened(low, high, "small classes"), note=TOO_FEW if unknown else None)
 
 
 def unknown_share(shares: Array, rows: Array) -> float:

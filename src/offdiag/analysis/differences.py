@@ -58,7 +58,8 @@ def difference(
     right_or_wrong = metric.name in ("accuracy", "error_rate", "subset_accuracy")
     if right_or_wrong and rows.squares is None and rows.cluster is None:
         fixed, broken = (int(rows.mass[mask].sum()) for mask in fixed_and_broken(old, new))
-        return replace(found, p=mid_p_mcnemar(fixed, broken), method="paired, with mid-p McNemar")
+        method = f"{found.method}, with p from mid-p McNemar"
+        return replace(found, p=mid_p_mcnemar(fixed, broken), method=method)
     return replace(found, note=after.note or before.note)
 
 
@@ -107,7 +108,7 @@ def _spread(old: Evidence, new: Evidence, metric: Metric, label: Label | None) -
 
 def _of_counts(old: Evidence, new: Evidence, metric: Metric) -> tuple[Array, float, str]:
     def variances() -> tuple[Array, float, str]:
-        rows, freedom, method = _rows(new), inf, "paired bootstrap"
+        rows, freedom, method = _rows(new), inf, "paired Bayesian bootstrap"
         with np.errstate(all="ignore"):
             variance = np.zeros(())
             if not rows.multilabel:
@@ -125,6 +126,7 @@ def _of_counts(old: Evidence, new: Evidence, metric: Metric) -> tuple[Array, flo
                     min(groups, round(effective_clusters(rows)) if rows.cluster else inf) - 1, 1
                 )
                 method = "paired jackknife"
+            method += " with one more discordant row (Agresti and Min)"
             return variance + _one_more_row(old, new, metric), freedom, method
 
     return new.remembered(("change", metric.name, repr(metric.parameters), old), variances)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import hypot, isfinite, isnan, nan
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from offdiag.types import Array, Label
 from offdiag.wording import amount, figure
 
 MANY = 20_000
+HALF_A_DIGIT = 0.0005  # Figures are printed with three decimals.
 
 
 def _on_value(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
@@ -56,6 +57,14 @@ class Estimate:
     @property
     def defined(self) -> bool:
         return not isnan(self.value)
+
+    def widened(self, low: float, high: float, reason: str) -> "Estimate":
+        """With other ends. If that shows, the method says so, since people quote it."""
+        moved = max(self.low - low, high - self.high)
+        shows = moved > min(HALF_A_DIGIT, (high - low) / 100)
+        joint = " and for " if ", widened for " in self.method else ", widened for "
+        method = self.method + joint + reason if shows else self.method
+        return replace(self, low=float(low), high=float(high), method=method)
 
     def to_dict(self) -> dict[str, Any]:
         if not isfinite(self.value):

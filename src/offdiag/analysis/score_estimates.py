@@ -20,7 +20,6 @@ from offdiag.types import Array, Label
 
 MOST_INFLUENCES = 2_000_000
 SHARED_ROWS = 2  # A mistake lowers two classes' areas, so their mean varies up to twice as much.
-METHODS = {"roc_auc": "DeLong on the logit scale"}
 
 
 def class_area(metric: Metric, evidence: Evidence, label: Label) -> Estimate:
@@ -42,7 +41,7 @@ def overall_area(metric: Metric, evidence: Evidence) -> Estimate:
         return Estimate.undefined(base.undefined)
     if how == "worst":
         each = [class_area(base, evidence, label) for label in shares]
-        return replace(min(each), low=min(estimate.low for estimate in each))
+        return min(each).widened(min(area.low for area in each), min(each).high, "other classes")
     return _mean_area(base, evidence, shares)
 
 
@@ -74,21 +73,22 @@ def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -
         return Estimate.undefined(metric.undefined)
     sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
     fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
-    rows, freedom, several = evidence.rows, inf, len(shares) > 1
+    rows, freedom, several, doubled = evidence.rows, inf, len(shares) > 1, False
     if rows is not None and rows.cluster:
         by_cluster, freedom = variance_of_sum(area_influence(metric, evidence, shares), rows)
         variance, fewest = max(by_cluster, variance), fewest / max(by_cluster / (variance or 1), 1)
     elif rows is not None and several and len(rows) * len(shares) < MOST_INFLUENCES:
         variance = variance_of_sum(area_influence(metric, evidence, shares), rows)[0]
     elif several:
-        variance *= SHARED_ROWS
+        variance, doubled = variance * SHARED_ROWS, True
     area = Area(value, variance)
-    estimate = _area_estimate(metric, area, weights, fewest, evidence.level, freedom)
+    estimate = _area_estimate(metric, area, weights, fewest, evidence.level, freedom, doubled)
     if metric.name == "average_precision":
         missed_rows = -log(1 - evidence.level) / 2
         loss = float(weights @ [fragility(ranking, missed_rows) for ranking in rankings])
         note = TOO_FEW if loss > value / 4 else estimate.note
-        estimate = replace(estimate, low=estimate.low * (1 - loss / value), note=note)
+        low = estimate.low * (1 - loss / value)
+        estimate = replace(estimate.widened(low, estimate.high, "heavy negatives"), note=note)
     bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
     return clustered(_within(estimate, bound), evidence)
 
@@ -97,7 +97,7 @@ def _within(estimate: Estimate, bound: float) -> Estimate:
     if not bound:
         return estimate
     low, high = max(estimate.low - bound, 0), min(estimate.high + bound, 1)
-    return replace(estimate, low=low, high=high, bound=bound)
+    return replace(estimate.widened(low, high, "summarized scores"), bound=bound)
 
 
 def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
@@ -111,15 +111,24 @@ def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
         variance, freedom = variance_of_sum(area_influence(metric, evidence, shares, ranking), rows)
     fewest = np.array([ranking.positives.effective_rows])
     area = Area(area.value, variance)
-    estimate = _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom)
+    estimate = _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom, not rows)
     return clustered(_within(estimate, error_bound(metric.name, ranking)), evidence)
 
 
 def _area_estimate(
-    metric: Metric, area: Area, weights: Array, rows: Array, level: float, freedom: float
+    metric: Metric,
+    area: Area,
+    weights: Array,
+    rows: Array,
+    level: float,
+    freedom: float,
+    doubled: bool,
 ) -> Estimate:
     """`rows` is what each class's rarer side is worth, and `weights` its share in the area."""
     value, se, z = min(area.value, 1.0), sqrt(area.variance), quantile(level, freedom)
+    method = f"{'DeLong' if metric.name == 'roc_auc' else 'influence function'} on the logit scale"
+    method += ", with the variance doubled for rows that the classes share" if doubled else ""
+    plain = Estimate(value, *on_logit_scale(value, se, z), method, se)
     # A class's own rows understate its variance, and a lone row shows none.
     understated = value * (1 - value) * float(weights**2 @ (rows + 1) ** -2.0) * (len(rows) > 1)
     understated *= 0.5 if metric.name == "roc_auc" else 2
@@ -134,8 +143,8 @@ def _area_estimate(
     high = max(high, value + (1 - value) * unseen / 2)
     unknown = unknown_share(weights, rows)
     low, high = max(low - unknown, 0), min(high + unknown, 1)
-    method = METHODS.get(metric.name, "influence function on the logit scale")
-    return Estimate(value, low, high, method, se, note=TOO_FEW if unknown else None)
+    widened = plain.widened(low, high, "rare rows that the sample may lack")
+    return replace(widened, note=TOO_FEW if unknown else None)
 
 
 def mean_estimate(
@@ -152,7 +161,8 @@ def mean_estimate(
         if variance > 1e-12 * mean * (1 - mean) > 0:
             rows = mean * (1 - mean) / variance
         low, high = map(float, wilson(min(mean, 1), rows, z))
-        return Estimate(mean, min(low, mean), max(high, mean), "Wilson", sqrt(variance))
+        method = "Wilson, on the rows that its variance implies"
+        return Estimate(mean, min(low, mean), max(high, mean), method, sqrt(variance))
     # Rare, large losses make up much of the mean, so the upper end allows for one more.
     one_more = max(moments.largest, 1 if metric.range[1] < inf else log(rows + 1)) / rows
     low = gamma_quantile(mean, variance, -z)

@@ -36,7 +36,19 @@ _POOLED_PROPORTIONS: dict[str, Proportion] = {
 }
 
 
-def averaged(how: str, base: Metric) -> Metric:
+def covered_classes(classes: Counts, covers_predicted: bool) -> Array:
+    """The mask of the classes that an average is taken over."""
+    return np.asarray(classes.actual + classes.predicted * covers_predicted > 0)
+
+
+def over_actual_classes(metric: Metric) -> Metric:
+    """The same average without the classes that are only predicted, as suits a segment."""
+    if metric.scope != "overall" or not metric.average:
+        return metric
+    return averaged(*metric.average, covers_predicted=False).given(**metric.parameters)
+
+
+def averaged(how: str, base: Metric, covers_predicted: bool = True) -> Metric:
     """The overall metric `how_base`, such as `macro_f1`."""
     formula: Callable[..., Any] = base.formula
     scope, parts = base.scope, None
@@ -44,7 +56,7 @@ def averaged(how: str, base: Metric) -> Metric:
         scope = "label_sets" if how == "samples" else "overall"
 
         def formula(counts: Counts, **parameters: Any) -> Array:
-            return _average(how, base.given(**parameters), counts)
+            return _average(how, base.given(**parameters), counts, covers_predicted)
 
         parts = _POOLED_PROPORTIONS.get(base.name) if how == "micro" else None
     return replace(
@@ -59,15 +71,16 @@ def averaged(how: str, base: Metric) -> Metric:
         link=None,
         undefined=f"{base.title} is undefined for a class that it covers",
         average=(how, base),
+        covers_predicted=covers_predicted,
     )
 
 
-def _average(how: str, base: Metric, counts: Counts) -> Array:
+def _average(how: str, base: Metric, counts: Counts, covers_predicted: bool) -> Array:
     if how == "micro":
         return np.asarray(base(pooled(counts)))
     classes = counts.classes
     values = base(classes)
-    occurs = classes.actual + classes.predicted > 0
+    occurs = covered_classes(classes, covers_predicted)
     if how == "samples":
         return _undefined_as_worst(base, values)
     if how == "worst":

@@ -111,6 +111,9 @@ def overall_confusion_entropy(c: Counts) -> Array:
 
 @metric("overall", "overall_mcen", **CONFUSION)
 def overall_modified_confusion_entropy(c: Counts) -> Array:
-    """The weighted mean of the modified confusion entropies; for two, times 1 - accuracy / 2."""
+    """The weighted mean of the modified confusion entropies; for two, times 1 - accuracy / 2.
+
+    That is PyCM's weighting: [[5, 1], [1, 5]] gives 0.4679, where R's eve has 0.5910.
+    """
     mean = mean_over_classes(modified_confusion_entropy(c), c.actual + c.fp)
     return mean * (1 - accuracy(c) / 2) if len(c.tp) == 2 else mean

@@ -42,6 +42,8 @@ class Metric:
     """A plain fact about the rows, such as a count, which has no interval."""
     average: "tuple[str, Metric] | None" = None
     """For `macro_f1` and its kind: how it averages, and what."""
+    covers_predicted: bool = True
+    """Whether an average covers a class that is predicted but is no row's actual class."""
     ordered: bool = False
     """Whether the order of the classes matters to it."""
     plain_rows: bool = False
