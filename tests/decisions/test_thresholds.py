@@ -194,3 +194,25 @@ def test_copies_in_a_cluster_do_not_flatter_the_held_out_result():
     )
     assert apart.held_out.cost.value == pytest.approx(apart.cost.value)
     assert together.held_out.cost > together.cost + 0.01
+
+
+def balanced_sample(rows):
+    actual = np.arange(rows) % 2
+    return od.evaluate(actual, scores=np.random.default_rng(0).normal(2.5 * actual))
+
+
+def test_a_precision_that_the_negatives_cannot_support_is_refused():
+    with pytest.raises(od.InputError, match=r"1,000 negative rows cannot support.*takes about"):
+        balanced_sample(2000).at_prevalence(0.001).choose_threshold(require="precision>=0.5")
+    chosen = balanced_sample(100_000).at_prevalence(0.001).choose_threshold(require="ppv>=0.5")
+    assert chosen.precision[1] >= 0.5
+
+
+@pytest.mark.parametrize("limit", ["precision>=0.9", "recall>=0.9", "fpr<=0.05"])
+def test_the_report_says_whether_held_out_rows_break_the_limit(limit):
+    rng, actual, broken = np.random.default_rng(0), np.arange(300) % 2, []
+    for _ in range(25):
+        ev = od.evaluate(actual, scores=rng.normal(2.0 * actual)).choose_threshold(require=limit)
+        broken.append(not ev.held_out.check(limit))
+        assert ("limit_not_held" in [finding.code for finding in ev.findings]) == broken[-1]
+    assert 0 < sum(broken) < 25

@@ -1,5 +1,7 @@
 """Any metric of an evaluation, with its interval. This picks the method that suits it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from offdiag.analysis import count_estimates, score_estimates
@@ -27,6 +29,7 @@ MULTI_LABEL = (
     *("samples_precision", "samples_recall", "samples_f1"),
 )
 FROM_SCORES = ("roc_auc", "average_precision", "log_loss", "brier", "ece")
+FINAL_RULE = "the threshold that all rows chose"
 PER_CLASS = ("precision", "recall", "specificity", "npv", "f1")
 
 
@@ -93,7 +96,15 @@ def estimate(evidence: Evidence, metric: Metric | str, label: Label | None = Non
         return evidence.known[key]  # type: ignore[no-any-return]
     if metric.scope == "class":
         return class_estimates(evidence, metric).at(evidence.labels.index(label))
-    return evidence.remembered((key, _settings(metric)), lambda: _computed(evidence, metric, label))
+
+    def compute() -> Estimate:
+        own = _computed(evidence, metric, label)
+        if (final := _under_final_rule(evidence)) is None or not own.defined or metric.exact:
+            return own
+        other = _computed(final, metric, label)
+        return own.widened(np.fmin(own.low, other.low), np.fmax(own.high, other.high), FINAL_RULE)
+
+    return evidence.remembered((key, _settings(metric), metric.covers_predicted), compute)
 
 
 def class_estimates(evidence: Evidence, metric: Metric | str) -> Estimates:
@@ -101,7 +112,12 @@ def class_estimates(evidence: Evidence, metric: Metric | str) -> Estimates:
     metric = resolved(evidence, metric)
 
     def compute() -> Estimates:
-        return count_estimates.per_class(metric, _sample(evidence), evidence.level)
+        own = count_estimates.per_class(metric, _sample(evidence), evidence.level)
+        if (final := _under_final_rule(evidence)) is None or metric.exact:
+            return own
+        other = count_estimates.per_class(metric, _sample(final), evidence.level)
+        low, high = np.fmin(own.low, other.low), np.fmax(own.high, other.high)
+        return own._replace(low=low, high=high, method=f"{own.method}, widened for {FINAL_RULE}")
 
     return evidence.remembered((metric.name, _settings(metric), "each class"), compute)
 
@@ -115,6 +131,21 @@ def row_values(metric: Metric, rows: Rows) -> Array:
     if metric.scope == "row":
         return np.asarray(metric(rows), float)
     return np.asarray(metric(_row_counts(row_outcomes(rows), len(rows.labels))), float)
+
+
+def _under_final_rule(evidence: Evidence) -> Evidence | None:
+    """Cross-fitted rows as the rule that will be used decides them.
+
+    Each fold had a rule of its own, so a held-out interval alone misses the final rule's true
+    value too often. It is stretched over the interval of this result too.
+    """
+    rows = evidence.rows
+    if rows is None or rows.final_predicted is None:
+        return None
+    return evidence.remembered(
+        "final rule",
+        lambda: evidence.of(replace(rows, predicted=rows.final_predicted, final_predicted=None)),
+    )
 
 
 def _computed(evidence: Evidence, metric: Metric, label: Label | None) -> Estimate:

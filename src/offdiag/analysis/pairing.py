@@ -84,10 +84,12 @@ def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
             if whole
             else None
         )
-    predicted = None if rows.predicted is None else move(rows.predicted)
-    return replace(
-        rows, labels=labels, actual=move(rows.actual), predicted=predicted, scores=scores
-    )
+    moves = {
+        name: move(codes)
+        for name in ("actual", "predicted", "final_predicted")
+        if (codes := getattr(rows, name)) is not None
+    }
+    return replace(rows, labels=labels, scores=scores, **moves)  # type: ignore[arg-type]
 
 
 def _shared_costs(models: Sequence[Evidence], labels: tuple[Label, ...]) -> Array | None:

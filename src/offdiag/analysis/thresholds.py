@@ -7,13 +7,15 @@ from math import ceil, log
 import numpy as np
 
 from offdiag.analysis.conditions import Condition
+from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.findings import Finding
 from offdiag.analysis.goals import GUARANTEED, Goal
 from offdiag.analysis.influence import effective_clusters
 from offdiag.analysis.intervals import quantile
 from offdiag.analysis.sweeps import Sweep
-from offdiag.errors import InputError
+from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.decisions import at_threshold
@@ -24,6 +26,7 @@ from offdiag.types import Array
 from offdiag.wording import counted, figure, listing
 
 FOLDS = 5
+HEAVY = 2  # From this many times a positive's weight, a negative stands for rows that are missing.
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,25 @@ class ThresholdChoice:
     @cached_property
     def held_out(self) -> Evidence | None:
         """Each fold decided by the threshold that the other folds chose."""
-        return _cross_fitted(self.evidence, self.goal)
+        return _cross_fitted(self.evidence, self.goal, self.threshold)
+
+    def findings(self) -> list[Finding]:
+        """One for each limit that the held-out result breaks."""
+        if (held_out := self.held_out) is None:
+            return []
+        measured = ((limit, estimate(held_out, limit.metric.name)) for limit in self.goal.limits)
+        return [self._broken(*each) for each in measured if not each[0].holds(each[1].value)]
+
+    def _broken(self, limit: Condition, measured: Estimate) -> Finding:
+        clearly = not (limit.holds(measured.low) or limit.holds(measured.high))
+        guarantee = (limit.metric.name, limit.at_least) in GUARANTEED and not self.goal.confident
+        way_out = f"Pass {option('confident', True)}" if guarantee else "Ask for a stricter limit"
+        message = (
+            f"On held-out rows {limit.metric.title} is {measured!r}, which breaks {limit.text}. "
+            f"{way_out} if it must hold on new data."
+        )
+        warns = clearly and not limit.metric.exact
+        return Finding("limit_not_held", "warning" if warns else "note", message)
 
 
 def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
@@ -58,6 +79,7 @@ def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
     if shortfall.min() > 0:
         raise _unmet(sweep, goal)
     objective, (merit, best) = goal.objective, _best(sweep, goal.objective, shortfall)
+    _check_enough_negatives(goal, ranking, float(sweep.tp[best]))
     threshold = float(sweep.thresholds[best])
     decided = at_threshold(rows, threshold)
     found = estimate(
@@ -67,6 +89,33 @@ def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
     near = sweep.thresholds[merit >= merit[best] - se]
     span = float(near.min(initial=threshold)), float(near.max(initial=threshold))
     return ThresholdChoice(goal, threshold, objective.name, span, evidence)
+
+
+def _check_enough_negatives(goal: Goal, ranking: Ranking, true_positives: float) -> None:
+    """Refuse a limit on precision that rests on a few negatives, each of which stands for many.
+
+    Even with no false positive among n negatives, their true rate may be 3 / n at 95% (Hanley
+    and Lippman-Hand's rule of three, 1983). The limit must have room for that.
+    """
+    sides = ranking.positives, ranking.negatives
+    positive_weight, negative_weight = (side.total / side.effective_rows for side in sides)
+    if negative_weight < HEAVY * positive_weight:
+        return
+    for limit in goal.limits:
+        if (limit.metric.name, limit.at_least) not in (("precision", True), ("fdr", False)):
+            continue
+        precision = limit.limit if limit.at_least else 1 - limit.limit
+        room = true_positives * (1 - precision)
+        unseen = -log(1 - goal.level) * negative_weight * precision
+        if room < unseen:
+            negatives = ranking.negatives.effective_rows
+            needed = f"about {float(f'{negatives * unseen / room:.2g}'):,.0f}" if room else "more"
+            raise InputError(
+                f"{counted(round(negatives), 'negative row')} cannot support {limit.text} at this "
+                f"prevalence, where one false positive outweighs "
+                f"{counted(round(negative_weight / positive_weight), 'true positive')}. It takes "
+                f"{needed}. Add negative rows, or loosen the limit."
+            )
 
 
 def _shortfall(sweep: Sweep, limits: list[Condition]) -> Array:
@@ -145,7 +194,7 @@ def _unmet(sweep: Sweep, goal: Goal) -> InputError:
     return InputError(f"No threshold meets {together} together. Loosen one of them.")
 
 
-def _cross_fitted(evidence: Evidence, goal: Goal) -> Evidence | None:
+def _cross_fitted(evidence: Evidence, goal: Goal, threshold: float) -> Evidence | None:
     assert evidence.rows is not None
     rows, fold = _stratified_folds(evidence.rows)
     assert rows.scores is not None
@@ -163,7 +212,8 @@ def _cross_fitted(evidence: Evidence, goal: Goal) -> Evidence | None:
         sweep = Sweep.of(ranking).from_nothing().scaled(rows.mass.sum() / rest.mass.sum())
         shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
         thresholds[held] = sweep.thresholds[_best(sweep, goal.objective, shortfall)[1]]
-    return evidence.of(replace(at_threshold(rows, thresholds[fold]), scores=None))
+    held_out, final = at_threshold(rows, thresholds[fold]), at_threshold(rows, threshold)
+    return evidence.of(replace(held_out, scores=None, final_predicted=final.predicted))
 
 
 def _stratified_folds(rows: Rows) -> tuple[Rows, Array]:

@@ -83,6 +83,8 @@ class Rows:
     """An empty pandas frame with the input's index, to tell if later columns line up with it."""
     refuse_singly: "Callable[[], Rows] | None" = None
     """If entries are groups whose rows cannot be found again, this raises the reason."""
+    final_predicted: Array | None = None
+    """If `predicted` was cross-fitted, what the rule that was fitted to all rows predicts."""
 
     def __len__(self) -> int:
         return int(self.actual.shape[-1])
@@ -117,7 +119,7 @@ class Rows:
 
     def take(self, rows: Array) -> Self:
         """The entries at these positions."""
-        per_row = ("actual", "predicted", "weights", "squares", "repeats", "ids")
+        per_row = ("actual", "predicted", "final_predicted", "weights", "squares", "repeats", "ids")
         taken: dict[str, Any] = {
             name: values[..., rows]
             for name in per_row

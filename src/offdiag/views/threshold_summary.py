@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 import numpy as np
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.findings import findings
 from offdiag.analysis.thresholds import ThresholdChoice
 from offdiag.metrics.losses import as_probability
 from offdiag.views.summary import Plain, measurements
@@ -34,6 +35,7 @@ def choice_summary(choice: ThresholdChoice, evidence: Evidence) -> Plain:
     counted = [choice.objective, *choice.limits]
     return {
         "choice": described,
+        "findings": [each._asdict() for each in (*choice.findings(), *findings(evidence))],
         "held_out": choice.held_out and measurements(choice.held_out, counted),
     }
 
