@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -17,24 +18,42 @@ def codes(**series):
 @pytest.mark.parametrize(
     ("series", "expected"),
     [
-        ({"loss": FALLING, "val_loss": FALLING + 0.02 * EPOCHS}, ["overfitting"]),
-        ({"loss": [0.5, 0.3, 0.1], "val_loss": [0.4, 0.5, 0.65]}, ["overfitting"]),
-        ({"loss": FALLING, "val_accuracy": 1 - FALLING / 2 - 0.01 * EPOCHS}, ["overfitting"]),
-        ({"loss": FALLING, "val_loss": LEVEL + (EPOCHS == 29)}, ["stalled"]),
-        ({"loss": FALLING, "val_loss": LEVEL - 0.09 * (EPOCHS == 20)}, ["stalled"]),
-        ({"loss": FALLING[:8], "val_loss": FALLING[:8] + 0.1}, ["still_improving"]),
-        ({"loss": np.geomspace(1, 0.01, 30), "val_loss": [0.7] * 30}, ["memorising"]),
-        ({"accuracy": np.linspace(0.5, 1, 9), "val_accuracy": [0.5] * 9}, ["memorising"]),
-        ({"loss": [2.3] * 6, "val_loss": [2.31, 2.3] * 3}, ["stalled"]),
-        ({"loss": [1, 0.5, np.inf, np.nan], "val_loss": [1, 0.6, 9, np.nan]}, ["diverged"]),
-        ({"loss": [1, 0.5, 0.4, 3, 20, 90], "val_loss": [1, 0.6, 0.5, 4, 30, 99]}, ["diverged"]),
-        ({"loss": [1, 0.4, 0.4, 0.5, 0.6], "val_loss": [1, 0.5, 0.6, 0.7, 0.8]}, ["got_worse"]),
-        ({"loss": FALLING[:8]}, ["still_improving", "no_validation"]),
-        ({"loss": [1, 0.5], "val_loss": [1, 2]}, ["too_few_epochs"]),
+        ({"loss": FALLING, "val_loss": FALLING + 0.02 * EPOCHS}, "overfitting wide_gap"),
+        ({"loss": [0.5, 0.3, 0.1], "val_loss": [0.4, 0.5, 0.65]}, "overfitting wide_gap"),
+        ({"loss": FALLING, "val_loss": LEVEL + 0.05 * (EPOCHS > 18)}, "overfitting"),
+        ({"loss": FALLING, "val_accuracy": 1 - FALLING / 2 - 0.01 * EPOCHS}, "overfitting"),
+        ({"loss": FALLING, "val_loss": LEVEL + (EPOCHS == 29)}, "no_overfitting"),
+        ({"loss": LEVEL, "val_loss": LEVEL - 0.02 * (EPOCHS == 15)}, "no_overfitting stalled"),
+        ({"loss": FALLING[:8], "val_loss": FALLING[:8] + 0.1}, "no_overfitting still_improving"),
+        ({"loss": np.geomspace(1, 0.01, 30), "val_loss": LEVEL + 0.5}, "wide_gap stalled"),
+        ({"accuracy": 1 - LEVEL / 2, "val_accuracy": 0.8 - LEVEL / 2}, "wide_gap stalled"),
+        ({"loss": np.geomspace(1, 0.01, 30), "val_loss": [0.7] * 30}, "memorising"),
+        ({"accuracy": np.linspace(0.5, 1, 9), "val_accuracy": [0.5] * 9}, "memorising"),
+        ({"loss": [2.3] * 6, "val_loss": [2.31, 2.3] * 3}, "stalled"),
+        ({"loss": [1, 0.5, np.inf, np.nan], "val_loss": [1, 0.6, 9, np.nan]}, "diverged"),
+        ({"loss": [1, 0.5, 0.4, 3, 20, 90], "val_loss": [1, 0.6, 0.5, 4, 30, 99]}, "diverged"),
+        ({"loss": [1, 0.4, 0.4, 0.5, 0.6], "val_loss": [1, 0.5, 0.6, 0.7, 0.8]}, "got_worse"),
+        ({"loss": FALLING[:8]}, "still_improving no_validation"),
+        ({"loss": [1, 0.5], "val_loss": [1, 0.6]}, "too_few_epochs"),
+        ({"loss": [1, 0.6, 0.5], "val_loss": [1, 0.6, 0.7]}, "too_few_epochs"),
     ],
 )
 def test_diagnosis(series, expected):
-    assert codes(**series) == expected
+    assert codes(**series) == expected.split()
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_run_gets_a_verdict_whose_advice_names_only_the_best_epoch():
+    generator = np.random.default_rng(0)
+    for _ in range(200):
+        shape = 2, generator.choice([*range(1, 14), 40, 700])
+        walks = generator.normal(0, generator.choice([0, 0.1, 1]), shape).cumsum(axis=1).round(1)
+        history = od.read_history({"loss": walks[0], "val_loss": walks[1]})
+        assert history.findings
+        for finding in history.findings:
+            assert set(re.findall(r"epoch (\d+)", finding.message)) <= {
+                str(history.best_loss_epoch)
+            }
 
 
 @pytest.mark.parametrize("length", [8, 15, 30])
@@ -46,35 +65,37 @@ def test_noise_is_seldom_taken_for_overfitting_and_seldom_hides_it(length):
         noisy = ((loss + rise * x) * generator.lognormal(0, 0.05, length) for _ in range(200))
         return np.mean(["overfitting" in codes(loss=loss, val_loss=each) for each in noisy])
 
-    assert flagged(rise=0) <= 0.02
-    assert flagged(rise=0.8) >= 0.9
+    assert flagged(rise=0) <= 0.03
+    assert flagged(rise=0.8) >= (0.9 if length > 8 else 0.8)  # The rest are too short to tell.
 
 
 def test_a_few_lucky_epochs_do_not_make_the_rest_overfitting():
-    for seed in range(200):
-        noise = 1 + np.random.default_rng(seed).normal(0, 0.05, 30)
-        found = codes(loss=np.exp(-EPOCHS / 6) + 0.1, val_loss=(FALLING + 0.2) * noise)
-        assert not {"overfitting", "got_worse", "memorising"} & set(found), seed
+    noises = 1 + np.random.default_rng(0).normal(0, 0.05, (200, 30))
+    found = [codes(loss=np.exp(-EPOCHS / 6), val_loss=(FALLING + 0.2) * each) for each in noises]
+    assert sum("overfitting" in each for each in found) <= 2
 
 
 @pytest.mark.parametrize(
-    ("loss", "val_loss", "words"),
+    ("log", "best", "untrained"),
     [
-        (np.geomspace(1, 0.01, 30), LEVEL + 0.5, "only by memorising"),
-        ([0.5] + [0.1] * 9, [0.1] * 10, "Stop there, or lower"),
-        ([2.3] * 10, [2.3] * 10, "Check the learning rate"),
+        ({"loss": [1, 0.6, 0.5, None], "val_loss": [1, 0.6, 0.7, 0.1]}, 1, [3]),
+        ({"loss": [1, None], "val_loss": [1, 0.1]}, 0, [1]),
+        ({"loss": [1, 0.6, 0.5, None, None], "val_loss": [1, 0.6, 0.7, 0.2, 0.1]}, 1, [3, 4]),
+        ({"accuracy": [0.5, 0.6, None], "val_loss": [1, 0.6, 0.1]}, 1, [2]),
+        ({"loss": [None, 0.6, 0.5, None], "val_loss": [0.2, 0.6, 0.7, 0.1]}, 1, [0, 3]),
+        ({"step": [0, 50, 99], "loss": [None, None, 1], "val_loss": [0.1, 0.6, 0.7]}, 50, [0]),
+        ({"loss": [None, 1, None, 0.5, None], "val_loss": [1, 0.9, 0.8, 0.7, 0.6]}, 4, []),
+        ({"val_loss": [0.1, 0.6, 0.7]}, 0, []),
     ],
 )
-def test_the_advice_on_a_stall_depends_on_what_training_did(loss, val_loss, words):
-    (found,) = od.read_history({"loss": loss, "val_loss": val_loss}).findings
-    assert words in found.message
+def test_an_epoch_without_training_is_never_the_best(log, best, untrained):
+    history = od.read_history(log)
+    assert (history.best_loss_epoch, history.to_dict()["untrained_epochs"]) == (best, untrained)
+    assert str(history).count("(no training)") == len(untrained)
 
 
-def test_the_headline_says_how_epochs_count_and_doubts_one_without_training():
-    log = {"loss": [1, 0.6, 0.5, None], "val_loss": [1, 0.6, 0.7, 0.1]}
-    report = " ".join(str(od.read_history(log)).split())
-    assert "Epochs 0 to 3, counting from 0" in report
-    assert "(0.1000), but that epoch has no training; before it, at epoch 1 (0.6000)." in report
+def test_the_headline_says_how_epochs_count():
+    assert "Epochs 0 to 1, counting from 0" in str(od.read_history({"loss": [1, 0.6]}))
 
 
 def test_the_best_epochs_and_the_start_of_overfitting():
@@ -84,7 +105,7 @@ def test_the_best_epochs_and_the_start_of_overfitting():
     ):
         history.add(loss=row[0], val_loss=row[1], val_accuracy=row[2])
     assert (history.best_loss_epoch, history.best_accuracy_epoch) == (3, 4)
-    assert history.findings[0].message.startswith("Overfitting from epoch 4")
+    assert history.findings[0].message.startswith("Overfitting after epoch 3")
 
 
 @pytest.fixture

@@ -81,7 +81,10 @@ def test_the_test_result_and_a_late_validation_are_set_apart():
     log = {"loss": [3, 2, 2, None], "val_loss": [3, 3, 3, 1], "test_acc": [None] * 3 + [0.9]}
     summary = od.read_history(log).to_dict()
     assert summary["test"] == {"accuracy": 0.9}
-    assert [found["code"] for found in summary["findings"]] == ["validated_after_training"]
+    assert [found["code"] for found in summary["findings"]] == [
+        "no_overfitting",
+        "validated_after_training",
+    ]
 
 
 def test_nan_at_the_end_is_a_divergence_but_an_empty_cell_is_not(cli, tmp_path):

@@ -90,7 +90,7 @@ class History(Result):
 
     @property
     def best_loss_epoch(self) -> float | None:
-        """The first epoch with the least validation loss."""
+        """The first trained epoch with the least validation loss."""
         return self._curves.best("val_loss")
 
     @property

@@ -9,7 +9,7 @@ from offdiag.training.curves import numbered
 from offdiag.training.history_report import by_epoch, weakest_classes
 from offdiag.views.cells import LONGEST_NAME, Summary
 from offdiag.views.plots.chart import MOST_SERIES, Axis, Chart, Series
-from offdiag.wording import shortened
+from offdiag.wording import listing, shortened
 
 MOST_DOTS = 30
 MOST_POINTS = 2000
@@ -54,6 +54,9 @@ def _curves(summary: Summary, quantity: str, epochs: Axis) -> Chart | None:
         lines.append(Series("test", [epochs.low, epochs.high], [tested] * 2, kind="guide"))
     if quantity == "loss" and (turn := summary["overfitting_after"]) is not None:
         note = f"Overfitting after {summary['unit']} {numbered(turn)}. {note}".strip()
+    if untrained := summary["untrained_epochs"]:
+        where = f"{summary['unit']} {listing(map(numbered, untrained), 4)}"
+        note = f"{note} No training at {where}, so it cannot be the best.".strip()
     values = Axis.over(quantity.title(), *(each.y for each in lines), percent=quantity != "loss")
     return Chart(f"{quantity.title()} by {summary['unit']}", epochs, values, lines, note)
 

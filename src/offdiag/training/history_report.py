@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from offdiag.training.curves import TITLES, Curves, numbered
+from offdiag.training.curves import TITLES, numbered
 from offdiag.views.cells import LONGEST_NAME, Summary, finding_blocks
 from offdiag.views.document import Block, Heading, Paragraph, Styled, Table, Text, quiet, strong
 from offdiag.wording import counted, figure, percent, shortened
@@ -48,7 +48,12 @@ def epoch_blocks(summary: Summary) -> list[Block]:
         text = _value(name, series[name][at])
         return Styled(f"best {text}", "good") if at == summary.get(_BESTS.get(name, "")) else text
 
-    rows = [[numbered(at), *(cell(name, at) for name in series)] for at in shown]
+    def heading(at: float) -> str:
+        return (
+            f"{numbered(at)} (no training)" if at in summary["untrained_epochs"] else numbered(at)
+        )
+
+    rows = [[heading(at), *(cell(name, at) for name in series)] for at in shown]
     note = f"{len(shown):,} of {len(every):,}" if len(shown) < len(every) else ""
     return [
         Heading(f"{unit.title()}s", note),
@@ -78,7 +83,7 @@ def _what_was_read(summary: Summary) -> str:
     epochs = [at for series in summary["series"].values() for at in series["epochs"]]
     first, last = numbered(min(epochs)), numbered(max(epochs))
     span = f"{unit} {first}" if first == last else f"{unit}s {first} to {last}"
-    if unit == "epoch" and min(epochs) == 0:
+    if unit == "epoch" and min(epochs) == 0 and 0 not in summary["untrained_epochs"]:
         span += ", counting from 0 (a progress bar may count from 1)"
     text = f"{read['source']}: {span}" if read["source"] else span.capitalize()
     if columns := [f"{column} as {TITLES[name]}" for name, column in read["columns"].items()]:
@@ -95,21 +100,11 @@ def _verdict(summary: Summary) -> list[str | Styled]:
                 f"{TITLES[name].capitalize()} is {extreme} at {summary['unit']} {numbered(at)}"
             )
             points = by_epoch(summary["series"][name])
-            doubt = _among_trained(name, points, at) if at == summary["untrained_epoch"] else ""
-            parts += [" " * bool(parts), strong(sentence), f" ({_value(name, points[at])}){doubt}."]
+            parts += [" " * bool(parts), strong(sentence), f" ({_value(name, points[at])})."]
     if test := summary["test"]:
         said = (f"{name} is {_value(name, value)}" for name, value in sorted(test.items()))
         parts += [" " * bool(parts), f"On the test rows, {' and '.join(said)}."]
     return parts
-
-
-def _among_trained(name: str, points: dict[float, float | None], untrained: float) -> str:
-    rest = {at: value for at, value in points.items() if at != untrained and value is not None}
-    best = Curves({name: rest}).best(name)
-    doubt = ", but that epoch has no training"
-    if best is None:
-        return doubt
-    return f"{doubt}; before it, at epoch {numbered(best)} ({_value(name, rest[best])})"
 
 
 def _value(name: str, value: float | None) -> str:

@@ -8,7 +8,7 @@ from offdiag.metrics.names import find_metric
 from offdiag.tally.labels import classes_among
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.training.curves import Curves
-from offdiag.training.diagnosis import after_training, diagnose, overfitting_after
+from offdiag.training.diagnosis import diagnose
 from offdiag.types import Label
 from offdiag.views.summary import FORMAT, Plain, cell_lists
 from offdiag.wording import file_names
@@ -22,6 +22,7 @@ def summarize(
 ) -> Plain:
     findings = diagnose(curves)
     overfitting = any(finding.code == "overfitting" for finding in findings)
+    best = curves.best("val_loss" if curves.trained("val_loss") else "val_accuracy")
     columns = {
         series: parts.get("") or next(iter(parts.values()))
         for series, parts in curves.columns.items()
@@ -37,8 +38,9 @@ def summarize(
         "unit": curves.unit,
         "best_loss_epoch": curves.best("val_loss"),
         "best_accuracy_epoch": curves.best("val_accuracy"),
-        "overfitting_after": overfitting_after(curves) if overfitting else None,
-        "untrained_epoch": after_training(curves),
+        "overfitting_after": best if overfitting else None,
+        "untrained_epoch": next(iter(curves.after_training), None),
+        "untrained_epochs": curves.untrained,
         "series": {name: _series(points) for name, points in curves.series.items()},
         "classes": _recalls(matrices),
         "matrices": [
