@@ -1,5 +1,6 @@
 """Settle the classes: which there are, their order and their names."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, EnumType
 from os import PathLike
@@ -83,7 +84,22 @@ def load_names(names: Any) -> Names:
 
 
 def attach_names(names: Names, labels: Sequence[Label], classes_given: bool) -> dict[Label, str]:
-    """Names by label. In a list, name i is label i's, or goes with the i-th of `classes`."""
+    """Names by label. In a list, name i is label i's, or goes with the i-th of `classes`.
+
+    A name that two classes share is followed by the label, as in "crane (134)": it cannot be
+    refused, since ImageNet has such. Absent classes count too, so that all parts name alike.
+    """
+    named = _all_names(names, labels, classes_given)
+    uses = Counter([*named.values(), *(str(label) for label in labels if label not in named)])
+    known = set(labels)
+    return {
+        label: name if uses[name] == 1 or name == str(label) else f"{name} ({label})"
+        for label, name in named.items()
+        if label in known
+    }
+
+
+def _all_names(names: Names, labels: Sequence[Label], classes_given: bool) -> dict[Label, str]:
     if names is None:
         return {}
     if isinstance(names, Mapping):
@@ -94,15 +110,15 @@ def attach_names(names: Names, labels: Sequence[Label], classes_given: bool) -> 
             raise InputError(
                 f"{option('names')} has {quoted(names)}, but the labels are {quoted(labels)}."
             )
-        known = set(labels)
         pairs = zip(keys, values, strict=True)
-        return {key: str(name) for key, name in pairs if key in known and name is not None}
+        return {key: str(name) for key, name in pairs if name is not None}
     if None in names:
         raise InputError(f"{option('names')} has no name at position {names.index(None)}.")
     if classes_given and len(names) == len(labels):
         return dict(zip(labels, map(str, names), strict=True))
     if all(isinstance(label, int) and 0 <= label < len(names) for label in labels):
-        return {label: str(names[int(label)]) for label in labels}
+        present = {label: str(names[int(label)]) for label in labels}
+        return present | {at: str(name) for at, name in enumerate(names) if at not in present}
     if set(labels) <= set(names):
         return {}
     raise InputError(
