@@ -19,8 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command, options = parse(sys.argv[1:] if arguments is None else arguments)
         from offdiag.cli import commands
+        from offdiag.sources.files_read import recording
 
-        status: int = getattr(commands, command)(options)
+        with recording():
+            status: int = getattr(commands, command)(options)
         sys.stdout.flush()
         return status
     except InputError as error:

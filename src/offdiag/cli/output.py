@@ -1,6 +1,5 @@
 """Send a result to standard output and to files."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -9,6 +8,8 @@ from pathlib import Path
 from offdiag.cli.streams import tell
 from offdiag.errors import InputError
 from offdiag.evaluation.result import PICTURES, Result, checked_suffix
+from offdiag.sources.files_read import refuse_to_overwrite
+from offdiag.views.files import write_whole
 from offdiag.views.terminal import wants_colour
 
 CHUNK = 1 << 20
@@ -18,13 +19,12 @@ _PLAINER = str.maketrans({"·": ".", "–": "-", "…": "~"})
 def check_outputs(options: Namespace, inputs: Sequence[str | None]) -> None:
     """Before any work, refuse an output that cannot be written or would overwrite an input."""
     others = [getattr(options, name, None) for name in ("truth", "names", "costs", "images")]
-    read = [path for path in (*inputs, *others) if isinstance(path, str) and os.path.exists(path)]
+    named = [path for path in (*inputs, *others) if isinstance(path, str)]
     for path in options.output or []:
         checked_suffix(path)
         if not Path(path).expanduser().parent.is_dir():
             raise InputError(f"Cannot write {path}: its folder does not exist.")
-        if os.path.exists(path) and any(os.path.samefile(path, other) for other in read):
-            raise InputError(f"{path} is an input, and would be overwritten. Choose another name.")
+        refuse_to_overwrite(path, named)
 
 
 def deliver(result: Result, options: Namespace, page: bool = True) -> int:
@@ -46,10 +46,17 @@ def deliver(result: Result, options: Namespace, page: bool = True) -> int:
                 f"--{name} needs an output to go into, as in -o "
                 f"report.{'png' if name == 'plot' else 'html'}."
             )
-    for path, suffix in zip(options.output or [], suffixes, strict=True):
-        result.save(
-            path, **{name: value for name, value in asked.items() if name in takes.get(suffix, ())}
+    # All are drawn and checked before any is written, since drawing one may read another's path.
+    contents = [
+        result._content(
+            suffix, **{name: asked[name] for name in takes.get(suffix, ()) if name in asked}
         )
+        for suffix in suffixes
+    ]
+    for path in options.output or []:
+        refuse_to_overwrite(path)
+    for path, content in zip(options.output or [], contents, strict=True):
+        write_whole(path, content)
     _print(result, options.format)
     sys.stdout.flush()
     for path in options.output or []:

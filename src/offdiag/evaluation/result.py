@@ -2,13 +2,15 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from offdiag.errors import InputError
+from offdiag.sources.files_read import recording, refuse_to_overwrite
 from offdiag.views import files, markdown, terminal
 from offdiag.views.document import Block
 
@@ -18,8 +20,14 @@ if TYPE_CHECKING:
 PICTURES = (".png", ".svg", ".pdf")
 SUFFIXES = (".html", ".json", ".md", ".csv", ".txt", *PICTURES)
 
+P = ParamSpec("P")
+R = TypeVar("R", bound="Result")
+
 
 class Result(ABC):
+    _files_read: frozenset[str] = frozenset()
+    """The real paths of the files that it was made from. `keeps_files_read` sets them."""
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as in the JSON."""
@@ -54,20 +62,28 @@ class Result(ABC):
     def save(self, path: str | PathLike[str], **options: Any) -> Path:
         """Write .html, .json, .md, .csv, .txt, .png, .svg or .pdf, whole or not at all.
 
-        `options` go to the page or the picture.
+        `options` go to the page or the picture. A file that the result was made from is refused.
         """
-        suffix = checked_suffix(path)
+        with recording():  # Drawing may read images.
+            content = self._content(checked_suffix(path), **options)
+            refuse_to_overwrite(path, self._protected(path) | files_read_by(*options.values()))
+        return files.write_whole(path, content)
+
+    def _content(self, suffix: str, /, **options: Any) -> str | bytes:
         if suffix == ".html":
-            return files.write_whole(path, self.to_html(**options))
+            return self.to_html(**options)
         if suffix in PICTURES:
-            return files.write_whole(path, self._picture(suffix[1:], **options))
+            return self._picture(suffix[1:], **options)
         if options:
             raise InputError(
                 f"{', '.join(options)} can go only into a page or a picture, not a {suffix} file."
             )
         write = {".json": self._saved_json, ".md": self.to_markdown, ".csv": self.to_csv}
-        text = write.get(suffix, lambda: self.to_text(120))()
-        return files.write_whole(path, text.removesuffix("\n") + "\n")
+        return write.get(suffix, lambda: self.to_text(120))().removesuffix("\n") + "\n"
+
+    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+        """The files that saving to this path must not replace."""
+        return self._files_read
 
     def _saved_json(self) -> str:
         return self.to_json()
@@ -77,6 +93,31 @@ class Result(ABC):
 
     def __str__(self) -> str:
         return self.to_text()
+
+
+def files_read_by(*values: Any) -> frozenset[str]:
+    """The files behind any results among these values, or in lists or dicts of results."""
+    paths: frozenset[str] = frozenset()
+    for value in values:
+        items = value.values() if isinstance(value, Mapping) else value
+        if isinstance(value, Result):
+            paths |= value._files_read
+        elif isinstance(value, Mapping | list | tuple) and isinstance(next(iter(items), 0), Result):
+            paths |= files_read_by(*items)
+    return paths
+
+
+def keeps_files_read(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a function's result remember the files that it read, and those behind its arguments."""
+
+    @wraps(function)
+    def remembering(*args: P.args, **kwargs: P.kwargs) -> R:
+        with recording() as paths:
+            result = function(*args, **kwargs)
+        result._files_read |= paths | files_read_by(*args, *kwargs.values())
+        return result
+
+    return remembering
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,13 +2,14 @@
 
 from math import isfinite
 from numbers import Real
+from os import PathLike
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.findings import Finding
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
-from offdiag.evaluation.result import Result
+from offdiag.evaluation.result import Result, files_read_by
 from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.training.curves import Curves, Points, tidy
 from offdiag.training.diagnosis import diagnose
@@ -76,6 +77,7 @@ class History(Result):
             raise InputError(f"epoch must be a number, not {epoch!r}.")
         for name, value in values.items():
             self._curves.series.setdefault(name, {})[tidy(epoch)] = value
+        self._files_read |= files_read_by(train, validation)
         if validation is not None and validation._evidence.matrix is not None:
             self.matrices[tidy(epoch)] = validation.matrix
 
@@ -137,6 +139,9 @@ class History(Result):
         from offdiag.views.page.frame import in_notebook
 
         return in_notebook(self.to_html())
+
+    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+        return files_read_by(self, self.test)
 
     def _document(self) -> list[Block]:
         return history_report(self.to_dict())

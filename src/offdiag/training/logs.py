@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from offdiag.errors import InputError
+from offdiag.evaluation.result import keeps_files_read
 from offdiag.sources.containers import is_a
 from offdiag.training.history import History
 from offdiag.training.log_columns import Column, Logged, curves_of
@@ -19,6 +20,7 @@ _NAME_COLUMNS = (["metric"], ["key"], ["tag"], ["name"])
 _RUN_COLUMNS = (["run"], ["run", "id"], ["run", "name"], ["fold"], ["seed"], ["model"], ["trial"])
 
 
+@keeps_files_read
 def read_history(log: Any) -> History:
     """The history in a log, whose columns are found by what their names mean.
 

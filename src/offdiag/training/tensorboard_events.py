@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from offdiag.errors import InputError
+from offdiag.sources.files_read import record
 from offdiag.training.extras import optional
 from offdiag.training.log_columns import Column, Logged
 from offdiag.training.log_names import counter, is_known_word, meaning, name_words
@@ -26,21 +27,22 @@ def read_events(path: Path) -> Logged:
         )
     records: list[dict[str, float]] = []
     for file, parts in folders.items():
+        record(file)
         stage = [part for part in parts if not _names_a_run(part)]
         for step, tag, value in _scalars(file):
             name = tag if counter(tag) else "/".join([*stage, tag])
             if not records or records[-1]["step"] != step or name in records[-1]:
                 records.append({"step": step})
             records[-1][name] = value
-    names = dict.fromkeys(name for record in records for name in record)
+    names = dict.fromkeys(name for row in records for name in row)
     epochs = next((name for name in names if counter(name) == "epoch"), None)
     # Without logged epochs, a tag that says so has them as its steps.
     by_epoch = [] if epochs else [name for name in names if "epoch" in name_words(name)]
     columns: dict[str, Column] = {
-        name: [record.get(name) for record in records] for name in by_epoch or names
+        name: [row.get(name) for row in records] for name in by_epoch or names
     }
     if by_epoch:
-        columns["epoch"] = [record["step"] for record in records]
+        columns["epoch"] = [row["step"] for row in records]
     return Logged(str(path), columns)
 
 
