@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from itertools import islice
 
+import numpy as np
+
 
 def amount(value: float) -> str:
     """A count or a sum of weights, never in exponent form."""
@@ -64,6 +66,18 @@ def figure(value: float, digits: int = 3) -> str:
     if 0 < value < 1 and round(value, digits) in (0, 1):
         return "<0.000001" if value < 0.5 else ">0.999999"
     return f"{value + 0:.{digits}f}"
+
+
+def as_given(value: object) -> str:
+    """A value of the user's data, unrounded, but without the digits that binary fractions add."""
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    text = f"{value:.15g}"
+    # A float32 arrives widened: 1234.56 as 1234.56005859375.
+    is_widened = len(text) > 12 and abs(value) < 1e38 and float(np.float32(value)) == value
+    return str(np.float32(value)) if is_widened else text
 
 
 def p_value(p: float) -> str:

@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -83,3 +84,60 @@ def test_numpy_files(tmp_path):
 def test_refusals(given, message):
     with pytest.raises(od.InputError, match=message):
         Images(given, ROWS)
+
+
+def shades(ids, images, **rows):
+    """The grey of each row's thumbnail, where the image at position i is all 10 * (i + 1)."""
+    found = Images(images, Rows((0, 1), np.zeros(len(ids), np.uint8), ids=np.array(ids), **rows))
+    positions = rows.get("origin", range(len(ids)))
+    return [found.thumbnail(row, 8).getpixel((0, 0)) for row in positions]
+
+
+@pytest.fixture
+def stack(tmp_path):
+    images = np.array([np.full((4, 4), grey, np.uint8) for grey in (10, 20, 30)])
+    np.save(tmp_path / "x.npy", images)
+    return images, str(tmp_path / "x.npy")
+
+
+@pytest.mark.parametrize("ids", [[2, 0, 1], [3, 1, 2], [11.0, 9.0, 10.0], ["a11", "a9", "a10"]])
+def test_rows_out_of_the_order_of_their_ids_need_to_be_told_the_images_order(stack, ids):
+    images, file = stack
+    for given, way_out in ((images, "dict from id to image"), (file, "x.npy@id")):
+        with pytest.raises(od.InputError, match=way_out):
+            shades(ids, given)
+    assert shades(ids, f"{file}@id") == [30, 10, 20]
+    assert shades(ids, f"{file}@row") == [10, 20, 30]
+    assert shades(ids, dict(zip([ids[1], ids[2], ids[0]], images, strict=True))) == [30, 10, 20]
+
+
+def test_images_go_by_row_where_ids_suggest_no_other_order(stack):
+    images, file = stack
+    assert shades([4, 7, 9], file) == shades(["b", "c", "a"], file) == [10, 20, 30]
+    assert shades([70, 5, 31], images) == [10, 20, 30]  # As X[test] does, with ids=test.
+    assert shades([2, 1, 0], file, origin=np.array([2, 1, 0])) == [30, 20, 10]
+
+
+def test_ids_find_their_images_when_rows_were_left_out(stack):
+    assert shades([3, 1], f"{stack[1]}@id", origin=np.array([0, 2]), input_length=3) == [30, 10]
+    with pytest.raises(od.InputError, match="Cannot tell which of the 3 images"):
+        shades([2, 1], f"{stack[1]}@id")
+    with pytest.raises(od.InputError, match="no image for the id 2"):
+        shades([2, 1], {1: stack[0][0]})
+
+
+def test_only_the_images_of_an_archive_are_unpacked_and_only_within_the_limit(tmp_path):
+    np.savez(path := tmp_path / "x.npz", small=GREY)
+    with zipfile.ZipFile(path, "a") as archive, archive.open("vast.npy", "w") as member:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (3, 1 << 20, 1 << 20)}
+        np.lib.format.write_array_header_1_0(member, header)
+    assert pixels(str(path)) == GREY[1].tolist()
+    with pytest.raises(od.InputError, match=r"limit of 2 GiB\. Save it as \.npy"):
+        pixels(f"{path}:vast")
+
+
+def test_a_gallery_never_replaces_an_image_that_it_shows(tmp_path):
+    Image.fromarray(COLOUR[0]).save(path := tmp_path / "a.png")
+    with pytest.raises(od.InputError, match="would be overwritten"):
+        od.evaluate([0, 1], [1, 1]).save(path, images=[path, None])
+    assert np.array_equal(Image.open(path), COLOUR[0])

@@ -63,3 +63,31 @@ def test_one_list_cannot_serve_two_orders_of_rows():
     new = od.evaluate(ACTUAL[::-1], PREDICTED, ids=[3, 2, 1])
     with pytest.raises(od.InputError, match="different orders"):
         od.compare(old, new).to_html(show=TEXTS)
+
+
+@pytest.mark.parametrize("text", ["1234.56", "0.00012345", "1234567.25", "20240131"])
+def test_numbers_are_shown_unrounded(text):
+    ev = od.evaluate(data={"actual": [0, 1], "predicted": [0, 0], "amount": [0, float(text)]})
+    assert listed(ev.to_html(show="amount")) == [("amount", text)]
+    assert text in str(ev.errors()).split()
+
+
+def test_single_precision_gains_no_digits():
+    html = od.evaluate([0, 1], [0, 0]).to_html(show=np.float32([0, 1234.56]))
+    assert listed(html) == [("value", "1234.56")]
+
+
+@pytest.mark.parametrize(
+    ("ids", "shown"),
+    [
+        (["/home/me/cat/1.png", "/home/me/dog/1.png"], ["cat/1.png", "dog/1.png"]),
+        (["/home/me/cat/1.png", "/home/me/dog/2.png"], ["1.png", "2.png"]),
+        (["/posts/1/", "/posts/2/"], ["1/", "2/"]),
+        (["C:\\me\\a\\1", "C:\\me\\b\\1"], ["a\\1", "b\\1"]),
+        (["/a", "a"], ["/a", "a"]),
+        (["/", "/a"], ["/", "a"]),
+    ],
+)
+def test_ids_that_are_paths_keep_just_what_tells_them_apart(ids, shown):
+    html = od.evaluate([0, 1], [1, 0], ids=ids).to_html(show=["p", "q"])
+    assert re.findall(r"<small>id (.*?)</small>", html) == shown

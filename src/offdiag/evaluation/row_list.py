@@ -9,7 +9,7 @@ from offdiag.evaluation.result import Result
 from offdiag.views import files
 from offdiag.views.document import Block, Paragraph, Table, quiet
 from offdiag.views.summary import FORMAT
-from offdiag.wording import counted, figure, shortened
+from offdiag.wording import as_given, counted, figure, shortened
 
 PRINTED = 20
 
@@ -100,9 +100,9 @@ class RowList(Result):
         def cell(column: str, value: Any) -> str:
             if column in ("actual", "predicted"):
                 value = ", ".join(map(names, value if isinstance(value, list) else [value]))
-            text = (
-                figure(value) if isinstance(value, float) else "" if value is None else str(value)
-            )
+            if column in self._selection.numbers and isinstance(value, float):
+                return figure(value)
+            text = "" if value is None else as_given(value)
             return text if column == "id" else shortened(text, most)
 
         rows = zip(

@@ -2,11 +2,11 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from math import isqrt
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -14,36 +14,53 @@ from PIL import Image, ImageOps
 from offdiag.errors import InputError, option
 from offdiag.sources.alignment import check_alignment
 from offdiag.sources.columns import resolve
-from offdiag.sources.containers import to_array
+from offdiag.sources.containers import is_a, to_array
+from offdiag.sources.files_read import record
+from offdiag.sources.image_files import numpy_file, read_images
 from offdiag.tally.rows import Rows
 from offdiag.types import Array
-from offdiag.wording import listing
 
 # Pillow knows more, but it opens some of those by running another program.
 FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _CHANNELS = (1, 3, 4)
 _UNREADABLE = OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError
+_NUMBERED = re.compile(r"(\D*)(\d{1,18})(\D*)")  # 17, or img_0017.png
+_LONGEST_SIDE = 512  # A larger array is thinned first, since a thumbnail needs far fewer.
 
 
 class Images:
-    """`given` has an image for each row of the input, or names a column or a NumPy file that has.
+    """The image of each row.
 
-    A relative path is tried beside `source`, the file of predictions, and then where we are.
+    `given` has one for each row of the input, maps ids to images, or names a column or a NumPy
+    file. After a file's name, `@id` or `@row` says in which order its images are. A relative path
+    is tried beside `source`, the file of predictions, and then where we are.
     """
 
     def __init__(self, given: Any, rows: Rows, source: str | None = None) -> None:
         length = rows.input_length or len(rows)
-        self.is_column = isinstance(given, str) and _numpy_file(given) is None
-        if isinstance(given, str | os.PathLike):
-            given = _named(os.fspath(given), rows, length, source)
-        if not hasattr(given, "__len__") or isinstance(given, Mapping | bytes | set):
+        name = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+        path, order = name.rsplit("@", 1) if name.endswith(("@id", "@row")) else (name, "")
+        file = numpy_file(path)
+        is_column = isinstance(given, str | os.PathLike) and file is None
+        if file or is_column:
+            given = read_images(*file, length) if file else _column(name, rows, source)
+        if not hasattr(given, "__len__") or isinstance(given, bytes | set) or _is_scalar(given):
             raise InputError(f"{option('images')} takes an array, a list of paths or a column.")
-        if len(given) != length:
+        self._keys = None
+        if isinstance(given, Mapping):
+            self._keys = _keys_in(given, rows, length)
+        elif file and order == "id":
+            self._keys = _places_by_id(rows, len(given), length)
+        elif len(given) != length:
             raise InputError(
                 f"There are {len(given):,} images for {length:,} rows. Give one for each row, "
                 "in the same order."
             )
-        check_alignment({"actual": rows.index, "images": given})
+        elif rows.index is not None and is_a(given, "pandas", "Series"):
+            check_alignment({"actual": rows.index, "images": given})
+        elif not (is_column or order):
+            _check_one_order(rows, length, path)
+        self.goes_by_position = self._keys is None and not is_column
         self._items = to_array(given) if hasattr(given, "__array__") else given
         self._folders = [Path(source).parent, Path()] if source else [Path()]
         self._range = None
@@ -53,12 +70,15 @@ class Images:
                     f"An array of shape {self._items.shape} does not hold images. Each must be "
                     "height by width, with any 1, 3 or 4 channels first or last."
                 )
-            self._range = _range(self._items[:: max(length // 64, 1)])
+            sample = map(_as_pixels, self._items[:: max(len(self._items) // 64, 1)])
+            ends = np.array([_range(pixels) for pixels in sample if pixels is not None])
+            self._range = float(ends.min()), float(ends.max())
 
     def thumbnail(self, row: int, side: int) -> Image.Image | None:
         """Grey or RGB pixels and no metadata, or None if the row has nothing that decodes."""
+        key = row if self._keys is None else self._keys[row]
         try:
-            image = self._opened(self._items[row], side)
+            image = self._opened(self._items[key], side)
         except _UNREADABLE:
             return None
         if image is None:
@@ -78,6 +98,8 @@ class Images:
         if isinstance(item, str | os.PathLike):
             paths = (folder / os.path.expanduser(item) for folder in self._folders)
             item = next((path for path in paths if path.is_file()), None)
+        if isinstance(item, Path):
+            record(item)
         if isinstance(item, Path | bytes):
             with Image.open(
                 io.BytesIO(item) if isinstance(item, bytes) else item, "r", FORMATS
@@ -99,12 +121,15 @@ def _as_pixels(values: Array) -> Array | None:
     if values.dtype.kind not in "biuf" or values.size < 4:
         return None
     if values.ndim == 1 and isqrt(values.size) ** 2 == values.size:
-        return values.reshape(isqrt(values.size), -1)
+        values = values.reshape(isqrt(values.size), -1)
     if values.ndim == 3 and values.shape[2] not in _CHANNELS and values.shape[0] in _CHANNELS:
         values = np.moveaxis(values, 0, 2)
-    if values.ndim == 3 and values.shape[2] in _CHANNELS:
-        return values[..., 0] if values.shape[2] == 1 else values
-    return values if values.ndim == 2 else None
+    if values.ndim == 3 and values.shape[2] == 1:
+        values = values[..., 0]
+    if values.ndim < 2 or values.shape[2:] not in ((), (3,), (4,)):
+        return None
+    step = max(values.shape[:2]) // _LONGEST_SIDE or 1
+    return values[::step, ::step]
 
 
 def _range(values: Array) -> tuple[float, float]:
@@ -114,15 +139,11 @@ def _range(values: Array) -> tuple[float, float]:
     return (0, 255) if values.dtype == np.uint8 and high > 1 else (low, high)
 
 
-def _numpy_file(name: str) -> tuple[str, str] | None:
-    """The path, and the array's name if one is given, as in `mnist.npz:x_test`."""
-    path, _, key = name.rpartition(":") if ".npz:" in name.lower() else (name, "", "")
-    return (path, key) if path.lower().endswith((".npy", ".npz")) else None
+def _is_scalar(given: Any) -> bool:
+    return getattr(given, "ndim", 1) == 0
 
 
-def _named(name: str, rows: Rows, length: int, source: str | None) -> Any:
-    if file := _numpy_file(name):
-        return _from_file(*file, length)
+def _column(name: str, rows: Rows, source: str | None) -> Any:
     if rows.details is None or not rows.details.columns:
         raise InputError(
             f"{name!r} is not an .npy or .npz file, and there are no columns to find it among. "
@@ -132,21 +153,68 @@ def _named(name: str, rows: Rows, length: int, source: str | None) -> Any:
     return column.to_list() if hasattr(column, "to_list") else column
 
 
-def _from_file(path: str, key: str, length: int) -> Any:
-    try:
-        loaded = np.load(os.path.expanduser(path), mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            held = loaded.files
-            arrays = {name: loaded[name] for name in held if name == key or not key}
-    except (OSError, ValueError, EOFError, BadZipFile) as error:
-        cause = getattr(error, "strerror", None) or "it is not a NumPy file of numbers"
-        raise InputError(f"Cannot read {path}: {cause}.") from None
-    fitting = [each for each in arrays.values() if key or (each.ndim > 1 and len(each) == length)]
-    if len(fitting) != 1:
-        example = option("images", f"{path}:{held[0] if held else 'NAME'}")
+def _id_numbers(rows: Rows) -> Array | None:
+    """The ids as whole numbers, if they are such or differ only in one."""
+    if rows.ids is None or not len(rows):
+        return None
+    if rows.ids.dtype.kind in "iu" or (rows.ids.dtype.kind == "f" and not (rows.ids % 1).any()):
+        return rows.ids.astype(np.int64)
+    numbers, first = [], _NUMBERED.fullmatch(str(rows.ids[0]))
+    for match in map(_NUMBERED.fullmatch, map(str, rows.ids)):
+        if not (match and first and match.group(1, 3) == first.group(1, 3)):
+            return None
+        numbers.append(int(match[2]))
+    return np.array(numbers)
+
+
+def _check_one_order(rows: Rows, length: int, file: str) -> None:
+    """Refuse if the images could as well be in the order of the ids, and that is another.
+
+    That is so if the ids count the rows, or if the images were saved apart from them.
+    """
+    numbers = _id_numbers(rows)
+    if numbers is None or (np.diff(numbers[rows.positions.argsort()]) > 0).all():
+        return
+    problem = "The rows are not in the order of their ids, so the images could be in either order."
+    if file:
         raise InputError(
-            f"{path} holds {listing(held)}. Say which has the {length:,} images, as in {example}."
+            f"{problem} Pass {option('images', f'{file}@id')} if they are in the order of the ids, "
+            f"or {option('images', f'{file}@row')} if in that of the rows."
         )
-    return fitting[0]
+    if int(numbers.max()) - int(numbers.min()) < length:
+        raise InputError(
+            f"{problem} Pass a dict from id to image: dict(zip(sorted(ids), images)) if they are "
+            "in the order of the ids, or dict(zip(ids, images)) if in that of the rows."
+        )
+
+
+def _places_by_id(rows: Rows, count: int, length: int) -> Array:
+    """For each row of the input, where its image is among `count` in the order of the ids."""
+    numbers = _id_numbers(rows)
+    if numbers is None:
+        raise InputError(f"@id needs ids that are numbered. Name their column in {option('ids')}.")
+    low, high = int(numbers.min()), int(numbers.max())
+    places = np.zeros(length, np.int64)
+    if count == len(rows):
+        places[rows.positions] = numbers.argsort().argsort()
+    elif high - low + 1 == count or (low == 0 and high < count):
+        places[rows.positions] = numbers - low
+    else:  # Ids from 3 to 90 could count 100 images from 0 or from 1.
+        raise InputError(
+            f"Cannot tell which of the {count:,} images go with {len(rows):,} ids from {low:,} to "
+            f"{high:,}. Give just the images of these rows, or a column of paths."
+        )
+    return places
+
+
+def _keys_in(images: Mapping[Any, Any], rows: Rows, length: int) -> Array:
+    """For each row of the input, its id, under which `images` must have it."""
+    if rows.ids is None:
+        raise InputError(f"Images in a dict go by id, and there are none. Pass {option('ids')}.")
+    spelled = {str(key): key for key in images}  # A file's ids may have been read as text.
+    keys = np.empty(length, object)
+    for row, each in zip(rows.positions.tolist(), rows.ids.tolist(), strict=True):
+        keys[row] = each if each in images else spelled.get(str(each))
+        if keys[row] is None:
+            raise InputError(f"There is no image for the id {each!r}. Give each id one, or None.")
+    return keys

@@ -22,7 +22,7 @@ from offdiag.views.page.frame import rendered
 from offdiag.views.page.sampling import LISTED, cell_keys, of_each_cell
 from offdiag.views.page.shown import shown_columns
 from offdiag.views.plots.chart import sureness
-from offdiag.wording import counted, figure, listing, shortened
+from offdiag.wording import as_given, counted, listing, shortened
 
 if TYPE_CHECKING:
     from offdiag.sources.images import Images
@@ -34,7 +34,7 @@ MOST_WITH_CONTENT = 1200
 LIST_BYTES = 20_000
 FEW_CLASSES_BYTES, MANY_CLASSES_BYTES = 80_000, 330_000
 
-_FOLDERS = re.compile(r"^(/|~/|[A-Za-z]:[/\\]|\\\\)(.*[/\\])?")
+_ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:[/\\]|\\\\")
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Content:
         """Whether images or values were passed themselves, and not as columns of the data."""
         assert self.rows is not None
         has_values = bool(self.columns) and self._shown[0] is not self.rows.details
-        return has_values or (self.pictures is not None and not self.pictures.is_column)
+        return has_values or (self.pictures is not None and self.pictures.goes_by_position)
 
     @cached_property
     def pictures(self) -> "Images | None":
@@ -114,7 +114,7 @@ class Content:
         numbers = [[sureness(name, value) for value in found[name]] for name in selection.numbers]
         return {
             "idName": "row" if rows.ids is None else "id",
-            "ids": _ids(rows),
+            "ids": self._ids(rows),
             "numberName": next(iter(selection.numbers), None),
             "numbers": numbers[0] if numbers else None,
             "fields": [[name, [_text(each[name]) for each in records]] for name in names],
@@ -144,7 +144,7 @@ class Content:
         )
         count = f"{len(shown.rows):,} of {counted(selection.total, 'row')}"
         most = self.per_cell or int(LIST_BYTES / _id_bytes(selection.rows))
-        ids = _ids((selection.first(most) if more_ids else shown).rows)
+        ids = self._ids((selection.first(most) if more_ids else shown).rows)
         return rendered(
             "cards.html",
             rows=self.table(shown),
@@ -172,12 +172,29 @@ class Content:
         each = _id_bytes(rows) + 9 * (rows.scores is not None)
         return (FEW_CLASSES_BYTES if len(rows.labels) <= 40 else MANY_CLASSES_BYTES) / each
 
+    def _ids(self, rows: Rows) -> list[Any]:
+        """An absolute path keeps only the folders that tell the ids apart, as a page is shared."""
+        if rows.ids is None:
+            return list(rows.positions.tolist())
+        ids = list(map(str, rows.ids.tolist()))
+        return [_tail(each, self._depth) if _ABSOLUTE.match(each) else each for each in ids]
 
-def _ids(rows: Rows) -> list[Any]:
-    """An id that is an absolute path loses its folders, since a page is made to be shared."""
-    if rows.ids is None:
-        return list(rows.positions.tolist())
-    return [_FOLDERS.sub("", str(each)) for each in rows.ids.tolist()]
+    @cached_property
+    def _depth(self) -> int:
+        """How many parts at the end of a path it takes to tell all the ids apart."""
+        assert self.rows is not None and self.rows.ids is not None
+        ids = set(map(str, self.rows.ids.tolist()))
+        paths = set(filter(_ABSOLUTE.match, ids))
+        others, depth = ids - paths, 1
+        while len(others.union(_tail(path, depth) for path in paths)) < len(ids):
+            depth += 1
+        return depth
+
+
+def _tail(path: str, depth: int) -> str:
+    """The last `depth` parts of a path, or all of it if it has no more."""
+    parts = path.replace("\\", "/").rstrip("/").rsplit("/", depth)
+    return path[len(parts[0]) + 1 :] if len(parts) > depth else path
 
 
 def _id_bytes(rows: Rows) -> float:
@@ -186,7 +203,7 @@ def _id_bytes(rows: Rows) -> float:
 
 
 def _text(value: object) -> str:
-    text = "" if is_missing(value) else figure(value) if isinstance(value, float) else str(value)
+    text = "" if is_missing(value) else as_given(value)
     return "\n".join(map(visible, shortened(text, LONGEST_TEXT).splitlines()))
 
 
