@@ -197,7 +197,7 @@ def validation_is_missed_only_if_absent(rng):
 
 SITUATIONS = [
     (a_steady_rise_is_overfitting, 0.97),
-    (a_late_rise_shows_through_wander, 0.8),
+    (a_late_rise_shows_through_wander, 0.95),
     (a_short_fine_tuning_overfits, 0.97),
     (a_level_loss_is_sound, 0.97),
     (wander_is_not_overfitting, 0.92),

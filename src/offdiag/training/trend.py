@@ -16,7 +16,7 @@ from offdiag.types import Array
 CLEAR_RISE = 0.05  # Shares of the level. A smaller change is not worth acting on, however sure.
 CLEAR_FALL = 0.02
 # A rise is measured from the lowest of many levels, against noise that a short curve shows only
-# roughly. It takes 6 + 15 / points deviations to hold false alarms on simulated curves near 3%.
+# roughly. It takes 6 + 15 / points deviations to hold false alarms on simulated curves near 4%.
 RISE_DEVIATIONS, SHORTNESS = 6, 15
 FALL_DEVIATIONS = 4  # Fewer, since a fall is measured between stretches that are fixed beforehand.
 FEW_POINTS = 8  # With fewer, the bend of a curve cannot be told from its noise.
@@ -142,10 +142,17 @@ def _noise(values: Array, width: int, span: int, since: int) -> float:
 
 
 def _residuals(values: Array) -> Array:
-    """What the usual shape of a learning curve leaves: an exponential decay and a straight line."""
+    """What the usual shape of a learning curve leaves: an exponential decay, then a straight line.
+
+    The rate of the decay and the start of the line are the best of a grid, by least squares.
+    """
     time = np.linspace(0, 1, len(values))
-    residuals = []
-    for rate in np.geomspace(2, 2 * len(values), 12):
-        shapes = np.column_stack([np.ones(len(time)), time, np.exp(-rate * time)])
-        residuals.append(values - shapes @ np.linalg.lstsq(shapes, values, rcond=None)[0])
-    return np.asarray(min(residuals, key=lambda each: np.abs(each).sum()))
+    shapes = np.array(
+        [
+            [np.ones(len(time)), np.exp(-rate * time), (time - turn).clip(0)]
+            for rate in np.geomspace(2, 2 * len(values), 12)
+            for turn in (0, 0.2, 0.4, 0.6, 0.8)
+        ]
+    ).transpose(0, 2, 1)
+    residuals = values - (shapes @ (np.linalg.pinv(shapes) @ values[:, None]))[..., 0]
+    return np.asarray(residuals[np.abs(residuals).sum(axis=1).argmin()])
