@@ -1,4 +1,7 @@
 import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -266,3 +269,51 @@ def test_what_was_not_kept_is_asked_for_by_the_keep_that_gives_it(ask, keep):
         with pytest.raises(od.InputError, match=f"keep='{keep}'"):
             ask(result(less))
     assert ask(result(keep)) is not None
+
+
+@pytest.fixture
+def threads():
+    """Four threads that are switched as often as Python can."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(4) as pool:
+        yield pool
+    sys.setswitchinterval(usual)
+
+
+@pytest.mark.parametrize("keep", ["counts", "scores", "rows"])
+def test_threads_lose_no_row_while_others_read_and_merge(keep, either_way, threads):
+    acc = od.Accumulator(keep=keep)
+
+    def work(turn):
+        target = acc if turn % 5 else od.Accumulator(keep=keep)
+        target.update(Y, logits=Z, loss=turn)
+        if target is not acc:
+            acc.merge(target)
+        so_far = (acc if turn % 2 else pickle.loads(pickle.dumps(acc))).evaluate()
+        assert so_far.matrix.tolist() == np.multiply(MATRIX, so_far.rows // 300).tolist()
+
+    list(threads.map(work, range(120)))
+    ev = acc.evaluate()
+    assert (ev.matrix.tolist(), ev.loss) == (np.multiply(MATRIX, 120).tolist(), 59.5)
+
+
+def test_a_copy_goes_its_own_way(either_way):
+    acc = filled(od.Accumulator(), actual=Y, logits=Z)
+    copy(acc).update(Y, logits=Z)
+    assert acc.evaluate().matrix.tolist() == MATRIX
+
+
+@pytest.mark.parametrize("keep", ["counts", "scores"])
+def test_weighted_batches_do_not_join_plain_ones(keep, either_way):
+    plain = filled(od.Accumulator(keep=keep), actual=Y, logits=Z)
+    weighted = filled(od.Accumulator(keep=keep), actual=Y, logits=Z, weights=np.full(300, 9.0))
+    for join in (
+        partial(plain.merge, weighted),
+        partial(weighted.merge, plain),
+        partial(plain.update, Y, logits=Z, weights=np.ones(300)),
+        partial(weighted.update, Y, logits=Z),
+    ):
+        with pytest.raises(od.InputError, match="weights"):
+            join()
+    assert plain.evaluate().matrix.tolist() == MATRIX and weighted.evaluate().rows == 300

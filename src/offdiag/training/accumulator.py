@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from functools import reduce
+from threading import RLock
 from typing import Any, Literal, Self
 
 from offdiag.errors import InputError, option
@@ -13,10 +14,13 @@ from offdiag.training.batches import Batch, Keep, Settings, size_of
 from offdiag.training.mean_loss import MeanLoss
 from offdiag.training.pile import Pile
 from offdiag.training.ranks import Share, distributed_sampler, from_all_ranks, rank_count
+from offdiag.training.seen import Seen
 
 
 class Accumulator:
     """Adds up batches. By default it keeps only counts, so its memory does not grow with them.
+
+    Several threads may share one: they take turns.
 
     Args:
         classes: The classes in the order of the model's columns. By default these are 0, 1, ...
@@ -58,12 +62,14 @@ class Accumulator:
         self._settings = Settings(options, keep, worst)
         self._share = None if sampler is None else Share.of(sampler)
         self._sampler = distributed_sampler(sampler)
+        self._lock = RLock()
         self.reset()
 
     def reset(self) -> None:
         """Forget every batch, as at the start of an epoch."""
-        self._pile, self._loss = Pile(self._settings), MeanLoss()
-        self._batches = self._samples = 0
+        with self._lock:
+            self._pile, self._loss = Pile(self._settings), MeanLoss()
+            self._batches = self._samples = 0
 
     def update(
         self,
@@ -84,23 +90,26 @@ class Accumulator:
         """
         batch = Batch.of(actual, predicted, probabilities, logits, scores, confidence, weights, ids)
         size = real = size_of(actual)
-        if self._share and (real := self._share.real_among(size, self._samples)) < size:
-            batch = batch.first(real)
-        mean_loss = None if loss is None else MeanLoss.of(loss, size, real)
-        if real:
-            self._pile.add(batch, self._batches + 1)
-        if mean_loss:
-            self._loss += mean_loss
-        self._batches += 1
-        self._samples += size
+        with self._lock:
+            if self._share and (real := self._share.real_among(size, self._samples)) < size:
+                batch = batch.first(real)
+            mean_loss = None if loss is None else MeanLoss.of(loss, size, real)
+            if real:
+                self._pile.add(batch, self._batches + 1)
+            if mean_loss:
+                self._loss += mean_loss
+            self._batches += 1
+            self._samples += size
 
     def merge(self, other: "Accumulator") -> Self:
         """Add what another has seen, as if its batches had followed. Classes match by label."""
         if not isinstance(other, Accumulator) or other is self:
             raise InputError("An accumulator merges with another accumulator.")
         self._settings.check_same(other._settings)
-        self._pile.push(other._pile.total())
-        self._loss += other._loss
+        seen, loss = other._totals()  # Holding both locks at once could deadlock.
+        with self._lock:
+            self._pile.push(seen)
+            self._loss += loss
         return self
 
     def gathered(self, group: Any = None, *, padded: bool = True) -> "Accumulator":
@@ -120,7 +129,8 @@ class Accumulator:
                 f"{rank_count(group)}. Start torch.distributed, or gather over the sampler's ranks "
                 f"with gathered({option('group')})."
             )
-        parts = from_all_ranks(lambda: (self._pile.total(), self._loss, self._drawn()), group)
+        with self._lock:
+            parts = from_all_ranks(lambda: (*self._totals(), self._drawn()), group)
         whole = copy(self)
         whole._share = whole._sampler = None
         whole.reset()
@@ -132,13 +142,23 @@ class Accumulator:
 
     def evaluate(self, level: float = 0.95) -> Accumulated:
         """The evaluation of every batch so far. Later batches do not change it."""
-        return Accumulated(self._pile.total(), self._settings, self._loss.value, level)
+        seen, loss = self._totals()
+        return Accumulated(seen, self._settings, loss.value, level)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_sampler": None}  # It holds the whole data set.
+        with self._lock:  # The sampler is left out because it holds the whole data set.
+            return vars(self) | {"_pile": copy(self._pile), "_sampler": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=RLock())
 
     def __repr__(self) -> str:
         return f"<Accumulator that keeps {self._settings.keep}; evaluate() gives the result>"
+
+    def _totals(self) -> tuple[Seen, MeanLoss]:
+        """The rows and the loss of the same batches, whatever other threads are adding."""
+        with self._lock:
+            return self._pile.total(), self._loss
 
     def _placed(self, places: list[int], length: int) -> None:
         """Put the samples so far at these places in a data set of this length."""

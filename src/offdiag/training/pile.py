@@ -1,5 +1,6 @@
 """Send each batch to the quickest way of counting it, and add up what comes of them."""
 
+from copy import copy
 from functools import reduce
 from math import inf
 from typing import Any
@@ -29,7 +30,7 @@ class Pile:
         if self._quick is not None and self._quick.add(batch):
             return
         output = batch.predicted if batch.scores is None else batch.scores
-        if on_accelerator(output) and self._device.add(batch):
+        if on_accelerator(output) and not self._weighted and self._device.add(batch):
             if self._device.full:
                 self._collect()
             return
@@ -46,6 +47,8 @@ class Pile:
 
     def push(self, seen: Seen) -> None:
         """Parts of like size are added, so that no row is copied or sorted again and again."""
+        if "weights" in seen.form:  # Rows that wait on a device must be checked against these.
+            self._collect()
         parts = list(self._parts)
         for earlier in parts:
             check_alike(earlier.form, seen.form)
@@ -59,8 +62,13 @@ class Pile:
         return reduce(lambda a, b: a.followed_by(b, self._settings), self._parts or [Seen()])
 
     def __getstate__(self) -> dict[str, Any]:
+        """A state that shares nothing which later batches would change."""
         self._collect()
-        return vars(self)
+        return vars(self) | {"_reader": copy(self._reader), "_device": DeviceCounts(self._settings)}
+
+    @property
+    def _weighted(self) -> bool:
+        return any("weights" in part.form for part in self._parts)
 
     def _collect(self) -> None:
         if self._device.rows:

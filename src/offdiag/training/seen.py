@@ -20,6 +20,7 @@ from offdiag.training.loaders import unknown_order
 from offdiag.types import Label
 
 MAPS = "label maps read element by element, each taken as independent"
+UNWEIGHTED = ("no weights",)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Seen:
             checked.reading,
             checked.positive if rows.scores else None,
             checked.threshold,
-            () if settings.counts_only else _form(rows),
+            _form(rows, settings),
         )
 
     @classmethod
@@ -55,7 +56,8 @@ class Seen:
     ) -> "Seen":
         size = int(matrix.total)
         tally = Tally(matrix.labels, size, matrix) if size else None
-        return cls(tally, None, size + ignored, Reading(ignored=ignored), threshold=threshold)
+        reading, form = Reading(ignored=ignored), UNWEIGHTED if size else ()
+        return cls(tally, None, size + ignored, reading, threshold=threshold, form=form)
 
     def noting(self, note: str) -> "Seen":
         return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, note)))
@@ -101,7 +103,9 @@ def check_alike(first: tuple[str, ...], second: tuple[str, ...]) -> None:
         )
 
 
-def _form(rows: Rows) -> tuple[str, ...]:
+def _form(rows: Rows, settings: Settings) -> tuple[str, ...]:
+    if settings.counts_only:
+        return UNWEIGHTED if rows.weights is None else ("weights",)
     scores = rows.scores
     outputs = f"{scores.kind} in {len(scores.columns):,} columns" if scores else "labels alone"
     outputs += " without predictions" * (rows.predicted is None)
