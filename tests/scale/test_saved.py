@@ -126,7 +126,7 @@ def test_clusters_keep_their_wider_intervals(tmp_path):
     for ours, theirs in [
         (merged.accuracy, whole.accuracy),
         (merged.roc_auc, whole.roc_auc),
-        (od.load(paths[0]).metric("fpr"), make(copies[:400]).metric("fpr")),
+        (merged.metric("fpr"), whole.metric("fpr")),
     ]:
         assert 0.85 < (ours.high - ours.low) / (theirs.high - theirs.low) < 1.6
 

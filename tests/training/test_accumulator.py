@@ -241,6 +241,8 @@ def test_refusals(options, batches, words):
 def test_accumulators_that_count_otherwise_do_not_merge():
     with pytest.raises(od.InputError, match=r"threshold=0\.3"):
         od.Accumulator().merge(od.Accumulator(threshold=0.3))
+    with pytest.raises(od.InputError, match="names"):
+        od.Accumulator(names=["cat", "dog"]).merge(od.Accumulator(names=["dog", "cat"]))
 
 
 @pytest.mark.parametrize(

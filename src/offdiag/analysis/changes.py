@@ -18,6 +18,8 @@ from offdiag.tally.rows import Coded, Rows
 from offdiag.types import Array, Label
 from offdiag.wording import listing, quoted
 
+THRESHOLDS_NOTE = "thresholds "
+
 
 def at_threshold(evidence: Evidence, threshold: Any, positive: object = None) -> Evidence:
     if isinstance(threshold, Mapping) and evidence.multilabel:
@@ -25,9 +27,8 @@ def at_threshold(evidence: Evidence, threshold: Any, positive: object = None) ->
     evidence = _exact_at(evidence, positive, threshold)
     rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
     changed = _with_rows(evidence, rows, label)
-    return replace(
-        changed, threshold=float(threshold), reading=replace(changed.reading, tuned=False)
-    )
+    reading = replace(changed.reading, tuned=False, notes=_other_notes(changed))
+    return replace(changed, threshold=float(threshold), label_thresholds=None, reading=reading)
 
 
 def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evidence:
@@ -37,11 +38,21 @@ def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evi
         raise InputError(f"Give a threshold for each of the labels {quoted(rows.labels)}.")
     thresholds = [own[position] for position in sorted(own)]
     predicted = np.array([_flagged(rows, *each) for each in enumerate(thresholds)])
-    note = "thresholds " + listing(
+    note = THRESHOLDS_NOTE + listing(
         f"{at:g} for {evidence.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
     )
-    reading = replace(evidence.reading, notes=(*evidence.reading.notes, note))
-    return evidence.of(replace(rows, predicted=predicted), threshold=None, reading=reading)
+    reading = replace(evidence.reading, notes=(*_other_notes(evidence), note))
+    return evidence.of(
+        replace(rows, predicted=predicted),
+        threshold=None,
+        label_thresholds=dict(zip(rows.labels, map(float, thresholds), strict=True)),
+        reading=reading,
+    )
+
+
+def _other_notes(evidence: Evidence) -> tuple[str, ...]:
+    """The notes without that on the labels' earlier thresholds."""
+    return tuple(note for note in evidence.reading.notes if not note.startswith(THRESHOLDS_NOTE))
 
 
 def _flagged(rows: Rows, position: int, threshold: float) -> Array:
@@ -68,8 +79,13 @@ def with_costs(evidence: Evidence, costs: Any) -> Evidence:
             "Costs are for rows with one label each. Choose a threshold for one label at a time."
         )
     if evidence.sample is None and not evidence.scored:
-        raise InputError("Costs need counts or scores, and this result was saved without them.")
+        raise InputError(
+            "Costs need counts or scores, and this result was saved without them. "
+            "Evaluate the predictions again, and save with -o FILE.json or ev.save."
+        )
     table = cost_table(costs, evidence.labels, evidence.names, evidence.positive)
+    if evidence.costs is not None and np.array_equal(table, evidence.costs):
+        return evidence
     return replace(
         evidence, costs=table, known={k: v for k, v in evidence.known.items() if k != "cost"}
     )

@@ -42,6 +42,8 @@ class Evidence:
     reading: Reading = field(default_factory=Reading)
     known: Mapping[str, Any] = field(default_factory=dict)
     """Estimates that stand in for computed ones, under keys such as `recall[cat]`."""
+    label_thresholds: Mapping[Label, float] | None = None
+    """For multi-label rows, if each label was decided at a threshold of its own."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.level, float) or not 0.5 <= self.level <= 0.9999:
@@ -69,6 +71,11 @@ class Evidence:
     @property
     def clustered_rows(self) -> Rows | None:
         return self.rows if self.rows is not None and self.rows.cluster else None
+
+    @property
+    def clustered(self) -> bool:
+        """Whether the rows came in clusters, even if only their tally is left."""
+        return self.clustered_rows is not None
 
     @property
     def matrix(self) -> ConfusionMatrix | None:
@@ -185,6 +192,9 @@ class Evidence:
         """The refusal of a job that needs scores or rows. A subclass may know a better way out."""
         return InputError(f"{purpose} needs {need}.")
 
+    def check_computable(self, metric: Metric, label: Label | None = None) -> None:
+        """Refuse a metric that would come out otherwise than from the rows, as after saving."""
+
     def position(self, label: object) -> int:
         return find_label(label, self.classes, self.names)
 
@@ -198,6 +208,10 @@ class Evidence:
     def of(self, source: Rows | Tally, **changes: Any) -> "Evidence":
         """Other rows, judged in the same way."""
         return replace(self, source=source, known={}, **changes)
+
+    def of_segment(self, by: str, value: Any, tally: Tally) -> "Evidence":
+        """The rows that have this value in the column `by`."""
+        return self.of(tally)
 
     def remembered(self, key: object, work: Callable[[], Result]) -> Result:
         results = vars(self).setdefault("_results", {})

@@ -43,7 +43,8 @@ class TalliedSegmentation(Segmentation):
         return np.array([tally.size for tally in self.tallies])
 
     def parts(self) -> list[Evidence]:
-        return [self.evidence.of(tally) for tally in self.tallies]
+        segments = zip(self.column.values, self.tallies, strict=True)
+        return [self.evidence.of_segment(self.name, *each) for each in segments]
 
     @cached_property
     def _squares(self) -> Counts | None:

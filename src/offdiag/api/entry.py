@@ -40,7 +40,7 @@ def evaluate(
     missing: Literal["drop", "wrong"] | None = None,
     multilabel: bool | None = None,
     metrics: str | Sequence[str] | None = None,
-    level: float = 0.95,
+    level: float | None = None,
     ignore_case: bool = False,
     match_case: bool = False,
     header: bool | None = None,
@@ -71,7 +71,8 @@ def evaluate(
         ignore: Actual labels whose rows are left out, such as 255.
         missing: `drop` rows with missing values, or count missing predictions as `wrong`.
         multilabel: Whether each row has a set of labels.
-        metrics: More metrics for the report, or `all`. level: That of the intervals.
+        metrics: More metrics for the report, or `all`.
+        level: That of the intervals: by default 0.95, or that of a saved result.
         ignore_case, match_case, header, sheet, encoding: How to read a file.
 
     Raises:

@@ -1,19 +1,23 @@
 """Several saved reports as one, with a word on whatever could not be merged."""
 
+import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from offdiag.analysis.changes import THRESHOLDS_NOTE
 from offdiag.analysis.estimates import resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
-from offdiag.api.reopening import lost_spread
+from offdiag.api.overlap import distinct_parts
+from offdiag.api.reopening import WIDENED, lost_spread
 from offdiag.api.respelling import label_spellings, respelled, respelled_segments
 from offdiag.api.saved_format import Report
 from offdiag.errors import InputError, option
+from offdiag.evaluation.described import thresholds_entry
 from offdiag.sources.inputs import Reading
 from offdiag.tally.labels import as_number, natural_order
 from offdiag.tally.whole import Tally
@@ -38,6 +42,10 @@ class Part(NamedTuple):
     report: Report
     evidence: Evidence
 
+    @property
+    def file_name(self) -> str:
+        return os.path.basename(self.name)
+
 
 def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
     each = [part.evidence for part in parts]
@@ -46,6 +54,8 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
             "Results at another prevalence cannot be merged, since each was reweighted alone. "
             f"Save them without {option('prevalence')}, and pass it when you merge."
         )
+    weighted = _weighted(parts)
+    _check_clustered_alike(parts)
     spelled: list[str] = []
     if from_file := any(own.reading.source for own in each):
         spellings = label_spellings([part.report.classes for part in parts])
@@ -71,9 +81,13 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
             sum(own.reading.dropped for own in each),
             any(own.reading.tuned for own in each),
         ),
+        label_thresholds=_label_thresholds(parts, each),
     )
+    marks = distinct_parts(parts)
     wanted = dict.fromkeys(name for part in parts for name in part.report.asked)
-    summary = summarize(evidence, [name for name in wanted if _can_compute(evidence, name)])
+    summary = summarize(evidence, [name for name in wanted if can_compute(evidence, name)])
+    summary["input"] |= {"weighted": weighted, "parts": marks}
+    summary |= thresholds_entry(evidence)
     earlier = [part.report.before for part in parts if part.report.before]
     if len(earlier) == len(parts) and len({own.threshold for own in earlier}) == 1:
         errors = {key: sum(getattr(own, key) for own in earlier) for key in ("fp", "fn")}
@@ -83,7 +97,49 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
     return evidence, summary
 
 
-def _can_compute(evidence: Evidence, name: str) -> bool:
+def _weighted(parts: Sequence[Part]) -> bool:
+    """Weights that are counts stand for so many plain rows, and so merge with those."""
+    kinds = {part.report.input.weighted: part.name for part in parts}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[True]} has sampling weights, and {kinds[False]} has none or has counts, so "
+            f"they are not parts of one evaluation. Make each with the same {option('weights')} "
+            f"and {option('weights_are')}."
+        )
+    return True in kinds
+
+
+def _check_clustered_alike(parts: Sequence[Part]) -> None:
+    """An earlier merge is exempt: it has no clusters, and its intervals are already widened."""
+    kinds = {
+        part.evidence.clustered: part.name
+        for part in parts
+        if all(finding.message != WIDENED for finding in part.report.findings)
+    }
+    if len(kinds) > 1:
+        raise InputError(
+            f"{kinds[True]} has clusters and {kinds[False]} has none, so they are not parts of "
+            f"one evaluation. Make each with the same {option('cluster')}."
+        )
+
+
+def _label_thresholds(
+    parts: Sequence[Part], each: Sequence[Evidence]
+) -> Mapping[Label, float] | None:
+    """Older files state the labels' thresholds only in a note, so then the notes must agree."""
+    tables = [evidence.label_thresholds for evidence in each]
+    notes = [[n for n in own.reading.notes if n.startswith(THRESHOLDS_NOTE)][-1:] for own in each]
+    compared: Sequence[object] = tables if all(tables) else notes
+    for part, thresholds in zip(parts, compared, strict=True):
+        if thresholds != compared[0]:
+            raise InputError(
+                f"{parts[0].name} and {part.name} have different thresholds for their labels, so "
+                "they are not parts of one evaluation. Give each the same ones in at_threshold."
+            )
+    return tables[0] if all(tables) else None
+
+
+def can_compute(evidence: Evidence, name: str) -> bool:
     try:
         return bool(resolved(evidence, name))
     except InputError:
@@ -203,11 +259,7 @@ def _losses(parts: Sequence[Part], summary: Plain) -> Iterable[str]:
             f"-o FILE.json or ev.save, the same {option('by')}, and edges in {option('bins')}."
         )
     if any(map(lost_spread, reports)):
-        yield (
-            "The intervals could not be merged exactly, since clusters or squared weights were not "
-            "saved. They are widened as much as each part's own were, which assumes that no "
-            "cluster has rows in two parts."
-        )
+        yield WIDENED
     gone = [
         title
         for key, title in _SECTIONS.items()

@@ -62,7 +62,7 @@ def read(
     data: Any,
     truth: Any,
     options: Options,
-    level: float,
+    level: float | None,
     file_options: Mapping[str, Any],
 ) -> Evaluation:
     if (
@@ -94,7 +94,7 @@ def read(
     if isinstance(found, Checked) and is_a(indexed, "pandas", "Series", "DataFrame"):
         index = sys.modules["pandas"].DataFrame(index=indexed.index)
         found = replace(found, rows=replace(found.rows, index=index))
-    ev = Evaluation(_evidence(found, options.threshold, level))
+    ev = Evaluation(_evidence(found, options.threshold, Evidence.level if level is None else level))
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)
     return ev if options.threshold is None else ev.at_threshold(options.threshold)

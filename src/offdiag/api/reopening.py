@@ -1,28 +1,91 @@
 """From a saved report back to the evidence that it rests on."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from offdiag.analysis.estimate import Estimate
-from offdiag.analysis.estimates import default_metrics, estimate
+from offdiag.analysis.estimates import default_metrics, estimate, lacking
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.score_estimates import area_shares
 from offdiag.api.saved_format import Report
+from offdiag.errors import InputError
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import Metric
 from offdiag.sources.inputs import Reading
+from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.stored import checked_matrix, restored, unpacked
 from offdiag.tally.whole import Tally
-from offdiag.views.summary import Plain
+from offdiag.types import Label
+from offdiag.views.summary import MOST_FULL_SEGMENTS, Plain
+
+WIDENED = (
+    "The intervals could not be merged exactly, since clusters or squared weights were not "
+    "saved. They are widened as much as each part's own were, which assumes that no "
+    "cluster has rows in two parts."
+)
+WAY_OUT = "Evaluate the predictions again, and ask for it before you save."
+
+Unsaved = Literal["clusters", "weights", "folds", "rows", "scores"]
 
 
 @dataclass(frozen=True, eq=False)
 class Reopened(Evidence):
-    """A report that was saved without its tally still says whether it is of sets of labels."""
+    """A saved result. It gives what the report states or the tally fixes, and refuses the rest."""
 
     of_sets: bool = False
+    """A report that was saved without its tally still says whether it is of sets of labels."""
+    unsaved: frozenset[Unsaved] = frozenset()
+    """What some of the report's estimates rest on, and the tally does not hold."""
+    saved_segments: Mapping[tuple[str, Any], Plain] = field(default_factory=dict)
+    """What the report states for each column and value, while the rows are counted as they were."""
 
     @property
     def multilabel(self) -> bool:
         return self.of_sets
+
+    @property
+    def clustered(self) -> bool:
+        return "clusters" in self.unsaved
+
+    def check_computable(self, metric: Metric, label: Label | None = None) -> None:
+        if need := self.unsaved_need(metric, label):
+            raise InputError(f"{metric.name} needs {need}, which were not saved. {WAY_OUT}")
+
+    def lacks(
+        self, purpose: str, need: str, part: Literal["scores", "rows"] = "scores"
+    ) -> InputError:
+        if part == "rows" or "scores" in self.unsaved:
+            return InputError(f"{purpose} needs the {part}, which were not saved. {WAY_OUT}")
+        return super().lacks(purpose, need, part)
+
+    def of(self, source: Any, **changes: Any) -> Evidence:
+        return super().of(source, saved_segments={}, **changes)
+
+    def of_segment(self, by: str, value: Any, tally: Tally) -> Evidence:
+        entry = self.saved_segments.get((by, value))
+        known = stated(entry) if entry and self.known else {}
+        if "cost" not in self.known:  # The costs have changed since.
+            known.pop("cost", None)
+        return replace(self.of(tally), known=known)
+
+    def unsaved_need(self, metric: Metric, label: Label | None = None) -> str | None:
+        """What was not saved and this metric needs, if anything."""
+        if lacking(self, metric):  # The report states it, but for other parameters.
+            return "the rows"
+        if not metric.exact and (spread := self.unsaved & {"clusters", "weights"}):
+            return f"the rows' {min(spread)} for its interval"
+        if metric.scope != "ranking":
+            return None
+        if "folds" in self.unsaved:
+            return "each fold's own scores"
+        how = metric.average[0] if metric.average else None
+        may_be_mean = label is None and how not in ("micro", "worst")
+        if "rows" in self.unsaved and may_be_mean and len(area_shares(metric, self)) > 1:
+            return "the rows for the interval of a mean over classes"
+        return None
 
 
 def reopened(summary: Plain, report: Report) -> Evidence:
@@ -32,7 +95,7 @@ def reopened(summary: Plain, report: Report) -> Evidence:
     if len(set(labels)) < len(labels) or not named <= {None, *labels}:
         raise ValueError("the labels cannot be right")
     costs, tuned = section and section.costs, summary["input"].get("tuned") is True
-    evidence: Evidence = Reopened(
+    evidence = Reopened(
         _from_cells(report) if section is None else restored(section.counts, labels),
         {each.label: each.name for each in report.classes if each.name != str(each.label)},
         report.positive,
@@ -41,6 +104,7 @@ def reopened(summary: Plain, report: Report) -> Evidence:
         report.level,
         {each.label: each.share for each in report.prevalence or []} or None,
         Reading(read.source, read.columns, tuple(read.notes), read.ignored, read.dropped, tuned),
+        label_thresholds={each.label: each.threshold for each in report.thresholds} or None,
         of_sets=report.multilabel,
     )
     counted = evidence.source.size, list(evidence.classes)
@@ -50,16 +114,108 @@ def reopened(summary: Plain, report: Report) -> Evidence:
     if (evidence.matrix is None) != (report.matrix is None):
         raise ValueError("the tally and the report differ on the matrix")
     known = stated(summary)
-    if lost_spread(report):
-        evidence = evidence.of(evidence.tally().less_sure(_design_effect(evidence, known)))
-    return replace(evidence, known=known)
+    if _areas_are_means(evidence):
+        areas = [name for name in ("roc_auc", "average_precision") if name in known]
+        known = {f"macro_{name}": known[name] for name in areas} | known
+    segments = {(entry["by"], entry["value"]): entry for entry in summary["segments"]}
+    return replace(
+        evidence,
+        source=_widened(evidence, known, segments) if lost_spread(report) else evidence.source,
+        known=known,
+        unsaved=_unsaved(report, evidence, known),
+        saved_segments=segments,
+    )
+
+
+def held_out(evidence: Evidence, measured: Plain) -> Evidence:
+    """The result of a chosen threshold on other rows, from the two classes' saved counts."""
+    assert isinstance(evidence, Reopened) and evidence.matrix is not None
+    classes, labels, squares = measured["classes"], evidence.labels, evidence.matrix.squares
+    counts = np.array([classes[0]["tp"], classes[0]["fn"], classes[1]["fn"], classes[1]["tp"]])
+    spread = None if squares is None else counts * squares.sum() / counts.sum()
+    matrix = ConfusionMatrix.from_cells(labels, *np.divmod(np.arange(4), 2), counts, spread)
+    unsaved = evidence.unsaved if squares is None else evidence.unsaved | {"weights"}
+    unseen = evidence.of(
+        Tally(labels, evidence.source.size, matrix),
+        threshold=None,
+        reading=replace(evidence.reading, tuned=False),
+        unsaved=unsaved - {"scores"},
+    )
+    return replace(unseen, known=stated(measured))
+
+
+def ready_to_reweight(evidence: Evidence) -> Evidence:
+    """Without its scores, if their areas at another prevalence would need what was not saved."""
+    if not isinstance(evidence, Reopened):
+        return evidence
+    if spread := evidence.unsaved & {"clusters", "weights"}:
+        raise InputError(
+            f"Another prevalence needs the rows' {min(spread)} for its intervals, which were not "
+            f"saved. {WAY_OUT}"
+        )
+    if evidence.matrix is None and "scores" in evidence.unsaved and not evidence.multilabel:
+        raise evidence.lacks("Another prevalence", "the scores")
+    if evidence.matrix is None or evidence.kind is None:
+        return evidence
+    unsaved = frozenset[Unsaved]([*evidence.unsaved, "scores"])
+    if len(evidence.classes) != 2 or not evidence.scored:  # Reweighting drops these, and says so.
+        return replace(evidence, unsaved=unsaved)
+    if not (need := evidence.unsaved_need(find_metric("roc_auc"))):
+        return evidence
+    note = f"the scores left out at this prevalence, since their areas need {need}"
+    reading = replace(evidence.reading, notes=(*evidence.reading.notes, note))
+    return evidence.of(evidence.tally().without_scores(), reading=reading, unsaved=unsaved)
 
 
 def lost_spread(report: Report) -> bool:
     """Whether the intervals rest on what was not saved: the clusters, or the squared weights."""
-    if report.tally is not None:
-        return report.tally.clustered
-    return report.input.weighted or any("cluster" in m.method for m in report.metrics.values())
+    if report.tally is None and any(each.message == WIDENED for each in report.findings):
+        return True
+    return _was_clustered(report) or (report.tally is None and report.input.weighted)
+
+
+def _was_clustered(report: Report) -> bool:
+    marked = report.tally is not None and report.tally.clustered
+    return marked or any("cluster" in each.method for each in report.metrics.values())
+
+
+def _areas_are_means(evidence: Evidence) -> bool:
+    """Whether `roc_auc` is the macro average, and not the positive class's area."""
+    several = evidence.multilabel or len(evidence.classes) > 2 or evidence.positive is None
+    return several and len(evidence.scored) > 1
+
+
+def _unsaved(report: Report, evidence: Evidence, known: dict[str, Estimate]) -> frozenset[Unsaved]:
+    # An accumulator or an engine had only the tally, which shows in an interval that it repeats.
+    had_rows = True
+    if _areas_are_means(evidence) and (saved := known.get("average_precision")) is not None:
+        had_rows = not np.isclose(estimate(evidence, "average_precision").low, saved.low, 1e-9, 0)
+    lost: dict[Unsaved, bool] = {
+        "clusters": _was_clustered(report),
+        "weights": lost_spread(report),
+        "folds": report.cross_validation is not None,
+        "rows": had_rows,
+        "scores": report.scores is not None and evidence.kind is None,
+    }
+    return frozenset(what for what, is_lost in lost.items() if is_lost)
+
+
+def _widened(
+    evidence: Evidence, known: dict[str, Estimate], entries: Mapping[tuple[str, Any], Plain]
+) -> Tally:
+    """The tally for a merge: worth as few rows as the saved intervals show, in each segment too."""
+    tally, effect = evidence.tally(), _design_effect(evidence, known)
+
+    def widened(by: str, value: Any, part: Tally) -> Tally:
+        if len(tally.segments[by]) > MOST_FULL_SEGMENTS or (by, value) not in entries:
+            return part.less_sure(effect)
+        return part.less_sure(_design_effect(evidence.of(part), stated(entries[by, value])))
+
+    segments = {
+        by: {value: widened(by, value, part) for value, part in parts.items()}
+        for by, parts in tally.segments.items()
+    }
+    return replace(replace(tally, segments={}).less_sure(effect), segments=segments)
 
 
 def stated(measured: Plain) -> dict[str, Estimate]:
@@ -71,7 +227,7 @@ def stated(measured: Plain) -> dict[str, Estimate]:
         for name, each in entry["metrics"].items():
             found[f"{name}[{entry['label']}]"] = Estimate.from_dict(each)
     classes = [entry["metrics"].keys() for entry in measured["classes"]]
-    every_class_has = set(classes[0]).intersection(*classes)
+    every_class_has = set(classes[0]).intersection(*classes) if classes else set()
     return dict.fromkeys(every_class_has, Estimate.undefined("it is a metric of one class")) | found
 
 

@@ -46,11 +46,13 @@ def respelled(evidence: Evidence, spelling: Mapping[Label, Label]) -> Evidence:
     if list(evidence.labels) == natural_order(evidence.labels):  # No one chose this order.
         at = positions(labels := tuple(natural_order(tally.labels)), tally.labels)
         tally, costs = tally.among(labels), None if costs is None else costs[np.ix_(at, at)]
+    thresholds = evidence.label_thresholds or {}
     return evidence.of(
         tally,
         names={spelling[label]: name for label, name in evidence.names.items()},
         positive=None if evidence.positive is None else spelling[evidence.positive],
         costs=costs,
+        label_thresholds={spelling[label]: at for label, at in thresholds.items()} or None,
     )
 
 

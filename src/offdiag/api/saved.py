@@ -5,25 +5,28 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from offdiag.analysis.estimates import estimate
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.prevalence import at_prevalence
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
 from offdiag.sources.files.origin import FileOptions, Origin, origins
 from offdiag.tally.labels import match_label
-from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.tally.whole import Tally
-from offdiag.views.summary import Plain
+from offdiag.views.summary import Plain, asked_metrics
 from offdiag.wording import listing
 
 if TYPE_CHECKING:
     from offdiag.api.merging import Part
+    from offdiag.api.saved_format import TallySection
+    from offdiag.evaluation.verdict import CheckResult
 
-USUAL_LEVEL = 0.95
+_OF_FOLDS = ("fold", "folds", "dummy", "predicted", "scores", "probabilities")
+_FOLD_CODES = ("training_gap", "class_not_trained")
 _START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*\d')
 # What a file's own numbers and keys can set off, where they have the right types but disagree.
 _DISAGREEMENTS = (
@@ -39,44 +42,123 @@ _DISAGREEMENTS = (
 
 
 class SavedEvaluation(Evaluation):
-    """The outcome of a choice of threshold is read from the report."""
+    """A reopened result. Each method gives what it gave before saving, or refuses."""
 
-    def __init__(self, evidence: Evidence, saved: Plain) -> None:
-        from offdiag.api.merging import NOT_MERGED
-
+    def __init__(
+        self, evidence: Evidence, saved: Plain, tally: "TallySection | None" = None
+    ) -> None:
         super().__init__(evidence, saved=saved)
-        self._losses = [each for each in saved["findings"] if each["code"] == NOT_MERGED]
+        self._as_loaded, self._tally = saved, tally
 
-    def _summarize(self) -> Plain:
-        """What a merge lost is still lost under other costs or at another prevalence."""
-        summary = super()._summarize()
-        if self._saved is None:
-            summary["findings"][:0] = map(dict, self._losses)
-        return summary
+    @property
+    def loss(self) -> float | None:
+        """The mean loss that an accumulator was given, or None."""
+        return self._as_loaded.get("loss")
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _OF_FOLDS and self._as_loaded.get("cross_validation"):
+            raise InputError(
+                f"{name} needs the rows, which were not saved. Cross-validate again; each fold's "
+                'figures are in to_dict()["cross_validation"].'
+            )
+        return super().__getattr__(name)
 
     @property
     def near_best(self) -> tuple[float, float]:
         if not (self._saved and self._saved.get("choice")):
             return super().near_best
+        # The report rounds them, though never so far as to flag other rows.
         low, high = self._saved["choice"]["near_best"]
-        return low, high
+        exact = (self._tally and self._tally.near_best) or (None, None)
+        return low if exact[0] is None else exact[0], high if exact[1] is None else exact[1]
 
     @property
     def held_out(self) -> Evaluation:
-        from offdiag.api.reopening import stated
+        from offdiag.api.reopening import held_out
 
         if not (measured := self._saved and self._saved.get("held_out")):
             return super().held_out
-        evidence, classes = self._evidence, measured["classes"]
-        counts = np.array([classes[0]["tp"], classes[0]["fn"], classes[1]["fn"], classes[1]["tp"]])
-        assert evidence.matrix is not None
-        squares = evidence.matrix.squares
-        spread = None if squares is None else counts * squares.sum() / counts.sum()
-        cells = *np.divmod(np.arange(4), 2), counts, spread
-        tally = Tally(
-            evidence.labels, self.rows, ConfusionMatrix.from_cells(evidence.labels, *cells)
+        return Evaluation(held_out(self._evidence, measured))
+
+    def with_metrics(self, *names: str) -> Self:
+        evidence = self._evidence
+        for metric in asked_metrics(evidence, names):
+            estimate(evidence, metric, evidence.classes[0] if metric.scope == "class" else None)
+        self._require_segments("More metrics need")
+        return super().with_metrics(*names)._computed_now()
+
+    def with_costs(self, costs: Any) -> Self:
+        changed = super().with_costs(costs)
+        if changed._evidence is self._evidence:  # It has these costs already.
+            return self
+        self._require_segments("Costs need")
+        return changed._computed_now()
+
+    def at_prevalence(self, prevalence: float | Mapping[object, float]) -> Self:
+        from offdiag.api.reopening import ready_to_reweight
+
+        self._require_segments("Another prevalence needs")
+        return self._changed(
+            at_prevalence(ready_to_reweight(self._evidence), prevalence)
+        )._computed_now()
+
+    def check(self, *conditions: str, **options: Any) -> "CheckResult":
+        self._require_segments("A check must hold in each segment, and needs")
+        return super().check(*conditions, **options)
+
+    def _require_segments(self, subject: str) -> None:
+        if self._as_loaded["segments"] and not self._evidence.source.segments:
+            raise InputError(
+                f"{subject} the segments' counts, which were not saved. Evaluate the predictions "
+                "again, and save with -o FILE.json or ev.save."
+            )
+
+    def _computed_now(self) -> Self:
+        """With its report made, so that what cannot be computed is refused before it is shown."""
+        _ = self._summary
+        return self
+
+    def _changed(
+        self, evidence: Evidence, before: Evidence | None = None, choice: Any = None
+    ) -> Self:
+        from offdiag.api.merging import can_compute
+
+        changed = super()._changed(evidence, before, choice)
+        asked = [*(self._saved["asked"] if self._saved else ()), *self._asked]
+        if self._saved and (goal := self._saved.get("choice")):  # Its metrics go when it does.
+            for name in {goal.get("objective"), *goal.get("limits", ())} & {*asked}:
+                asked.remove(name)
+        changed._asked = tuple(
+            name for name in asked if name == "all" or can_compute(evidence, name)
         )
-        return Evaluation(replace(evidence.of(tally), known=stated(measured)))
+        return changed
+
+    def _summarize(self) -> Plain:
+        """What the tally cannot tell stays as it was loaded, unless the change bears on it."""
+        from offdiag.api.merging import NOT_MERGED
+
+        summary, loaded = super()._summarize(), self._as_loaded
+        if self._saved is not None:
+            return summary
+        kept = ["loss"]
+        if "parts" in loaded["input"]:
+            summary["input"]["parts"] = list(loaded["input"]["parts"])
+        summary["findings"][:0] = [dict(f) for f in loaded["findings"] if f["code"] == NOT_MERGED]
+        if summary["prevalence"] == loaded["prevalence"]:
+            summary["input"]["weighted"] = loaded["input"]["weighted"]
+            kept += ["scores", "calibration", "cross_validation"]
+            summary["findings"] += [dict(f) for f in loaded["findings"] if f["code"] in _FOLD_CODES]
+        return summary | {key: deepcopy(loaded[key]) for key in kept if key in loaded}
+
+    def _tally_section(self) -> Plain:
+        """The tally as it was loaded while that still holds, since it is of the same rows."""
+        import msgspec
+
+        section = super()._tally_section()
+        if self._tally is None:
+            return section | {"fingerprint": None}
+        loaded: Plain = msgspec.to_builtins(self._tally)
+        return loaded if self._saved else section | {"fingerprint": loaded["fingerprint"]}
 
 
 def is_saved(paths: Any) -> bool:
@@ -107,13 +189,13 @@ def load_results(paths: Any) -> Evaluation:
     if not (parts := [_part(origin) for origin in found]):
         raise InputError("There is no saved result to load. Pass the path of one.")
     if len(parts) == 1:
-        return SavedEvaluation(parts[0].evidence, saved=parts[0].summary)
+        return SavedEvaluation(parts[0].evidence, parts[0].summary, parts[0].report.tally)
     with _refused_if_damaged("One of the files"):
         evidence, summary = merged(parts)
     return SavedEvaluation(evidence, saved=summary)
 
 
-def load_with(paths: Any, asked: Mapping[str, Any], level: float) -> Evaluation:
+def load_with(paths: Any, asked: Mapping[str, Any], level: float | None) -> Evaluation:
     """`asked` holds the options given to `evaluate`. Those that change nothing may stay."""
     ev = load_results(paths)
     evidence, refused = ev._evidence, dict(asked)
@@ -123,7 +205,7 @@ def load_with(paths: Any, asked: Mapping[str, Any], level: float) -> Evaluation:
             del refused["positive"]
     if refused.get("threshold") == evidence.threshold:
         refused.pop("threshold", None)
-    if level not in (USUAL_LEVEL, evidence.level):
+    if level not in (None, Evidence.level, evidence.level):
         refused["level"] = level
     if refused:
         raise InputError(

@@ -60,6 +60,7 @@ class Input(Struct):
     ignored: Whole
     dropped: Whole
     weighted: bool
+    parts: list[str] = []
 
 
 class Finding(Struct):
@@ -71,6 +72,11 @@ class Finding(Struct):
 class Mix(Struct):
     label: Value
     share: Share
+
+
+class LabelThreshold(Struct):
+    label: Value
+    threshold: float
 
 
 class Before(Struct):
@@ -106,10 +112,17 @@ class Calibration(Struct):
     bins: list[Bin]
 
 
-class TallySection(Struct):
+class Fingerprint(Struct):
+    digest: str
+    unique: bool
+
+
+class TallySection(Struct, omit_defaults=True):
     counts: StoredTally
     clustered: bool
     costs: Packed | None
+    fingerprint: Fingerprint | None = None
+    near_best: tuple[float | None, float | None] | None = None
 
 
 class Spread(Struct):
@@ -142,6 +155,7 @@ class Report(Measured):
     confusions: list[Confusion]
     groups: list[Annotated[list[Value], Meta(min_length=1)]] = []
     calibration: Calibration | UnsetType = UNSET
+    thresholds: list[LabelThreshold] = []
     before: Before | None = None
     choice: Choice | None = None
     held_out: Measured | None = None

@@ -5,13 +5,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.segments import segmentations
 from offdiag.errors import InputError
 from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
 from offdiag.views import files
 from offdiag.views.document import Block
 from offdiag.views.report import report
 from offdiag.views.report_training import training_blocks
-from offdiag.views.summary import Plain, outline, summarize
+from offdiag.views.summary import (
+    MOST_FULL_SEGMENTS,
+    Plain,
+    asked_metrics,
+    measurements,
+    outline,
+    summarize,
+)
 from offdiag.wording import counted
 
 if TYPE_CHECKING:
@@ -70,9 +78,13 @@ class Described(Illustrated):
         return evaluation_page(self._summary, content, title, training)
 
     def _saved_json(self) -> str:
+        return files.as_json(self._summary | {"tally": self._tally_section()}, indent=True)
+
+    def _tally_section(self) -> Plain:
         from offdiag.views.saved import tally_section
 
-        return files.as_json(self._summary | tally_section(self._evidence), indent=True)
+        exact = {"near_best": self._choice.near_best} if self._choice else {}
+        return tally_section(self._evidence) | exact
 
     def __repr__(self) -> str:
         evidence = self._evidence
@@ -94,10 +106,11 @@ class Described(Illustrated):
 
         choice, asked = self._choice, list(self._asked)
         if self._saved is not None:
-            return _with_saved(self._saved, summarize(self._evidence, asked) if asked else None)
+            return _with_metrics(self._saved, self._evidence, asked)
         summary = summarize(
             self._evidence, asked + ([choice.objective, *choice.limits] if choice else [])
         )
+        summary |= thresholds_entry(self._evidence)
         if self._before is not None:
             summary |= change_summary(self._before, self._evidence)
         return summary | (choice_summary(choice, self._evidence) if choice else {})
@@ -122,17 +135,32 @@ class Described(Illustrated):
         return rows
 
 
-def _with_saved(saved: Plain, computed: Plain | None) -> Plain:
+def thresholds_entry(evidence: Evidence) -> Plain:
+    """The key `thresholds` of the summary, if each label has its own."""
+    each = [{"label": c, "threshold": at} for c, at in (evidence.label_thresholds or {}).items()]
+    return {"thresholds": each} if each else {}
+
+
+def _with_metrics(saved: Plain, evidence: Evidence, asked: Sequence[str]) -> Plain:
     """A copy of the saved summary, with any metrics that were asked for since."""
     from copy import deepcopy
 
     summary = deepcopy(saved)
-    if computed is not None:
-        summary["asked"] = [*summary.get("asked", []), *computed["asked"]]
-        for own, new in zip(
-            (summary, *summary["classes"]), (computed, *computed["classes"]), strict=True
-        ):
-            own["metrics"] |= {
-                name: each for name, each in new["metrics"].items() if name not in own["metrics"]
-            }
+    if not asked:
+        return summary
+    summary["asked"] += [metric.name for metric in asked_metrics(evidence, asked)]
+    _add_measurements(summary, measurements(evidence, asked))
+    entries = {(entry["by"], entry["value"]): entry for entry in summary["segments"]}
+    for by in segmentations(evidence):
+        if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
+            for value, part in zip(by.column.values, by.parts(), strict=True):
+                if entry := entries.get((by.name, value)):
+                    _add_measurements(entry, measurements(part, asked))
     return summary
+
+
+def _add_measurements(saved: Plain, computed: Plain) -> None:
+    for old, new in zip((saved, *saved["classes"]), (computed, *computed["classes"]), strict=False):
+        old["metrics"] |= {
+            name: each for name, each in new["metrics"].items() if name not in old["metrics"]
+        }

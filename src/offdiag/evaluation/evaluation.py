@@ -79,9 +79,9 @@ class Evaluation(Described):
         self, name: str, label: object = None, *, level: float | None = None, **parameters: Any
     ) -> Estimate:
         """Any metric by name or alias, overall or for a class. `parameters` are such as `beta`."""
-        evidence = (
-            self._evidence if level is None else replace(self._evidence, level=level, known={})
-        )
+        evidence = self._evidence
+        if level is not None and level != evidence.level:
+            evidence = replace(evidence, level=level, known={})
         if "costs" in parameters:
             evidence = changes.with_costs(evidence, parameters.pop("costs"))
         own = evidence.label(label)
@@ -162,7 +162,15 @@ class Evaluation(Described):
         """Exact points of `roc`, `pr`, `det`, `gain`, `lift`, `decision` or `abstention`."""
         from offdiag.analysis.curves import curve
 
-        return curve(self._evidence, kind, label)
+        evidence = self._evidence
+        if (
+            kind == "abstention"
+            and evidence.rows is None
+            and evidence.has_probabilities
+            and not (evidence.top_label or evidence.multilabel)
+        ):
+            raise evidence.lacks("Abstaining", "the rows. Evaluate the predictions again", "rows")
+        return curve(evidence, kind, label)
 
     def sweep(self, name: str, label: object = None) -> tuple[Array, Array]:
         """Every distinct score, descending, and a metric of counts with that as the threshold."""
@@ -176,6 +184,7 @@ class Evaluation(Described):
 
     def calibration(self, label: object = None, bins: int = 10) -> Calibration:
         """The reliability table and the isotonic curve."""
+        self._evidence.check_computable(find_metric("ece"))
         return calibration(self._evidence, self._evidence.label(label), bins)
 
     def at_threshold(
@@ -225,7 +234,7 @@ class Evaluation(Described):
                 "A held-out result comes from choose_threshold, as the last step after any "
                 "at_prevalence, and with enough rows of each class."
             )
-        return Evaluation(self._choice.held_out)
+        return Evaluation(replace(self._choice.held_out, threshold=None))  # Each fold had its own.
 
     @property
     def near_best(self) -> tuple[float, float]:

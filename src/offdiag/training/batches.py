@@ -78,7 +78,10 @@ class Settings:
     def check_same(self, other: "Settings") -> None:
         """Refuse settings under which the same rows would be counted or kept otherwise."""
         own, theirs = ({**vars(each.options), **vars(each)} for each in (self, other))
-        for name in ("keep", "worst", "threshold", "positive", "ignore", "missing"):
+        compared = ["keep", "worst", "threshold", "positive", "ignore", "missing"]
+        if own["names"] and theirs["names"] and own["classes"] == theirs["classes"]:
+            compared.append("names")  # Other names show that the classes are numbered otherwise.
+        for name in compared:
             if own[name] != theirs[name]:
                 raise InputError(
                     f"Cannot merge an accumulator that has {option(name, own[name])} with one that "
