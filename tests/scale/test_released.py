@@ -45,3 +45,12 @@ def test_it_prints_and_makes_its_page_and_plot(kind, tmp_path):
     assert all("240 rows" in text for text in (str(ev), ev.to_markdown(), ev.to_html()))
     assert "roc_auc" in ev.to_csv()
     assert ev.save(tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_what_goes_beside_the_report_is_there():
+    assert od.load(FOLDER / "accumulator.json").loss == pytest.approx(0.7)
+    path = FOLDER / "chosen_threshold.json"
+    saved, ev = json.loads(path.read_bytes()), od.load(path)
+    assert list(ev.near_best) == saved["choice"]["near_best"]
+    assert ev.held_out.accuracy.to_dict() == saved["held_out"]["metrics"]["accuracy"]
+    assert "240 rows" in str(ev.held_out)

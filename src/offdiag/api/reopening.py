@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from offdiag.analysis.estimate import Estimate
-from offdiag.analysis.estimates import default_metrics, estimate, lacking
+from offdiag.analysis.estimates import FINAL_RULE, default_metrics, estimate, lacking
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.score_estimates import area_shares
 from offdiag.api.saved_format import Report
@@ -19,7 +19,7 @@ from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.stored import checked_matrix, restored, unpacked
 from offdiag.tally.whole import Tally
 from offdiag.types import Label
-from offdiag.views.summary import MOST_FULL_SEGMENTS, Plain
+from offdiag.views.summary import MOST_FULL_SEGMENTS, Plain, summarize
 
 WIDENED = (
     "The intervals could not be merged exactly, since clusters or squared weights were not "
@@ -28,7 +28,8 @@ WIDENED = (
 )
 WAY_OUT = "Evaluate the predictions again, and ask for it before you save."
 
-Unsaved = Literal["clusters", "weights", "folds", "rows", "scores"]
+Unsaved = Literal["clusters", "weights", "decisions", "folds", "rows", "scores"]
+OF_INTERVALS: frozenset[Unsaved] = frozenset(["clusters", "weights", "decisions"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class Reopened(Evidence):
         """What was not saved and this metric needs, if anything."""
         if lacking(self, metric):  # The report states it, but for other parameters.
             return "the rows"
-        if not metric.exact and (spread := self.unsaved & {"clusters", "weights"}):
+        if not metric.exact and (spread := self.unsaved & OF_INTERVALS):
             return f"the rows' {min(spread)} for its interval"
         if metric.scope != "ranking":
             return None
@@ -127,28 +128,41 @@ def reopened(summary: Plain, report: Report) -> Evidence:
     )
 
 
-def held_out(evidence: Evidence, measured: Plain) -> Evidence:
+def held_out(evidence: Evidence, measured: Plain) -> tuple[Evidence, Plain]:
     """The result of a chosen threshold on other rows, from the two classes' saved counts."""
     assert isinstance(evidence, Reopened) and evidence.matrix is not None
     classes, labels, squares = measured["classes"], evidence.labels, evidence.matrix.squares
     counts = np.array([classes[0]["tp"], classes[0]["fn"], classes[1]["fn"], classes[1]["tp"]])
     spread = None if squares is None else counts * squares.sum() / counts.sum()
     matrix = ConfusionMatrix.from_cells(labels, *np.divmod(np.arange(4), 2), counts, spread)
-    unsaved = evidence.unsaved if squares is None else evidence.unsaved | {"weights"}
+    unsaved = set(evidence.unsaved - {"scores"})
+    if squares is not None:
+        unsaved.add("weights")
+    if FINAL_RULE in measured["metrics"]["accuracy"].get("method", ""):
+        unsaved.add("decisions")
     unseen = evidence.of(
         Tally(labels, evidence.source.size, matrix),
         threshold=None,
         reading=replace(evidence.reading, tuned=False),
-        unsaved=unsaved - {"scores"},
+        unsaved=frozenset(),
     )
-    return replace(unseen, known=stated(measured))
+    known = stated(measured)
+    summary = summarize(replace(unseen, known=known))
+    for computed, saved in zip((summary, *summary["classes"]), (measured, *classes), strict=True):
+        computed["metrics"] = {
+            name: saved["metrics"][name] for name in computed["metrics"] if name in saved["metrics"]
+        }
+    if unsaved & OF_INTERVALS:  # Of the averages, the report states only the macro ones in full.
+        summary["averages"] = {"macro": summary["averages"]["macro"]}
+    assert isinstance(unseen, Reopened)
+    return replace(unseen, known=known, unsaved=frozenset(unsaved)), summary
 
 
 def ready_to_reweight(evidence: Evidence) -> Evidence:
     """Without its scores, if their areas at another prevalence would need what was not saved."""
     if not isinstance(evidence, Reopened):
         return evidence
-    if spread := evidence.unsaved & {"clusters", "weights"}:
+    if spread := evidence.unsaved & OF_INTERVALS:
         raise InputError(
             f"Another prevalence needs the rows' {min(spread)} for its intervals, which were not "
             f"saved. {WAY_OUT}"
@@ -193,6 +207,7 @@ def _unsaved(report: Report, evidence: Evidence, known: dict[str, Estimate]) -> 
     lost: dict[Unsaved, bool] = {
         "clusters": _was_clustered(report),
         "weights": lost_spread(report),
+        "decisions": any(FINAL_RULE in each.method for each in report.metrics.values()),
         "folds": report.cross_validation is not None,
         "rows": had_rows,
         "scores": report.scores is not None and evidence.kind is None,

@@ -49,6 +49,7 @@ class SavedEvaluation(Evaluation):
     ) -> None:
         super().__init__(evidence, saved=saved)
         self._as_loaded, self._tally = saved, tally
+        self._segmented = bool(saved["segments"])
 
     @property
     def loss(self) -> float | None:
@@ -78,7 +79,13 @@ class SavedEvaluation(Evaluation):
 
         if not (measured := self._saved and self._saved.get("held_out")):
             return super().held_out
-        return Evaluation(held_out(self._evidence, measured))
+        evidence, summary = held_out(self._evidence, measured)
+        summary["input"]["weighted"] = self._as_loaded["input"]["weighted"]
+        result = SavedEvaluation(evidence, summary)
+        if self._segmented:
+            summary["input"]["notes"].append("the segments left out, since they were not saved")
+            result._segmented = True
+        return result
 
     def with_metrics(self, *names: str) -> Self:
         evidence = self._evidence
@@ -107,10 +114,10 @@ class SavedEvaluation(Evaluation):
         return super().check(*conditions, **options)
 
     def _require_segments(self, subject: str) -> None:
-        if self._as_loaded["segments"] and not self._evidence.source.segments:
+        if self._segmented and not self._evidence.source.segments:
             raise InputError(
                 f"{subject} the segments' counts, which were not saved. Evaluate the predictions "
-                "again, and save with -o FILE.json or ev.save."
+                "again. A file from -o FILE.json or ev.save holds them, except for held-out rows."
             )
 
     def _computed_now(self) -> Self:
