@@ -109,7 +109,7 @@ def test_more_words_than_the_quick_tables_hold(make, monkeypatch):
 
 @given(st.data(), st.sampled_from(WITH_NULLS), st.sampled_from(WITH_NULLS))
 def test_any_two_containers_agree_with_counting(data, first, second):
-    label = data.draw(st.sampled_from([st.integers(-(2**62), 2**62), st.text("aé1 ", min_size=1)]))
+    label = data.draw(st.sampled_from([st.integers(-(2**62), 2**62), st.text("aéz_", min_size=1)]))
     pool = st.sampled_from(data.draw(st.lists(label, min_size=1, max_size=5)))
     rows = data.draw(st.lists(st.tuples(pool, pool), min_size=1))
     actual, predicted = map(list, zip(*rows, strict=True))

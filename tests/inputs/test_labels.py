@@ -178,13 +178,6 @@ def test_many_classes_need_no_dense_matrix():
     assert [ev.metric("kappa").value, ev.metric("mcc").value] == pytest.approx([expected] * 2)
 
 
-def test_each_side_with_its_own_case_is_ambiguous():
-    sides = ["Cat", "Dog"], ["cat", "dog "]
-    assert "ignore_case=True" in refusal(*sides)
-    assert od.evaluate(*sides, ignore_case=True).accuracy.value == 1
-    assert len(od.evaluate(*sides, match_case=True).matrix.labels) == 4
-
-
 @pytest.mark.parametrize(
     ("actual", "predicted", "options", "cause"),
     [

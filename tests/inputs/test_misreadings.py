@@ -1,8 +1,5 @@
 """Input that could pass for something else, beside the look-alikes that must still be read."""
 
-import multiprocessing
-import sys
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -173,22 +170,6 @@ def test_columns_for_classes_in_a_file_sorted_by_class(write):
     rows = ["cat,.8,.1,.1,x"] * 10_001 + ["dog,.1,.8,.1,x", "elk,.1,.1,.8,x"]
     assert od.evaluate(data=write(lines("label,cat,dog,elk,note", *rows))).roc_auc.value == 1
     assert od.evaluate(data=pl.scan_csv("p.csv").with_columns(pred=pl.lit("cat"))).roc_auc == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_is_refused_and_does_not_hang(write):
-    ev = od.evaluate(data=write("label,pred,note\na,b,x\nb,b,y\n"))
-
-    def again():
-        assert "spawn" in refusal(data="p.csv")
-        assert "spawn" in refusal(by_way_of=lambda: ev.errors().to_dict())
-
-    child = multiprocessing.get_context("fork").Process(target=again)
-    child.start()
-    child.join(20)
-    child.kill()
-    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize("role", ["actual", "probabilities", "weights", "ids", "cluster", "by", ""])

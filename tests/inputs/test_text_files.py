@@ -126,7 +126,7 @@ def test_which_spellings_are_one_label(rows, expected, write):
 def test_words_in_two_cases_need_a_flag(cli, write):
     write("actual,predicted\nMs,Ms\nMS,Ms\n")
     assert "--ignore-case" in cli("report", "p.csv").err
-    for flag, labels in ("--ignore-case", ["Ms"]), ("--match-case", ["MS", "Ms"]):
+    for flag, labels in ("--ignore-case", ["MS"]), ("--match-case", ["MS", "Ms"]):
         assert cli("report", "p.csv", flag, "--format", "json").json["labels"] == labels
 
 

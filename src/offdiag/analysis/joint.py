@@ -35,6 +35,7 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
     paired = all(each.bits is not None for each in together)
     ready = []
     for model, counted in zip(scanned, together, strict=True):
+        model.counted.check_same_rows(counted)
         own = model.with_rows(counted.rows)
         assert own.rows is not None
         rows = replace(

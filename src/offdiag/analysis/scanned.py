@@ -12,6 +12,7 @@ from offdiag.analysis.prevalence import at_prevalence
 from offdiag.errors import InputError
 from offdiag.sources.check import ready_for_threshold, thresholded
 from offdiag.sources.columns import resolve
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.segments import Bins
 from offdiag.tally.labels import find_label
 from offdiag.tally.ranking import Ranking
@@ -84,6 +85,7 @@ class Scanned(Evidence):
 
     def exact_at(self, label: Label | None, threshold: float | None) -> Evidence:
         """With the scores of that class beside the labels, and no group astride the threshold."""
+        check_not_forked()
         counted, plan = self.counted, self.counted.plan
         scores = counted.checked.rows.scores
         if scores is None or scores.kind == "confidence":
@@ -99,6 +101,7 @@ class Scanned(Evidence):
     def by(self, names: Sequence[Any], bins: Bins) -> Evidence:
         from offdiag.sources.engines.reading import segmented
 
+        check_not_forked()
         plan = self.counted.plan
         columns = resolve(names, plan.scan.columns, plan.scan.name or "the data")
         return self._recounted(segmented(self.plan_as_now, columns, bins))
@@ -112,10 +115,8 @@ class Scanned(Evidence):
         return Evidence(**{each.name: getattr(self, each.name) for each in fields(Evidence)})
 
     def _recounted(self, plan: "Plan") -> Evidence:
-        from offdiag.sources.engines.scan import check_unchanged
-
         counted, source = _count(plan)
-        check_unchanged(source.size == self.source.size)
+        self.counted.check_same_rows(counted)
         return replace(self, source=self._as_now(source), counted=counted, known={})
 
     def _as_now(self, source: Rows | Tally) -> Rows | Tally:

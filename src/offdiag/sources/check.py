@@ -17,19 +17,22 @@ from offdiag.wording import listing
 DEFAULT_THRESHOLDS = {"probabilities": 0.5, "logits": 0.0}
 
 
-def check(inputs: Inputs, options: Options) -> Checked:
-    """Check everything once, and decide the rows that came with scores alone."""
+def check(inputs: Inputs, options: Options, complete: bool = False) -> Checked:
+    """Check everything once, and decide the rows that came with scores alone.
+
+    `complete` is whether these are all the rows. What a batch lacks says nothing about the labels.
+    """
     inputs = settled(inputs, options.multilabel)
     _check_confidence(inputs)
     if options.multilabel or (options.multilabel is None and are_sets(inputs.actual)):
         from offdiag.sources.multi_label import check_multi_label
 
         check_lengths(inputs)
-        checked = check_multi_label(inputs, options)
+        checked = check_multi_label(inputs, options, complete)
     else:
         inputs, note = flattened(inputs, options.multilabel)
         check_lengths(inputs)
-        checked = check_single_label(inputs, options, [note] if note else [])
+        checked = check_single_label(inputs, options, complete, [note] if note else [])
     threshold, scores = options.threshold, checked.rows.scores
     if threshold is None and checked.rows.predicted is None and scores:
         threshold = DEFAULT_THRESHOLDS.get(scores.kind)

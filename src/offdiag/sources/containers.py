@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError, option
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.tally.rows import Coded
 from offdiag.types import Array
 from offdiag.wording import shortened
@@ -24,6 +25,14 @@ def is_a(value: Any, module: str, *kinds: str) -> bool:
         if getattr(library, kind, None) in type(value).__mro__:
             return True
     return False
+
+
+def check_polars_runs(value: Any) -> None:
+    """Refuse a Polars container where Polars would hang. Plain numbers need none of its threads."""
+    if is_a(value, "polars", "Series", "DataFrame"):
+        kind = getattr(value, "dtype", None)
+        if kind is None or not kind.is_numeric() or value.has_nulls() or value.n_chunks() > 1:
+            check_not_forked()
 
 
 def is_missing(value: Any) -> bool:
@@ -87,6 +96,7 @@ def settle(value: Any, role: str, rows: int | None = None) -> Any:
     `rows` tells a list of rows from a list of batches.
     """
     if type(value) is not np.ndarray:
+        check_polars_runs(value)
         if is_column(value):
             return value
         _check_has_rows(value, role)

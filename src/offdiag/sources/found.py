@@ -31,16 +31,13 @@ def check_found(
     """`given` is what the user named, and `choice` is that with what was found."""
     notes = list(notes)
     if choice.ids and not given.ids and has_repeats(inputs.ids):
-        notes.append(
-            f"{choice.ids[0]!r} repeats, so it is not an id; if rows share a subject, pass "
-            f"{option('cluster', choice.ids[0])}"
-        )
+        notes.append(repeats_note(choice.ids[0]))
         inputs, choice = replace(inputs, ids=None), replace(choice, ids=())
     optional_scores = bool(choice.scores and not given.scores and choice.predicted)
     if optional_scores and len(choice.scores) == 1 and len(shape_of(inputs.scores)) == 1:
         inputs, choice = _lone_score(inputs, options, choice, notes)
     try:
-        checked = check(inputs, options)
+        checked = check(inputs, options, complete=True)
     except InputError as error:
         if optional_scores and _passes(replace(inputs, scores=None), options):
             raise InputError(
@@ -48,7 +45,7 @@ def check_found(
                 f"To report on the labels alone, pass {option('scores', False)}."
             ) from None
         raise
-    if inputs.from_file and options.classes is None:
+    if options.classes is None:
         _check_no_header_among(checked.rows.labels, choice)
     reading = replace(
         checked.reading,
@@ -58,6 +55,14 @@ def check_found(
         notes=(*notes, *checked.reading.notes),
     )
     return replace(checked, reading=reading)
+
+
+def repeats_note(column: str) -> str:
+    """What the report says of a column that is named like an id and is none."""
+    return (
+        f"{column!r} repeats, so it is not an id; if rows share a subject, pass "
+        f"{option('cluster', column)}"
+    )
 
 
 def _check_no_header_among(labels: Sequence[Label], choice: Choice) -> None:
@@ -74,7 +79,7 @@ def _check_no_header_among(labels: Sequence[Label], choice: Choice) -> None:
 
 def _passes(inputs: Inputs, options: Options) -> bool:
     try:
-        check(inputs, options)
+        check(inputs, options, complete=True)
     except InputError:
         return False
     return True

@@ -19,7 +19,15 @@ from offdiag.sources.columns import (
     is_index,
     label_families,
 )
-from offdiag.sources.containers import column_names, is_a, settle, shape_of, to_array
+from offdiag.sources.containers import (
+    check_polars_runs,
+    column_names,
+    is_a,
+    settle,
+    shape_of,
+    to_array,
+)
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Inputs, Options
 from offdiag.sources.layout import holds_lists, settled_actual
@@ -62,6 +70,7 @@ def _snapshot(column: Any) -> Any:
     if is_a(column, "pandas", "Series"):
         return column.copy()
     if is_a(column, "polars", "Series"):
+        check_not_forked()
         return column[np.arange(len(column))] if column.dtype.is_numeric() else column.clone()
     if is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return column if "string" in str(column.type) else column.take(np.arange(len(column)))
@@ -72,6 +81,7 @@ def _picked(column: Any, rows: Array) -> list[Any]:
     if isinstance(column, list):
         return [column[row] for row in rows]
     if is_a(column, "polars", "Series"):
+        check_not_forked()
         return list(column.alias("").gather(rows).to_list())
     if is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return list(column.take(rows).to_pylist())
@@ -107,6 +117,7 @@ def _named(data: Any) -> list[tuple[Any, Any]]:
 
 def read_frame(data: Any, given: Choice, arrays: Mapping[str, Any], options: Options) -> Checked:
     """`given` names columns; `arrays` are those roles that were passed as data of their own."""
+    check_polars_runs(data)
     named = _named(data)
     own = {name: column for name, column in named if column is not _REPEATED}
     columns = own | {f"({role})": value for role, value in arrays.items()}

@@ -44,7 +44,7 @@ class Indicators:
         return replace(self, labels=labels, tables=[table[rows] for table in padded])
 
 
-def read_indicators(inputs: Inputs, options: Options) -> Indicators:
+def read_indicators(inputs: Inputs, options: Options, complete: bool) -> Indicators:
     sides = {"actual": inputs.actual, "predicted": inputs.predicted}
     sides = {role: side for role, side in sides.items() if side is not None}
     listed = None if options.classes is None else as_list(options.classes)
@@ -56,7 +56,7 @@ def read_indicators(inputs: Inputs, options: Options) -> Indicators:
                 f"{role} is a table of 0s and 1s, but the other side holds labels. "
                 "Give both as tables, or both as sets."
             )
-    return _from_sets(inputs, options, sides, listed)
+    return _from_sets(inputs, options, sides, listed, complete)
 
 
 def _may_be_indicators(side: Any) -> bool:
@@ -100,12 +100,16 @@ def _ones(inputs: Inputs, role: str, table: Array) -> tuple[Array, Array | None]
 
 
 def _from_sets(
-    inputs: Inputs, options: Options, sides: dict[str, Any], listed: list[Any] | None
+    inputs: Inputs,
+    options: Options,
+    sides: dict[str, Any],
+    listed: list[Any] | None,
+    complete: bool,
 ) -> Indicators:
     cells = [_cells(role, side) for role, side in sides.items()]
     sets = split_sets([side.values for side in cells], empty_is_set=inputs.from_file)
     flat = [list(chain.from_iterable(cell for cell in side if cell)) for side in sets]
-    members = coded_sides(flat, options, None, inputs.from_file)
+    members = coded_sides(flat, options, None, inputs.from_file, complete)
     seen = [labels_of(side) for side in members]
     check_types(seen[0], list(chain(*seen[1:])), inputs.from_file)
     found = natural_order(set(chain(*seen)))

@@ -15,13 +15,13 @@ from offdiag.types import Label
 from offdiag.wording import quoted
 
 
-def check_multi_label(inputs: Inputs, options: Options) -> Checked:
+def check_multi_label(inputs: Inputs, options: Options, complete: bool) -> Checked:
     if inputs.kind == "confidence" or options.missing == "wrong":
         raise InputError(
             f"Multi-label rows take neither {option('confidence')} nor "
             f"{option('missing', 'wrong')}."
         )
-    sides = read_indicators(inputs, options)
+    sides = read_indicators(inputs, options, complete)
     numbers = None if inputs.scores is None else Numbers.of(inputs.scores)
     gaps = sides.gaps | {inputs.kind: numbers.gaps if numbers else None}
     screening = screen(inputs, options, None, gaps)

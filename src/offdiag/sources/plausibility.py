@@ -2,55 +2,63 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from math import isinf
 
 from offdiag.errors import InputError, option
 from offdiag.sources.inputs import Options
 from offdiag.sources.printed import is_interval
+from offdiag.sources.totals import is_summary
 from offdiag.tally.labels import as_number, natural_order
 from offdiag.types import Label
 from offdiag.wording import listing, quoted
 
 MOST_CLASSES = 1_000_000
 _MANY_CLASSES = 1000
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "subtotal", "overall"}
-_SUMMARIES |= {"count", "accuracy", "gesamt", "summe", "totale", "totaal", "合计"}
 
 Labels = Sequence[Label]
 
 
 def check_labels(
-    actual: Labels, predicted: Labels, rows: int, options: Options, from_file: bool
+    actual: Labels, predicted: Labels, rows: int, options: Options, from_file: bool, complete: bool
 ) -> None:
     """Listing the classes vouches for them, so only what no list could explain is then refused."""
     vouched = options.classes is not None
     if not vouched:
         _check_not_scores(actual, predicted)
     _check_not_ids(actual, predicted, rows)
-    if not (vouched and from_file):
-        check_types(actual, predicted, from_file)
-    if not vouched and predicted and isinstance(actual[0], str):
-        _check_not_sets([*actual, *predicted])
-        if from_file:
-            _check_no_total(actual, predicted)
-            _check_shared(actual, predicted, rows)
-        elif options.ignore_case is None:
-            _check_case(actual, predicted)
+    if not from_file:
+        check_types(actual, predicted, as_text=False)
+    if vouched or not predicted or not isinstance(actual[0], str):
+        return
+    _check_not_sets([*actual, *predicted])
+    if complete:
+        check_types(actual, predicted, as_text=True)
+        _check_no_total(actual, predicted)
+        _check_shared(actual, predicted, rows)
+    elif options.ignore_case is None:
+        check_case([*actual, *predicted])
 
 
-def check_types(actual: Labels, predicted: Labels, from_file: bool) -> None:
-    if from_file:
-        kinds = [{as_number(str(label)) is None for label in side} for side in (actual, predicted)]
-        mixed = kinds in ([{True}, {False}], [{False}, {True}])
+def check_types(actual: Labels, predicted: Labels, as_text: bool) -> None:
+    if as_text:
+        mixed = any(
+            own and other and all(map(_is_number, own)) and not any(map(_is_number, other))
+            for own, other in ((actual, predicted), (predicted, actual))
+        )
     else:
         mixed = len({isinstance(label, str) for label in (*actual, *predicted)}) > 1
     if mixed:
         way_out = (
             f"If the numbers stand for those words, say which is which with {option('names')}."
-            if from_file
+            if as_text
             else "Convert them all to one type, so that 1 is not counted apart from '1'."
         )
         raise InputError(f"The labels mix numbers and text: {_held(actual, predicted)}. {way_out}")
+
+
+def _is_number(label: Label) -> bool:
+    return as_number(str(label)) is not None
 
 
 def _held(actual: Labels, predicted: Labels) -> str:
@@ -112,15 +120,15 @@ def _check_not_sets(labels: Labels) -> None:
             )
 
 
-def _check_case(actual: Labels, predicted: Labels) -> None:
-    """Labels in memory are taken as they are, unless each side has its own spelling of one."""
-    folded = {str(label).strip().casefold(): label for label in set(actual) - set(predicted)}
-    for label in sorted(map(str, set(predicted) - set(actual))):
-        if len(word := label.strip().casefold()) > 1 and word in folded:
+def check_case(labels: Labels) -> None:
+    """Refuse words that differ only in letter case, where batches cannot tell which is meant."""
+    first: dict[str, str] = {}
+    for label in labels:
+        is_word = isinstance(label, str) and len(label) > 1
+        if is_word and (other := first.setdefault(str(label).casefold(), str(label))) != label:
             raise InputError(
-                f"actual has {folded[word]!r} where predicted has {label!r}. Pass "
-                f"{option('ignore_case', True)} if they are one class, or "
-                f"{option('match_case', True)} if they are not."
+                f"The labels {other!r} and {label!r} differ only in letter case. Spell them "
+                f"alike if they are one class, or list both in {option('classes')}."
             )
 
 
@@ -133,13 +141,10 @@ def _check_shared(actual: Labels, predicted: Labels, rows: int) -> None:
         )
 
 
-def is_summary(word: str) -> bool:
-    return word.casefold().strip(": ") in _SUMMARIES
-
-
 def _check_no_total(actual: Labels, predicted: Labels) -> None:
-    words = [str(label) for label in (*actual, *predicted) if as_number(str(label)) is None]
-    if len(words) == 1 and is_summary(words[0]):
+    labels = dict.fromkeys(map(str, (*actual, *predicted)))
+    words = list(islice((label for label in labels if as_number(label) is None), 2))
+    if len(words) == 1 < len(labels) and is_summary(words[0]):
         raise InputError(
             f"Among numbers, the label {words[0]!r} looks like a spreadsheet's last row. "
             f"Remove that row, or list the classes in {option('classes')}."

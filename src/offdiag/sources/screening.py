@@ -61,6 +61,5 @@ def _refusal(inputs: Inputs, role: str, rows: Array) -> InputError:
         return inputs.fault(rows, f"A value of {role} is missing or NaN", f"{way_out}.")
     if role == "predicted":
         way_out += f", or {option('missing', 'wrong')} to count them as errors"
-    if inputs.from_file:
-        way_out += f". If a word such as NA is a class, list it in {option('classes')}"
+    way_out += f". If a word such as NA is a class, list it in {option('classes')}"
     return inputs.fault(rows, f"The {role} label is missing", f"{way_out}.")

@@ -10,7 +10,7 @@ import numpy as np
 from offdiag.errors import InputError, option
 from offdiag.sources.coding import code, merged
 from offdiag.sources.containers import is_a, to_numbers
-from offdiag.sources.spelling import read_values
+from offdiag.sources.spelling import read_values, trimmed_values
 from offdiag.tally.rows import Coded
 from offdiag.types import Array
 
@@ -22,11 +22,14 @@ _A_CODE = re.compile(r"(^|[\W_]|[a-z](?=I))(?i:id|code|zip|key|number|no)$")
 
 
 def grouping(column: Any, from_file: bool) -> Coded:
-    """A column whose values group rows. In a file they are spelled as labels are."""
+    """A column whose values group rows. In a file, its text may stand for numbers."""
     coded = code(column)
-    if not from_file:
+    if from_file:
+        return merged(coded.codes, read_values(coded.values), coded.declared_order)
+    if (values := trimmed_values(coded.values)) == coded.values:
         return coded
-    return merged(coded.codes, read_values(coded.values), coded.declared_order)
+    order = coded.declared_order and list(dict.fromkeys(trimmed_values(coded.declared_order)))
+    return merged(coded.codes, values, order)
 
 
 def segment_column(

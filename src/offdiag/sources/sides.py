@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import is_
 from typing import Any
 
 from offdiag.kernels.runtime import in_threads
@@ -9,20 +10,27 @@ from offdiag.sources.classes import Names, as_labels, as_list
 from offdiag.sources.coding import code, merged, occurring
 from offdiag.sources.containers import shape_of
 from offdiag.sources.inputs import Options
-from offdiag.sources.spelling import read_labels, read_labels_in_memory
+from offdiag.sources.spelling import read_labels, read_typed_labels, trimmed_values
 from offdiag.tally.rows import Coded
 from offdiag.types import Array, Label
 
 
-def coded_sides(columns: list[Any], options: Options, names: Names, from_file: bool) -> list[Coded]:
+def coded_sides(
+    columns: list[Any], options: Options, names: Names, from_file: bool, complete: bool
+) -> list[Coded]:
     """The actual column comes first."""
     sides = in_threads(code, columns, rows=2 * shape_of(columns[0])[0])
     values = [side.values for side in sides]
-    declared = [] if options.classes is None else [str(key) for key in as_list(options.classes)]
+    declared = set() if options.classes is None else set(map(str, as_list(options.classes)))
+    ignore_case = options.ignore_case
+    if ignore_case is None and len(set(map(str.casefold, declared))) < len(declared):
+        ignore_case = False  # The list of classes tells two spellings apart.
     if from_file:
-        spelled = _names_as_numbers(read_labels(values, options.ignore_case, declared), names)
+        spelled = _names_as_numbers(read_labels(values, ignore_case, declared), names)
+    elif complete or ignore_case:
+        spelled = read_typed_labels(values, ignore_case, declared)
     else:
-        spelled = read_labels_in_memory(values, options.ignore_case, declared)
+        spelled = [trimmed_values(column, declared) for column in values]
     return [_respelled(side, labels) for side, labels in zip(sides, spelled, strict=True)]
 
 
@@ -34,11 +42,11 @@ def labels_of(side: Coded | None, kept: Array | None = None) -> list[Label]:
 
 
 def _respelled(side: Coded, labels: list[Any]) -> Coded:
-    if labels is side.values:
+    if all(map(is_, labels, side.values)):
         return side
     known = [label for label in labels if label is not None]
     respelling = dict(zip(side.values, labels, strict=True))
-    order = [respelling.get(value, value) for value in side.declared_order or []]
+    order = trimmed_values([respelling.get(v, v) for v in side.declared_order or []], set(known))
     order = as_labels([label for label in order if label is not None], known) if order else []
     return merged(side.codes, labels, list(dict.fromkeys(order)) or None)
 

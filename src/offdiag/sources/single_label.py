@@ -25,6 +25,7 @@ from offdiag.sources.scores import (
 )
 from offdiag.sources.screening import Screening, rows_with, screen
 from offdiag.sources.sides import coded_sides, labels_of
+from offdiag.sources.totals import check_no_totals
 from offdiag.tally.decisions import one_vs_rest
 from offdiag.tally.labels import NO_ANSWER, classes_among
 from offdiag.tally.rows import Coded, Rows, Scores
@@ -70,14 +71,16 @@ class _Classes:
         return ordered(self.found, listed, self.own_order)
 
 
-def check_single_label(inputs: Inputs, options: Options, notes: Sequence[str] = ()) -> Checked:
+def check_single_label(
+    inputs: Inputs, options: Options, complete: bool, notes: Sequence[str] = ()
+) -> Checked:
     """Checked rows. Those that come with scores alone are not yet decided by a threshold."""
     names = load_names(options.names)
-    columns = _read(inputs, options, names)
+    columns = _read(inputs, options, names, complete)
     ignore = [] if options.ignore is None else as_list(options.ignore)
     ignore = ignore and as_labels(ignore, labels_of(columns.actual))
     screening = _screened(inputs, options, columns, ignore)
-    classes = _classes(inputs, options, columns, screening.kept, ignore, names)
+    classes = _classes(inputs, options, columns, screening.kept, ignore, names, complete)
     predicted, scored = _decided(inputs, columns, screening.kept, classes)
 
     labels = classes.in_order()
@@ -103,10 +106,10 @@ def check_single_label(inputs: Inputs, options: Options, notes: Sequence[str] = 
     return Checked(rows, named, positive, None, reading)
 
 
-def _read(inputs: Inputs, options: Options, names: Names) -> _Columns:
+def _read(inputs: Inputs, options: Options, names: Names, complete: bool) -> _Columns:
     is_table = inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2
     given = [inputs.actual] + ([] if is_table or inputs.predicted is None else [inputs.predicted])
-    actual, *predicted = coded_sides(given, options, names, inputs.from_file)
+    actual, *predicted = coded_sides(given, options, names, inputs.from_file, complete)
     return _Columns(
         actual,
         predicted[0] if predicted else None,
@@ -137,10 +140,14 @@ def _classes(
     kept: Array | None,
     ignore: list[Label],
     names: Names,
+    complete: bool,
 ) -> _Classes:
     actual, predicted = labels_of(columns.actual, kept), labels_of(columns.predicted, kept)
     rows = len(columns.actual.codes) if inputs.repeats is None else int(inputs.repeats.sum())
-    check_labels(actual, predicted, rows, options, inputs.from_file)
+    if complete and options.classes is None:
+        sides = [side for side in (columns.actual, columns.predicted) if side]
+        check_no_totals(inputs, options, sides, kept)
+    check_labels(actual, predicted, rows, options, inputs.from_file, complete)
     # Of 1 and True, the one that comes first stays.
     integers_first = predicted and type(predicted[0]) is int
     found = list(dict.fromkeys(predicted + actual if integers_first else actual + predicted))

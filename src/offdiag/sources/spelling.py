@@ -1,4 +1,4 @@
-"""Which spellings in a file are the same label, and which mean that it is missing."""
+"""Which spellings are the same label, and which mean that it is missing."""
 
 import re
 import unicodedata
@@ -16,15 +16,22 @@ NEVER_A_LABEL = {"", "nan", "<na>", "#n/a", "#value!", "#ref!", "#div/0!", "#nam
 MAYBE_A_LABEL = {"na", "n/a", "null"}
 WORDS_AMONG_NUMBERS = {"none", "?", "-", "."}
 
-_PRINTED_GAPS = {"nan", "<NA>"}
+_DOUBTFUL = NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS
+_PLAIN_WORDS = re.compile(r"[A-Za-z][\w -]*(?<! )", re.ASCII)
 _LOOKALIKES = str.maketrans("\u00a0\u202f\u2212", "  -", "\0\u200b\ufeff")
 _PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
 
 
+def trimmed(text: str) -> str:
+    """Text without its padding or its Unicode composition."""
+    if text.isascii() and "\0" not in text:
+        return text.strip()
+    return unicodedata.normalize("NFC", text).translate(_LOOKALIKES).strip()
+
+
 def tidied(value: Any) -> str:
-    """A cell without its padding, its Unicode composition or the wrapping that Python printed."""
-    text = "" if value is None else unicodedata.normalize("NFC", str(value))
-    text = unwrapped(text.translate(_LOOKALIKES).strip())
+    """A trimmed cell without the wrapping that Python printed."""
+    text = unwrapped("" if value is None else trimmed(str(value)))
     return text[:-2] if text.endswith(",0") and text[:-2].lstrip("-").isdigit() else text
 
 
@@ -34,7 +41,7 @@ def read_labels(
     """The label for each distinct cell of each column. The first column is the actual one."""
     if not any(isinstance(value, str) for column in columns for value in column):
         return [list(column) for column in columns]
-    cells = [[tidied(value) for value in column] for column in columns]
+    cells = [[_as_declared(v, declared) or tidied(v) for v in column] for column in columns]
     missing = _missing([set(column) for column in cells], declared)
     spelled = [[text for text in dict.fromkeys(column) if text not in missing] for column in cells]
     label = _by_number(spelled)
@@ -45,19 +52,39 @@ def read_labels(
     return [[label.get(text) for text in column] for column in cells]
 
 
-def read_labels_in_memory(
+def read_typed_labels(
     columns: list[list[Any]], ignore_case: bool | None, declared: Collection[str]
 ) -> list[list[Any]]:
-    """Labels stay as they are, but for a NaN that was turned into text, and for case on request."""
-    if not ignore_case and all(map(_PRINTED_GAPS.isdisjoint, columns)):
+    """As `read_labels`, for values that have a type: text stays text, and numbers stay numbers."""
+    if _are_plain({value for column in columns for value in column if isinstance(value, str)}):
         return columns
-    label: dict[Any, Label | None] = {}
-    if ignore_case:
-        first: dict[str, str] = {}
-        texts = (value for column in columns for value in column if isinstance(value, str))
-        label = {text: first.setdefault(text.strip().casefold(), text) for text in texts}
-    label |= dict.fromkeys(_PRINTED_GAPS.difference(declared))
+    texts = [sorted(value for value in column if isinstance(value, str)) for column in columns]
+    label: dict[str, Label | None] = {}
+    spelling: dict[float, str] = {}
+    for column, labels in zip(texts, read_labels(texts, ignore_case, declared), strict=True):
+        for text, read in zip(column, labels, strict=True):
+            label[text] = read
+            if isinstance(read, int | float):
+                label[text] = spelling.setdefault(read, tidied(text))
     return [[label.get(value, value) for value in column] for column in columns]
+
+
+def _are_plain(texts: set[str]) -> bool:
+    """Whether no rule could change these words: the usual case, and several times quicker."""
+    words = set(map(str.casefold, texts))
+    special = words & _DOUBTFUL or words & {"true", "false"}
+    return len(words) == len(texts) and not special and all(map(_PLAIN_WORDS.fullmatch, texts))
+
+
+def trimmed_values(column: Sequence[Any], declared: Collection[str] = ()) -> list[Any]:
+    """Each value as far as it can be read alone: trimmed, and None if it spells a gap."""
+
+    def read(text: str) -> str | None:
+        if declared and (listed := _as_declared(text, declared)):
+            return listed
+        return None if _is_gap(text := trimmed(text)) else text
+
+    return [read(value) if isinstance(value, str) else value for value in column]
 
 
 def read_values(column: Sequence[Any]) -> list[Any]:
@@ -70,11 +97,20 @@ def read_values(column: Sequence[Any]) -> list[Any]:
     return numbers if measured and numbers.count(None) == labels.count(None) else labels
 
 
+def _as_declared(value: Any, declared: Collection[str]) -> str | None:
+    """A listed class is taken at its word. Its spaces count only if they alone set it apart."""
+    if not declared or not isinstance(value, str):
+        return None
+    text = trimmed(value)
+    if value in declared:
+        return value if not text or text in declared else text
+    return text if text in declared else None
+
+
 def _missing(columns: list[set[str]], declared: Collection[str]) -> set[str]:
     """NA is a label, as Namibia is, only among words, and only if every column has it."""
     pool = set().union(*columns)
-    doubtful = NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS
-    numeric = all(as_number(text) is not None for text in pool if text.casefold() not in doubtful)
+    numeric = all(as_number(text) is not None for text in pool if text.casefold() not in _DOUBTFUL)
     everywhere = set.intersection(*columns)
     missing = set()
     for text in pool.difference(declared):
@@ -83,9 +119,13 @@ def _missing(columns: list[set[str]], declared: Collection[str]) -> set[str]:
             is_missing = numeric or text not in everywhere
         else:
             is_missing = word in WORDS_AMONG_NUMBERS and numeric and text not in everywhere
-        if is_missing or (word in NEVER_A_LABEL and text != "Nan"):
+        if is_missing or _is_gap(text):
             missing.add(text)
     return missing
+
+
+def _is_gap(text: str) -> bool:
+    return text.casefold() in NEVER_A_LABEL and text != "Nan"
 
 
 def _by_number(columns: list[list[str]]) -> dict[str, Label]:
@@ -134,5 +174,7 @@ def _by_case(columns: list[list[str]], ignore_case: bool | None) -> dict[str, La
                     f"{option('ignore_case', True)} if they are one class, or "
                     f"{option('match_case', True)} if they are not."
                 )
-        label |= {text: family[0] if merge else text for text in family}
+        # Not the first spelling, since an engine's rows have no order.
+        name = min(actual.intersection(family) or family)
+        label |= {text: name if merge else text for text in family}
     return label

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isclose
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,8 +34,11 @@ def score_groups(counted: Counted, segment_keys: list[str]) -> pl.DataFrame:
     columns = {f"class{i}": plan.of_class(i) for i in range(plan.width)}
     column_of = np.full(len(rows.labels), -1)
     column_of[positions(rows.scores.classes, rows.labels)] = np.arange(plan.width)
-    own, said = (_column(counted, column_of[side]) for side in (rows.actual, rows.predicted))
+    sides = column_of[rows.actual], column_of[rows.predicted]
+    own, said = (_column(counted, side) for side in sides)
     steps = [_kept(counted), adding(columns | {"own": own, "said": said})]
+    checksum = _checksum(nw.col("own").cast(nw.Float64), nw.col("said"), plan.width)
+    steps.append(adding({"checksum": checksum}))
     series = list(columns)
     if plan.choice.kind != "scores":
         scores = [nw.col(name) for name in columns]
@@ -42,7 +47,7 @@ def score_groups(counted: Counted, segment_keys: list[str]) -> pl.DataFrame:
         series += [STATED, BRIER]
     base = plan.each_row() + plan.segments()
     keys = [key for key in base.keys if key in segment_keys]
-    base = replace(base, keys=keys)
+    base = replace(base, keys=keys, totals={**base.totals, "checksum": "sum"})
     carried = ["own", "said", *base.keys, *base.totals]
 
     def one_a_row(frame: Frame) -> Frame:
@@ -53,10 +58,17 @@ def score_groups(counted: Counted, segment_keys: list[str]) -> pl.DataFrame:
 
     query = base + Query({}, [*steps, one_a_row], ["series", "hit"])
     table = finest_groups(plan.scan, lambda bits: query + plan.in_cells(bits))[0]
-    check_unchanged(
-        table[ROWS].sum() == int(counted.table[ROWS].filter(counted.kept).sum()) * len(series)
-    )
+    counts = counted.table[ROWS].filter(counted.kept).to_numpy() * len(series)
+    expected = (counts * _checksum(sides[0].astype(float), sides[1], plan.width)).sum()
+    check_unchanged(table[ROWS].sum() == counts.sum())
+    check_unchanged(isclose(table["checksum"].sum(), expected, rel_tol=1e-13))
     return table
+
+
+def _checksum(actual: Any, predicted: Any, width: int) -> Any:
+    """A whole number for each cell of the matrix, whose sum tells whether the labels changed."""
+    cell = (actual + 1) * (width + 1) + predicted + 1
+    return cell * cell
 
 
 def weights_of(table: pl.DataFrame, plan: Plan) -> tuple[Array, Array | None]:

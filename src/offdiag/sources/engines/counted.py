@@ -8,13 +8,15 @@ import polars as pl
 
 from offdiag.sources.engines.groups import finest_groups, groups, mean_scores
 from offdiag.sources.engines.plan import FRACTION, MISSING, NO_WEIGHT, Plan
-from offdiag.sources.engines.scan import POSITION, ROWS, Field, Query
+from offdiag.sources.engines.scan import POSITION, ROWS, Field, Query, check_unchanged
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Inputs
 from offdiag.sources.segments import segment_column
 from offdiag.tally.rows import Coded, Rows
 from offdiag.tally.sketch import EXACT, Spans
 from offdiag.types import Array
+
+SUM_ROUNDING = 1e-9  # An engine adds floats in another order each time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,10 @@ class Counted:
         """With several columns of scores, these rows' scores only mark the highest column."""
         plan, scan = self.plan, self.plan.scan
         choice = replace(plan.choice, ids=plan.given.ids and plan.choice.ids)
-        return check_found(self.inputs, plan.options, plan.given, choice, scan.name, scan.notes)
+        notes = list(scan.notes)
+        if plan.choice.ids and not plan.given.ids:
+            notes += scan.id_notes(plan.choice.ids[0], int(self.table[ROWS].sum()))
+        return check_found(self.inputs, plan.options, plan.given, choice, scan.name, notes)
 
     @cached_property
     def rows(self) -> Rows:
@@ -62,6 +67,20 @@ class Counted:
         if not self.plan.has_lone_score:
             return Spans(np.zeros(0), np.zeros(0))
         return spans_of(self.table.filter(self.kept), self.plan).mixed
+
+    def check_same_rows(self, other: "Counted") -> None:
+        """Refuse a later scan whose labels, weights or scores do not add up as they did."""
+        shared = set(self.table.columns) & set(other.table.columns)
+        keys = sorted(shared & {"actual", "predicted", "best", "flaw"})
+        sums = sorted(shared & {ROWS, "weight", "moment"})
+        if self.plan.focus != other.plan.focus:  # The scores are then those of different classes.
+            sums = [name for name in sums if name != "moment"]
+        totals = pl.col(sums).sum(), pl.col(sums).abs().sum().name.suffix(" size")
+        before, after = (c.table.group_by(keys).agg(*totals).sort(keys) for c in (self, other))
+        check_unchanged(before[[*keys, ROWS]].equals(after[[*keys, ROWS]]))
+        for name in sums:
+            gap = (before[name] - after[name]).abs()
+            check_unchanged(not (gap > SUM_ROUNDING * before[f"{name} size"]).any())
 
     def is_exact_at(self, threshold: float) -> bool:
         at = self.plan.in_precision(threshold)

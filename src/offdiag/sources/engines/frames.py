@@ -10,6 +10,7 @@ import polars as pl
 from offdiag.errors import InputError
 from offdiag.sources.engines import natives
 from offdiag.sources.engines.scan import ROWS, Field, Frame, Query, Scan, nw
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.table import PEEKED_ROWS
 
 
@@ -17,6 +18,7 @@ class EngineScan(Scan):
     """Only the columns that are used are read, so the others may hold anything."""
 
     def __init__(self, data: Any) -> None:
+        check_not_forked()
         self._data, self.columns = data, natives.column_names(data)
         plain = [f"column{at}" for at in range(len(self.columns))]
         unclear = natives.unclear_names(data, self.columns)
@@ -32,6 +34,7 @@ class EngineScan(Scan):
     def peek(self, columns: Sequence[str]) -> None:
         if set(columns) <= set(self._peeked):
             return
+        check_not_forked()
         for name in columns:
             if name not in self._plain:
                 raise InputError(
@@ -75,6 +78,7 @@ class EngineScan(Scan):
         return isinstance(other, EngineScan) and other._data is self._data
 
     def _fields(self, query: Query) -> Frame:
+        check_not_forked()
         return self._frame.select(**self._columns(query))
 
     def _columns(self, query: Query) -> dict[str, nw.Expr]:

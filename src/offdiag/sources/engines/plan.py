@@ -9,7 +9,6 @@ from sys import float_info
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from offdiag.sources.columns import Choice
 from offdiag.sources.engines.expressions import LARGE, SMALL, cell_steps, flag, how_many, total
@@ -45,7 +44,7 @@ class Plan:
         if len(names) == 1 and cells.holds_lists(first(names[0])):
             table, headers = cells.number_table(first(names[0]), self.scan.place)
             return [Field(names[0], True, i) for i in range(table.shape[1])], headers, table.dtype
-        narrow = all(first(name).dtype == pl.Float32 for name in names)
+        narrow = all(cells.is_narrow(first(name).dtype) for name in names)
         return [Field(name, True) for name in names], names, np.dtype("f4" if narrow else "f8")
 
     @property

@@ -1,6 +1,7 @@
 """From a scan and the user's choice of columns to a plan."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +41,11 @@ def choose(scan: Scan, given: Choice) -> Choice:
     choice = naming.choose(given, scan.columns, "the data", labels_in, all_labels_in)
     for role, names in choice.by_role().items():
         naming.check_one_column(role, names)
+    free = [name for name in scan.shown if name not in choice.columns]
+    with_id = replace(choice, ids=choice.ids or naming.find_role("ids", free, "the data"))
+    with suppress(InputError):  # An id that was only found by its name never blocks the report.
+        scan.peek(with_id.columns)
+        return with_id
     scan.peek(choice.columns)
     return choice
 

@@ -14,6 +14,7 @@ from offdiag.sources.engines.counted import Counted
 from offdiag.sources.engines.expressions import among, differing, flag
 from offdiag.sources.engines.scan import (
     POSITION,
+    ROWS,
     Field,
     Query,
     adding,
@@ -21,6 +22,7 @@ from offdiag.sources.engines.scan import (
     keeping,
     nw,
 )
+from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.scores import log_odds
 from offdiag.tally.rows import Rows
 from offdiag.types import Array
@@ -44,6 +46,7 @@ class SampleDetails:
 
 def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None) -> Rows:
     """`rows` are the groups as they are now decided, and `chosen` is a mask of them."""
+    check_not_forked()
     counted = counted.keyed_at(threshold)
     plan, scan, keys = counted.plan, counted.plan.scan, counted.plan.label_keys
     table = counted.table[keys]
@@ -58,7 +61,7 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
     entries = table[rows.positions].with_row_index("entry").unique(keys, keep="first")
     own_keys = found[keys].cast(table.schema)
     entry = own_keys.join(entries, keys, "left", nulls_equal=True, maintain_order="left")["entry"]
-    check_unchanged(not entry.has_nulls() and len(entry) > 0)
+    check_unchanged(not entry.has_nulls() and _could_be_among(own_keys, counted.table, wanted))
     origin = found[POSITION].to_numpy().astype(np.int64)
     columns = found[list(shown)].rename(dict(zip(shown, scan.shown, strict=True)))
     return replace(
@@ -71,6 +74,15 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
         origin=origin,
         details=SampleDetails(columns, origin),
     )
+
+
+def _could_be_among(sampled: pl.DataFrame, groups: pl.DataFrame, wanted: Array) -> bool:
+    """Whether the sample is as large as the counts promised, and exceeds none of them."""
+    keys, groups = sampled.columns, groups.filter(wanted)
+    counts = groups.group_by(keys).agg(pl.col(ROWS).sum())
+    both = sampled.group_by(keys).len().join(counts, keys, "left", nulls_equal=True)
+    too_many = (both["len"] > both[ROWS].fill_null(0)).any()
+    return not too_many and len(sampled) == min(int(groups[ROWS].sum()), MOST_SAMPLED)
 
 
 def _sureness(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:

@@ -6,16 +6,19 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import polars as pl
 
-from offdiag.errors import InputError
+from offdiag.errors import InputError, option
 from offdiag.sources.columns import Choice
+from offdiag.sources.found import repeats_note
 from offdiag.sources.inputs import Checked, Options
 
 ROWS, POSITION = "rows", "position"
+IDS_AT_ONCE = 1 << 24  # So many take about 256 MiB.
 
 if TYPE_CHECKING:
     import narwhals as nw
@@ -130,6 +133,22 @@ class Scan(ABC):
         self.peek([column])
         is_pattern = re.fullmatch(r"\*|\^.*\$", str(column), re.DOTALL)
         return self.head.get_column(str(column)).alias("" if is_pattern else str(column))
+
+    def id_notes(self, column: str, rows: int) -> list[str]:
+        """What to say of a column that is named like an id. A note is worth one scan at most."""
+        if column not in self._id_notes:
+            repeats = self.first(column).alias("").is_duplicated().any()
+            if not repeats and len(self.head) < rows <= IDS_AT_ONCE:
+                repeats = self.repeats(column)[0] > 0
+            notes = [repeats_note(column)] if repeats else []
+            if not repeats and rows > IDS_AT_ONCE:
+                notes = [f"{column!r} not checked for repeats; pass {option('ids', column)}"]
+            self._id_notes[column] = notes
+        return self._id_notes[column]
+
+    @cached_property
+    def _id_notes(self) -> dict[str, list[str]]:
+        return {}
 
     def in_order(self, column: str, values: pl.Series) -> Any:
         """Grouped values of a column, with the order of its categories if grouping lost that."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from offdiag.errors import InputError
 from offdiag.sources.containers import LARGEST_EXACT, too_close
+from offdiag.sources.files.origin import check_unpacked
 from offdiag.sources.files.table import readable
 from offdiag.sources.printed import is_interval
 from offdiag.sources.spelling import MAYBE_A_LABEL, NEVER_A_LABEL, WORDS_AMONG_NUMBERS
@@ -32,7 +33,7 @@ _LIST = re.compile(
 )
 _PAIRS = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
 _PAIR = re.compile(r"""(["']?)(.+)\1\s?:\s?([^:]+)""")
-_SPARK_VECTOR = ["type", "size", "indices", "values"]
+_SPARK_VECTORS = [{"type", "size", "indices", "values"}, {"type", "values"}]
 _THOUSANDS = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+({}\d*)?$"
 
 
@@ -65,7 +66,7 @@ def numbers(
             raise InputError(f"Column {column.name!r} must hold one number a row, not lists.")
         return table.ravel()
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        values = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
+        values = column.cast(pl.Float32 if is_narrow(column.dtype) else pl.Float64)
     else:
         column = as_text(column)
         values = column.cast(pl.Float64, strict=False)
@@ -78,6 +79,11 @@ def numbers(
         if whole.n_unique() > whole.cast(pl.Float64).n_unique():
             raise too_close(f"Column {column.name!r}")
     return floats
+
+
+def is_narrow(dtype: Any) -> bool:
+    """Whether numbers of this type are worked with in single precision, as they are in memory."""
+    return dtype in (pl.Float16, pl.Float32)
 
 
 def unnamed(column: pl.Series) -> pl.Series:
@@ -166,12 +172,13 @@ def number_table(column: pl.Series, place: Place) -> tuple[Array, list[str] | No
     cell = first_cell(column)
     if isinstance(cell, str) and cell.lstrip().startswith("{"):
         column = _mappings(column, place)
-    if column.dtype == pl.Struct and column.struct.fields == _SPARK_VECTOR:
-        column = column.struct.field("values").alias(column.name)
+    if column.dtype == pl.Struct and set(column.struct.fields) in _SPARK_VECTORS:
+        return _spark_vectors(column, place), None
     if column.dtype == pl.Struct:
         return _by_class(column, place)
     if isinstance(column.dtype, pl.Array) and not column.has_nulls():
-        return column.to_numpy(), None
+        table = column.to_numpy()
+        return table.astype(np.float32) if table.dtype == np.float16 else table, None
     if not column.dtype.is_nested():
         text = unnamed(as_text(column)).str.replace_all(rf"{_CALL}|{_KEYWORD}|[()\[\]]", " ")
         column = text.str.extract_all(r"[^\s,;]+").alias(column.name)
@@ -189,6 +196,35 @@ def number_table(column: pl.Series, place: Place) -> tuple[Array, list[str] | No
     table = np.full((len(lists), width), np.nan, values.dtype)
     table[rows] = values.reshape(-1, width)
     return table, None
+
+
+def _spark_vectors(column: pl.Series, place: Place) -> Array:
+    """MLlib's vectors as a table. A sparse one, of type 0, lists only what is not zero."""
+    fields = unnamed(column).struct.unnest()
+    sparse = (fields["type"] == 0).fill_null(False)
+    if not sparse.any():
+        return number_table(fields["values"].alias(column.name), place)[0]
+    with readable(f"column {column.name!r} as Spark's vectors"):
+        lengths = fields["values"].list.len().cast(pl.Int64)
+        sizes = fields["size"].cast(pl.Int64).zip_with(sparse, lengths)
+        indices = fields["indices"].cast(pl.List(pl.Int64))
+        indices = indices.zip_with(sparse, pl.int_ranges(lengths, eager=True))
+    width = sizes.drop_nulls().first() or 1
+    assert isinstance(width, int)
+    outside = (indices.list.min() < 0) | (indices.list.max() >= width)
+    unpaired = indices.list.drop_nulls().list.n_unique().ne_missing(lengths)
+    if (faulty := (sizes != width) | (sizes < 1) | outside | unpaired).any():
+        raise InputError(
+            f"The vector in column {column.name!r} at {place(int(faulty.arg_true()[0]))} does not "
+            f"have {width} numbers, as the first has, each with an index of its own."
+        )
+    check_unpacked(f"Column {column.name!r}", 8 * width * len(column))
+    table = np.zeros((len(column), width))
+    table[(sizes.is_null() | lengths.is_null()).to_numpy()] = np.nan
+    counts = lengths.fill_null(0).to_numpy()
+    at, values = (lists.filter(counts > 0).explode() for lists in (indices, fields["values"]))
+    table[np.repeat(np.arange(len(column)), counts), at.to_numpy()] = values.to_numpy()
+    return table
 
 
 def _by_class(column: pl.Series, place: Place) -> tuple[Array, list[str]]:

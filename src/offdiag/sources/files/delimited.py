@@ -1,18 +1,26 @@
 """CSV and TSV. Every cell is read as text, so that 007 stays 007."""
 
+import io
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 
 import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.sources.files.header import completed, find_header, looks_like_data
-from offdiag.sources.files.origin import Origin
-from offdiag.sources.files.records import SAMPLED_LINES, Record, is_markup, is_rule, records
+from offdiag.sources.files.origin import SMALL_BYTES, Origin
+from offdiag.sources.files.records import (
+    LONGEST_ROW,
+    SAMPLED_LINES,
+    Record,
+    is_markup,
+    is_rule,
+    records,
+)
 from offdiag.sources.files.table import (
     BATCH_ROWS,
     PEEKED_ROWS,
@@ -25,7 +33,7 @@ from offdiag.sources.files.table import (
 from offdiag.wording import counted
 
 MOST_COLUMNS = 100_000
-WHOLE_BYTES = 1 << 24  # A smaller file is read once, and whole.
+WHOLE_BYTES = SMALL_BYTES
 _HAS_TAB = pl.all().str.contains("\t", literal=True)
 
 
@@ -47,7 +55,7 @@ class Delimited(Table):
             raise InputError(f"{origin.name} is empty: it has no header and no rows.")
         self._header: list[str] = []
         self.likely_mark = "," if separator == ";" else None
-        self._small = origin.stamp[0] <= WHOLE_BYTES // (20 if origin.gzipped else 1)
+        self._small = origin.size <= WHOLE_BYTES
         if origin.options.header is False:
             self._first_line, self.columns = top[0][0], numbered_names(len(top[0][1]))
         else:
@@ -103,9 +111,11 @@ class Delimited(Table):
         origin = self._origin
         if self._separator == " " or re.search(rb'\r[^\n]|[,;\t|] +"', origin.head(1 << 16)):
             raise _Irregular
+        if origin.gzipped and not self._small and self._may_have_long_row:
+            raise _Irregular
         # All columns are parsed: given only some, Polars passes long rows and joins misquoted ones.
         scan = pl.scan_csv(
-            origin.content if origin.path is None else origin.path,
+            origin.unpacked or origin.path or origin.content,
             has_header=False,
             separator=self._separator,
             skip_lines=self._first_line - 1,
@@ -146,6 +156,18 @@ class Delimited(Table):
         with self._origin.binary() as stream:
             chunks = iter(lambda: stream.read(1 << 20), b"")
             return self._separator == "\t" and any(b'"' in chunk for chunk in chunks)
+
+    @cached_property
+    def _may_have_long_row(self) -> bool:
+        """Whether no row seems to end in some long stretch. Polars would hold a row of any size."""
+        in_quotes = 0
+        with self._origin.binary() as stream:
+            while len(chunk := stream.read(LONGEST_ROW // 2)) == LONGEST_ROW // 2:
+                quotes = (line.count(b'"') for line in io.BytesIO(chunk) if line.endswith(b"\n"))
+                if all((in_quotes + so_far) % 2 for so_far in accumulate(quotes)):
+                    return True
+                in_quotes += chunk.count(b'"')
+        return False
 
     def _separators_in_rows(self) -> int:
         count, in_quotes, separator = 0, 0, self._separator.encode()

@@ -4,17 +4,17 @@ from typing import Any
 
 import polars as pl
 
-from offdiag.errors import InputError
 from offdiag.sources.files.forks import check_not_forked
+from offdiag.sources.files.origin import SMALL_BYTES
 from offdiag.sources.files.table import Table, chosen, named_columns
 from offdiag.types import Array
 
-KEPT_BYTES = 1 << 24
+KEPT_BYTES = SMALL_BYTES
 
 
 def columns_to_keep(table: Table, needed: list[str]) -> list[str]:
     """Every column of a small file, so that the result does not depend on the file afterwards."""
-    small = sum(origin.stamp[0] for origin in table.origins) <= KEPT_BYTES
+    small = sum(origin.size for origin in table.origins) <= KEPT_BYTES
     return table.columns if small else needed
 
 
@@ -25,15 +25,12 @@ class FileDetails:
         self, table: Table, kept: pl.DataFrame | None = None, order: Array | None = None
     ) -> None:
         self.table, self._kept, self._order = table, kept, order
-        self._stamps = [origin.stamp for origin in table.origins]
         self.columns = [] if table.bare else named_columns(table)
 
     def check_unchanged(self) -> None:
         check_not_forked()
-        if self._stamps != [origin.stamp for origin in self.table.origins]:
-            raise InputError(
-                f"{self.table.name} has changed since it was evaluated. Evaluate it again."
-            )
+        for origin in self.table.origins:
+            origin.check_unchanged()
 
     def frame(self, names: list[str]) -> pl.DataFrame:
         check_not_forked()
@@ -42,6 +39,7 @@ class FileDetails:
         else:
             self.check_unchanged()
             frame = self.table.read(names)
+            self.check_unchanged()
         return frame if self._order is None else frame[self._order]
 
     def column(self, name: str) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Refuse a spreadsheet's last row of totals, whose word may stand in any column."""
+"""Refuse a file's last row of totals by what only a file has: an end, and other columns."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,13 +8,12 @@ import polars as pl
 from offdiag.errors import InputError
 from offdiag.sources.files.cells import unnamed
 from offdiag.sources.files.delimited import Delimited
-from offdiag.sources.files.table import Table, chosen
-from offdiag.sources.plausibility import is_summary
+from offdiag.sources.files.table import Table, chosen, unchanged
+from offdiag.sources.totals import FEWEST_SUMMED, is_summary
 from offdiag.tally.labels import as_number
 from offdiag.wording import quoted
 
 MOST_FOOTERS = 3
-FEWEST_SUMMED = 5
 
 
 def checked_batches(
@@ -23,11 +22,12 @@ def checked_batches(
     """Each of several files ends a batch, so the end of every batch is looked at."""
     first = table.columns[:1] if isinstance(table, Delimited) else []  # It is parsed anyway.
     done = 0
-    for batch in table.batches(list(dict.fromkeys([*columns, *first]))):
+    for batch in unchanged(table, table.batches(list(dict.fromkeys([*columns, *first])))):
         done += len(batch)
         rows = batch.tail(MOST_FOOTERS).to_dicts()
         for row, cells in enumerate(rows, done - len(rows)):
-            if _is_footer(cells, table.head.head(row), labels):
+            in_batch = batch.head(row - (done - len(batch)))
+            if _is_footer(cells, table.head.head(row), in_batch, labels):
                 raise InputError(
                     f"The row with {quoted(filter(None, cells.values()), 3)} at {table.place(row)} "
                     "looks like a spreadsheet's last row, not like data. Remove it; or if it is "
@@ -36,7 +36,9 @@ def checked_batches(
         yield chosen(batch, columns)
 
 
-def _is_footer(cells: dict[str, Any], above: pl.DataFrame, labels: Sequence[str]) -> bool:
+def _is_footer(
+    cells: dict[str, Any], above: pl.DataFrame, in_batch: pl.DataFrame, labels: Sequence[str]
+) -> bool:
     """A new word such as Total among numbers, or beside a number that could be no label."""
     words = [name for name, cell in cells.items() if isinstance(cell, str) and is_summary(cell)]
     words = [name for name in words if cells[name] not in above[name].to_list()]
@@ -48,9 +50,9 @@ def _is_footer(cells: dict[str, Any], above: pl.DataFrame, labels: Sequence[str]
     numbers = {name: number for name, number in own.items() if number is not None}
     if not numbers or len(numbers) < len(own) or above.is_empty():
         return False
-    if not words:  # An unlabelled sum.
-        return len(above) >= FEWEST_SUMMED and all(
-            _is_sum(n, above[name]) for name, n in numbers.items()
+    if not words:  # The sums of just one of several files.
+        return len(in_batch) >= FEWEST_SUMMED and all(
+            _is_sum(n, in_batch[name]) for name, n in numbers.items()
         )
     if any(_numbers(above[name]) is not None for name in words):
         return True
@@ -65,6 +67,8 @@ def _is_footer(cells: dict[str, Any], above: pl.DataFrame, labels: Sequence[str]
 def _is_sum(number: float, column: pl.Series) -> bool:
     if number < FEWEST_SUMMED or not (column.dtype.is_numeric() or column.dtype == pl.String):
         return False
+    if unnamed(column).tail(1000).cast(pl.Float64, strict=False).sum() > number:
+        return False  # The usual case, without reading the whole column as numbers.
     seen = unnamed(column).cast(pl.Float64, strict=False).to_numpy()
     return bool(seen.sum() == number > seen.max())
 

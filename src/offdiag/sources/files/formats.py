@@ -1,9 +1,7 @@
 """Which reader each kind of file gets. A new format is one function and one entry here."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 
@@ -23,13 +21,12 @@ HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 def read_parquet(origin: Origin) -> Table:
     """Folders such as label=cat give columns, but only those that the file does not have."""
     scan = pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=False)
-    folders = (part.partition("=") for part in Path(origin.name).parent.parts if "=" in part)
-    if partition := {key: unquote(value) for key, _, value in folders}:
+    if origin.partition:
         with readable(origin.name):
             own = scan.collect_schema()
         scan = scan.with_columns(
             pl.lit(None if value == HIVE_NULL else value, pl.String).alias(key)
-            for key, value in partition.items()
+            for key, value in origin.partition.items()
             if key not in own
         )
     return with_orders(origin, scan, parquet_samples)

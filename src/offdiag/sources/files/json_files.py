@@ -1,8 +1,9 @@
 """JSON and JSON Lines."""
 
+import io
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -57,18 +58,19 @@ def read_json(origin: Origin) -> Table:
 
 
 def _read_lines(origin: Origin) -> Table:
-    def numbered_lines() -> Iterator[tuple[int, str]]:
-        with origin.text() as text:
-            yield from ((number, line) for number, line in enumerate(text, 1) if line.strip())
+    def numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
     def place(row: int) -> str:
-        return f"line {next(islice(numbered_lines(), row, None))[0]}"
+        with origin.text() as text:
+            return f"line {next(islice(numbered(text), row, None))[0]}"
 
-    if origin.encoding == "utf-8" and origin.stamp[0] > SCANNED_BYTES:
+    if origin.encoding == "utf-8" and origin.size > SCANNED_BYTES:
+        source = origin.for_library(is_text=True)
         with suppress(InputError):  # Python's parser takes NaN, and names the line of any fault.
-            scan = pl.scan_ndjson(origin.for_library(), infer_schema_length=None)
+            scan = pl.scan_ndjson(source, infer_schema_length=None)
             return FrameTable(origin, scan, place)
-    lines = list(numbered_lines())
+    lines = list(numbered(io.StringIO(origin.whole_text(), newline=None)))
     with suppress(ValueError, RecursionError):  # One call is several times quicker than one a line.
         items = json.loads(f"[{','.join(line for _, line in lines)}]")
         if len(items) == len(lines):

@@ -11,16 +11,15 @@ import polars as pl
 
 from offdiag.errors import InputError
 from offdiag.sources.columns import Choice
-from offdiag.sources.engines.scan import POSITION, ROWS, Field, Frame, Query, Scan, nw
+from offdiag.sources.engines.scan import IDS_AT_ONCE, POSITION, ROWS, Field, Frame, Query, Scan, nw
 from offdiag.sources.files import cells
 from offdiag.sources.files.details import FileDetails
 from offdiag.sources.files.progress import with_progress
-from offdiag.sources.files.table import Table, chosen, readable, stacked
+from offdiag.sources.files.table import Table, chosen, readable, stacked, unchanged
 from offdiag.sources.inputs import Checked, Options
 
 MOST_HELD_BYTES = 1 << 28
 MOST_WAITING = 1 << 21
-IDS_AT_ONCE = 1 << 24
 
 Batches = Iterator[pl.DataFrame]
 
@@ -110,7 +109,8 @@ class FileScan(Scan):
         begun, self._begun = self._begun, None
         usable = begun is not None and set(columns) <= set(begun[0])
         batches = begun[1] if begun and usable else self._table.batches(columns)
-        return (chosen(batch, columns) for batch in with_progress(batches, self.name))
+        batches = with_progress(unchanged(self._table, batches), self.name)
+        return (chosen(batch, columns) for batch in batches)
 
     def _frames(self, query: Query) -> Generator[pl.DataFrame]:
         names = [field.column for name, field in query.fields.items() if name != POSITION]

@@ -7,7 +7,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,11 +15,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from offdiag.errors import InputError, option
+from offdiag.sources.files.folders import check_no_table_log, common_root, partition
 from offdiag.tally.labels import natural_order
 from offdiag.wording import shortened
 
 DETECTED_BYTES = 1 << 22
 MOST_WHOLE_BYTES = 2 << 30  # For formats that must be unpacked whole.
+# Once parsed, text takes up to 25 times its size, so a small download could fill the memory.
+MOST_SWELLING, ALWAYS_UNPACKED = 50, 1 << 25
+SMALL_BYTES = 1 << 24  # A smaller file is read once, and all its columns are kept.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 LONGEST_PATH = 4096
 
@@ -41,6 +45,8 @@ class Origin:
     path: Path | None
     options: FileOptions = field(default_factory=FileOptions)
     content: bytes = b""
+    partition: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The names and values of folders such as label=cat, below the folder that was given."""
 
     @property
     def gzipped(self) -> bool:
@@ -50,14 +56,38 @@ class Origin:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
-    @property
-    def stamp(self) -> tuple[int, int]:
-        """Size and time of change, to notice a file that is no longer what was read."""
+    @cached_property
+    def stamp(self) -> tuple[int, ...]:
+        """Size, time of change and inode, as they were before the file was first opened."""
+        return self._status()
+
+    def check_unchanged(self) -> None:
+        if self.stamp != self._status():
+            raise InputError(
+                f"{self.name} has changed since it was first read. Evaluate it again once "
+                "nothing is writing to it."
+            )
+
+    def _status(self) -> tuple[int, ...]:
         if self.path is None:
-            return len(self.content), 0
+            return (len(self.content),)
         with self.reading():
             status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+    @cached_property
+    def unpacked(self) -> bytes | None:
+        """What a gzipped file holds, if that is small. Its trailer's figure may be wrong."""
+        if self.gzipped and len(content := self.head(SMALL_BYTES + 1)) <= SMALL_BYTES:
+            return content
+        return None
+
+    @property
+    def size(self) -> int:
+        """The number of bytes, unpacked. In a gzipped file, counting stops past `SMALL_BYTES`."""
+        if not self.gzipped:
+            return self.stamp[0]
+        return SMALL_BYTES + 1 if self.unpacked is None else len(self.unpacked)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -86,17 +116,25 @@ class Origin:
         with self.binary() as stream:
             return stream.read(size)
 
-    def whole(self) -> bytes:
+    def whole(self, is_text: bool = False) -> bytes:
+        """Every byte, unpacked."""
+        most_text = max(ALWAYS_UNPACKED, MOST_SWELLING * self.stamp[0])
         with self.binary() as stream:
-            chunks = []
+            content = io.BytesIO()
             while chunk := stream.read(1 << 24):
-                chunks.append(chunk)
-                check_unpacked(self.name, len(chunks) << 24)
-        return b"".join(chunks)
+                content.write(chunk)
+                check_unpacked(self.name, content.tell())
+                if is_text and content.tell() > most_text:
+                    raise InputError(
+                        f"{self.name} unpacks to more than {MOST_SWELLING} times its size, which "
+                        "is past the limit for text that is read whole. Unpack it first, or save "
+                        "the predictions as Parquet or CSV, which are read in parts."
+                    )
+        return content.getvalue()
 
-    def for_library(self) -> Path | bytes:
+    def for_library(self, is_text: bool = False) -> Path | bytes:
         """The path, made absolute so that nothing takes it for a URL, or else the bytes."""
-        return self.whole() if self.path is None or self.gzipped else self.path.absolute()
+        return self.whole(is_text) if self.path is None or self.gzipped else self.path.absolute()
 
     @cached_property
     def encoding(self) -> str:
@@ -131,7 +169,7 @@ class Origin:
 
     def whole_text(self) -> str:
         with self.reading():
-            return self.whole().decode(self.encoding).removeprefix("\ufeff")
+            return self.whole(is_text=True).decode(self.encoding).removeprefix("\ufeff")
 
 
 def check_unpacked(name: str, size: int) -> None:
@@ -144,16 +182,23 @@ def check_unpacked(name: str, size: int) -> None:
 
 def origins(paths: Any, options: FileOptions) -> list[Origin]:
     """The files that paths, globs and folders of parts stand for; `-` is standard input."""
+    listed = paths if isinstance(paths, list | tuple) else [paths]
+    given = [os.path.expanduser(os.fsdecode(path)) for path in listed]
+    root = common_root(given)
     found: list[Origin] = []
-    for given in map(os.fsdecode, paths if isinstance(paths, list | tuple) else [paths]):
-        if given == "-":
+    for pattern in given:
+        if pattern == "-":
             found.append(Origin("standard input", None, options, sys.stdin.buffer.read()))
             continue
-        for name in _matching(os.path.expanduser(given)):
-            origin = Origin(name, Path(name).absolute(), options)
+        names = _matching(pattern)
+        if len(given) > 1 or names != [pattern]:
+            check_no_table_log(names)
+        for name in names:
+            origin = Origin(name, Path(name).absolute(), options, partition=partition(name, root))
             if not Path(name).is_file():  # A pipe can be read only once.
                 with origin.reading():
                     origin = Origin(name, None, options, Path(name).read_bytes())
+            origin.check_unchanged()  # This takes the stamp.
             found.append(origin)
     real = [origin.path.resolve() for origin in found if origin.path and len(found) > 1]
     if len(set(real)) < len(real):

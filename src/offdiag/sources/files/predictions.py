@@ -16,7 +16,7 @@ from offdiag.sources.files.formats import open_table
 from offdiag.sources.files.origin import FileOptions
 from offdiag.sources.files.progress import with_progress
 from offdiag.sources.files.roles import all_labels_in, as_inputs, labels_in
-from offdiag.sources.files.table import Table, stacked
+from offdiag.sources.files.table import Table, stacked, unchanged
 from offdiag.sources.files.two_files import read_with_truth
 from offdiag.sources.found import check_found
 from offdiag.sources.inputs import Checked, Options
@@ -54,7 +54,8 @@ def read_predictions(
     )
     choice = _with_found_id(choice, table)
     columns = columns_to_keep(table, choice.columns)
-    batches = checked_batches(table, columns, [*choice.actual, *choice.predicted])
+    labels = [*choice.actual, *choice.predicted] if options.classes is None else []
+    batches = checked_batches(table, columns, labels)
     held, rows = [], 0
     for batch in with_progress(batches, table.name):
         held.append(batch)
@@ -89,7 +90,8 @@ def _whole(
     options: Options,
     batches: Iterable[pl.DataFrame] | None = None,
 ) -> Checked:
-    frame = stacked(batches or with_progress(table.batches(choice.columns), table.name), table.name)
+    batches = batches or with_progress(unchanged(table, table.batches(choice.columns)), table.name)
+    frame = stacked(batches, table.name)
     inputs = as_inputs(
         choice, lambda _, name: (frame[name], table.place), options.multilabel, table.likely_mark
     )

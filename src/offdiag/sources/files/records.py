@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import dropwhile
+from typing import IO
 
 from offdiag.errors import InputError
 from offdiag.sources.files.header import MOST_TITLE_ROWS, named_header
@@ -12,15 +13,29 @@ from offdiag.sources.files.origin import Origin
 
 SEPARATORS = "\t;,|"
 SAMPLED_LINES = 100
+LONGEST_ROW = 1 << 24  # Characters: room for a long book, or a picture as text, in a cell.
 
 Record = tuple[int, list[str]]
 """The line on which a record starts, and its cells."""
 
 
+def _too_long(origin: Origin, line: int) -> InputError:
+    return InputError(
+        f"The row at line {line} of {origin.name} is longer than the limit of "
+        f"{LONGEST_ROW >> 20} MiB. Look for a quote that is not closed, or leave out the column "
+        "with the long cells."
+    )
+
+
 def first_lines(origin: Origin) -> list[str]:
-    """Those that are not blank."""
+    """Those that are not blank; fewer if they are long, and the last may be cut short."""
+    lines: list[str] = []
+    room = LONGEST_ROW
     with origin.text() as text:
-        lines = list(islice(filter(str.strip, text), SAMPLED_LINES))
+        while room > 0 and len(lines) < SAMPLED_LINES and (line := text.readline(room)):
+            if line.strip():
+                lines.append(line)
+                room -= len(line)
     if not lines:
         raise InputError(f"{origin.name} is empty: it has no header and no rows.")
     return lines
@@ -54,15 +69,23 @@ def is_markup(text: str) -> bool:
 
 def records(origin: Origin, separator: str) -> Iterator[Record]:
     """Each record that is not blank."""
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+    line, room = 1, LONGEST_ROW
+
+    def lines(text: IO[str]) -> Iterator[str]:
+        nonlocal room
+        while piece := text.readline(room + 1):
+            if (room := room - len(piece)) < 0:
+                raise _too_long(origin, line)
+            yield piece
+
     with origin.text() as text:
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-        line = 1
+        reader = csv.reader(lines(text), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
                 if "".join(cells).strip():
                     yield line, cells
-                line = reader.line_num + 1
+                line, room = reader.line_num + 1, LONGEST_ROW
         except csv.Error as error:
             raise InputError(
                 f"Cannot read line {line} of {origin.name}: {error}. A cell that holds a quote "

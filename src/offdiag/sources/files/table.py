@@ -142,6 +142,13 @@ def chosen(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame({name: frame.get_column(name) for name in columns})
 
 
+def unchanged(table: Table, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The batches, and then a refusal if a file was written to while they were read."""
+    yield from batches
+    for origin in table.origins:
+        origin.check_unchanged()
+
+
 def stacked(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
     with readable(name):
         if not (frames := list(batches)):

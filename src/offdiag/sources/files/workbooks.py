@@ -7,6 +7,7 @@ import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.sources.files.archives import checked_source, intact
+from offdiag.sources.files.extents import check_extents
 from offdiag.sources.files.forks import check_not_forked
 from offdiag.sources.files.header import find_header, named_header
 from offdiag.sources.files.origin import Origin
@@ -53,7 +54,10 @@ def _open(origin: Origin) -> Any:
 
     check_not_forked()
     with intact(origin, fastexcel.FastExcelError):
-        return fastexcel.read_excel(checked_source(origin))
+        source = checked_source(origin)
+        if origin.head(2) == b"PK":
+            check_extents(origin.name, source)
+        return fastexcel.read_excel(source)
 
 
 def _cells(origin: Origin, book: Any, name: str, **options: Any) -> pl.DataFrame:

@@ -1,0 +1,80 @@
+"""Small files that would fill the memory. The limits are lowered, so that the tests cannot."""
+
+import gzip
+import zipfile
+
+import pytest
+import xlsxwriter
+from inputs.reading import refusal
+
+import offdiag as od
+from offdiag.sources.files import delimited, extents, origin, records
+
+
+def workbook(path, stray, value):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([("label", "pred"), (0, 1), (1, 1)]):
+            sheet.write_row(row, 0, cells)
+        sheet.write(stray, value, book.add_format({"bold": True}))
+    return path
+
+
+def test_a_far_stray_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(extents, "MOST_EMPTY_CELLS", 10_000)
+    path = tmp_path / "p.xlsx"
+    assert "row 500 and column 702" in refusal(data=workbook(path, "ZZ500", "x"))
+    assert od.evaluate(data=workbook(path, "ZZ500", None)).rows == 2
+    assert od.evaluate(data=workbook(path, "AB2", "x")).rows == 2
+
+
+@pytest.mark.parametrize("stray", [True, False])
+def test_a_far_stray_cell_in_opendocument(stray, tmp_path, monkeypatch):
+    monkeypatch.setattr(extents, "MOST_EMPTY_CELLS", 10_000)
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    gap = '<table:table-cell table:number-columns-repeated="700"/>'
+    content = f"""<table:table table:name="a">
+        <table:table-row>{cell.format("label")}{cell.format("pred")}</table:table-row>
+        <table:table-row>{cell.format("a")}{cell.format("b")}</table:table-row>
+        <table:table-row table:number-rows-repeated="497">{gap}</table:table-row>
+        <table:table-row>{gap}{cell.format("x") * stray}</table:table-row></table:table>"""
+    with zipfile.ZipFile(path := tmp_path / "p.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", content)
+    if stray:
+        assert "row 500 and column 701" in refusal(data=path)
+    else:
+        assert od.evaluate(data=path).rows == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("p.json", "[" + ",".join(['{"label": 0, "pred": 1}'] * 9000) + "]"),
+        ("p.jsonl", '{"label": 0, "pred": 1}\n' * 9000),
+    ],
+    ids=["json", "jsonl"],
+)
+def test_text_that_is_read_whole(name, text, write, monkeypatch):
+    monkeypatch.setattr(origin, "ALWAYS_UNPACKED", 1000)
+    assert "Unpack it first" in refusal(data=write(gzip.compress(text.encode()), f"{name}.gz"))
+    assert od.evaluate(data=write(text, name)).rows == 9000
+
+
+@pytest.mark.parametrize("cell", ["x" * 9000, '"' + "x\n" * 4500 + '"'], ids=["line", "lines"])
+@pytest.mark.parametrize("above", [0, 500])
+def test_one_huge_cell(cell, above, write, monkeypatch):
+    for module in (records, delimited):
+        monkeypatch.setattr(module, "LONGEST_ROW", 4000)
+    monkeypatch.setattr(delimited, "WHOLE_BYTES", 4000)
+    text = "label,pred,note\n" + "0,1,x\n" * above + f"0,1,{cell}\n"
+    message = refusal(data=write(gzip.compress(text.encode()), "p.csv.gz"))
+    assert f"line {above + 2} " in message and "longer than the limit" in message
+
+
+def test_a_stray_quote_is_no_huge_cell(write, monkeypatch):
+    monkeypatch.setattr(delimited, "LONGEST_ROW", 4000)
+    monkeypatch.setattr(delimited, "WHOLE_BYTES", 4000)
+    text = 'label,pred,note\n0,1,5" disk\n' + "0,1,x\n" * 2000
+    assert od.evaluate(data=write(gzip.compress(text.encode()), "p.csv.gz")).rows == 2001
