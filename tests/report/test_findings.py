@@ -45,9 +45,8 @@ def test_a_few_crossed_rows_are_no_swap():
 def test_confidence_findings(sharpness, expected):
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, 5000)
-    assert (
-        codes(od.evaluate(rng.random(5000) < expit(logits), logits=sharpness * logits)) == expected
-    )
+    ev = od.evaluate(rng.random(5000) < expit(logits), logits=sharpness * logits)
+    assert codes(ev) == expected | {"no_threshold"}
 
 
 def test_scores_of_the_other_class():

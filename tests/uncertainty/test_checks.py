@@ -1,6 +1,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -89,9 +90,10 @@ def test_a_regression_beyond_the_margin_fails(cli, old):
 
     assert [
         status(),
+        status("--margin", "0"),
         status("accuracy", "--margin", "3%"),
         status("recall[1]", "--margin", "3%"),
-    ] == [1, 0, 1]
+    ] == [0, 1, 0, 1]
     assert status("accuracy", "--margin", "3%", "--confident") == 3
     assert status("error_rate<=0.1", "--margin", "0.02") == 1
     assert cli("check", old, "--against", "new.csv").status == 0
@@ -124,3 +126,81 @@ def test_a_count_is_checked_as_it_is():
     assert FRAUD.check("fn <= 10") and not FRAUD.check("fn <= 9")
     with pytest.raises(od.InputError, match="no interval"):
         FRAUD.check("fn <= 10", confident=True)
+
+
+def write_groups(name, false_alarms):
+    rows = (
+        f"0,1,{group}\n" * alarms + f"0,0,{group}\n" * (200 - alarms) + f"1,1,{group}\n" * 200
+        for group, alarms in false_alarms.items()
+    )
+    Path(name).write_text("actual,predicted,group\n" + "".join(rows))
+
+
+def test_a_limit_must_hold_in_every_segment(cli):
+    write_groups("p.csv", {"a": 10, "b": 90, "c": 20})
+    cli("report", "p.csv", "--by", "group", "-o", "p.json")
+    assert cli("check", "p.csv", "fpr<=0.35").status == 0
+    for run in (("p.csv", "--by", "group"), ("p.json",)):
+        checks = cli("check", *run, "fpr<=0.35", "--format", "json").json["checks"]
+        assert [(each.get("segment"), each["status"], each["value"]) for each in checks] == [
+            (None, "passed", 0.2),
+            ("b", "failed", 0.45),
+        ]
+    run = cli("check", "p.csv", "fpr<=0.5", "--by", "group")
+    assert run.status == 0 and "fpr<=0.5 for group = b" in run.out
+
+
+@pytest.mark.parametrize("old", ["old.csv", "old.json"])
+def test_a_fall_in_one_segment_fails_though_another_hides_it(cli, old):
+    write_groups("old.csv", {"a": 70, "b": 10})
+    write_groups("new.csv", {"a": 10, "b": 70})
+    cli("report", "old.csv", "--by", "group", "-o", "old.json")
+    assert cli("check", "new.csv", "--against", old).status == 0
+    run = cli("check", "new.csv", "--against", old, "--by", "group")
+    assert run.status == 1 and "accuracy not clearly worse for group = b" in run.out
+
+
+def test_a_saved_baseline_without_the_segments_is_refused(tmp_path):
+    ev = od.evaluate([0, 1] * 9, [0, 1] * 9)
+    with pytest.raises(od.InputError, match="none of the segments of 'site'"):
+        ev.by(site=[0, 0, 1] * 6).check(against=od.load(ev.save(tmp_path / "old.json")))
+
+
+def test_a_limit_on_every_class_covers_those_that_a_segment_has():
+    ev = od.evaluate(list("aabbcc"), list("aabbcc")).by(list("xxxyyy"))
+    assert ev.check("worst_recall>=0.9", "macro_f1>=0.9")
+
+
+ACTUAL = np.arange(1000) % 2
+
+
+def with_accuracy(share, actual=ACTUAL, **options):
+    return od.evaluate(actual, np.where(np.arange(1000) < 1000 * share, actual, 0), **options)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ({"costs": {"fp": 50, "fn": 50}}, {"costs": {"fp": 1, "fn": 1}}, "different costs"),
+        ({"prevalence": 0.99}, {}, "different prevalences"),
+        ({"prevalence": 0.99}, {"prevalence": 0.01}, "different prevalences"),
+        ({"actual": ACTUAL * 2}, {}, "other classes|actual labels"),
+        ({"actual": (np.arange(1000) % 10 > 0) * 1}, {}, "another mix|actual labels"),
+        ({"names": ["cat", "dog"]}, {"names": ["dog", "cat"]}, "other classes"),
+        ({"positive": 0}, {}, "different positive classes"),
+        ({"weights": ACTUAL + 1.0}, {}, "weight the rows differently"),
+    ],
+)
+def test_a_baseline_that_was_judged_otherwise_is_refused(tmp_path, saved, old, new, words):
+    baseline = with_accuracy(0.8, **old)
+    baseline = od.load(baseline.save(tmp_path / "old.json")) if saved else baseline
+    with pytest.raises(od.InputError, match=words):
+        with_accuracy(0.4, **new).check(against=baseline)
+
+
+def test_a_saved_baseline_takes_the_new_costs_and_level(tmp_path):
+    old = od.load(with_accuracy(0.8, level=0.5).save(tmp_path / "old.json"))
+    change = with_accuracy(0.4, costs={"fp": 1, "fn": 10}).check("cost", against=old).outcomes[0]
+    assert (change.status, change.estimate.value) == ("failed", pytest.approx(3 - 1))
+    assert with_accuracy(0.76).check(against=old)

@@ -162,3 +162,27 @@ def test_a_class_that_got_worse_is_named():
     messages = {finding.code: finding.message for finding in result.findings}
     assert result.winner == "new"
     assert "recall of 1 (-0.400)" in messages["class_regressed"]
+
+
+def test_the_winner_of_three_is_the_same_everywhere():
+    actual = np.arange(900) % 2
+    models = {
+        name: od.evaluate(actual, actual ^ (np.arange(900) < wrong))
+        for name, wrong in zip("abc", (300, 200, 100), strict=True)
+    }
+    result = od.compare(models)
+    summary = result.to_dict()
+    assert (result.winner, summary["winner"], summary["pairs"][0]["winner"]) == ("c", "c", "b")
+    assert summary["verdict"] == result.verdict
+    assert "c is clearly the best of the 3." in str(result)
+
+
+def test_clusters_must_hold_the_same_rows():
+    actual, position = np.arange(60) % 2, np.arange(60)
+    old, renamed, other = (
+        od.evaluate(actual, actual, cluster=cluster)
+        for cluster in (position // 3, (50 - position // 3).astype(str), position // 6)
+    )
+    assert od.compare(old, renamed).winner is None
+    with pytest.raises(od.InputError, match="different clusters"):
+        od.compare(old, other)

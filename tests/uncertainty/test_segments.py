@@ -20,8 +20,8 @@ def test_each_segment_equals_its_rows_alone(segments, weighted):
     actual, predicted = rng.integers(0, 2, (2, 3000))
     site, weights = rng.integers(0, segments, 3000), rng.random(3000) if weighted else None
     found = od.evaluate(actual, predicted, weights=weights).by(site_id=site).segments
-    accuracies = [segment["metrics"]["accuracy"]["value"] for segment in found]
-    assert (len(found), accuracies) == (segments, sorted(accuracies))
+    leads = [s["metrics"]["accuracy"]["value"] - s["expected_accuracy"] for s in found]
+    assert (len(found), leads) == (segments, pytest.approx(sorted(leads), abs=1e-9))
     for segment in found[:3]:
         own = site == segment["value"]
         mass = np.ones(3000) if weights is None else weights
@@ -86,7 +86,7 @@ def test_gaps_on_the_command_line(cli):
     rows = "1,1,f,x\n" * 18 + "1,0,f,x\n" * 2 + "1,1,m,x\n" * 10 + "1,0,m,x\n" * 10
     Path("p.csv").write_text("actual,predicted,sex,site\n" + rows + "0,0,f,y\n0,0,m,y\n" * 10)
     report = cli("report", "p.csv", "--by", "sex,site").out
-    assert "The gap in recall is 40.0 points" in report
+    assert "The clearest gap in recall is 40.0 points" in report
     assert "By site" in report
 
 
@@ -112,3 +112,28 @@ def test_a_series_in_another_order_is_refused():
     with pytest.raises(od.InputError, match="another order"):
         od.evaluate(frame.y, frame.y).by(frame.site.sort_index())
     assert len(od.evaluate(frame.y, frame.y).by(frame.site, frame.site).segments) == 4
+
+
+def test_a_segments_macro_average_covers_its_own_classes():
+    from sklearn.metrics import f1_score
+
+    rng = np.random.default_rng(0)
+    actual = np.append(rng.integers(0, 2, 500), rng.integers(0, 8, 500))
+    predicted = np.where(rng.random(1000) < 0.9, actual, rng.integers(0, 8, 1000))
+    segments = od.evaluate(actual, predicted).by(np.arange(1000) // 500).segments
+    macro = next(s for s in segments if s["value"] == 0)["metrics"]["macro_f1"]
+    expected = f1_score(actual[:500], predicted[:500], labels=[0, 1], average="macro")
+    assert macro["value"] == pytest.approx(expected)
+    assert macro["high"] - macro["low"] < 0.06
+
+
+def test_a_gap_rests_on_large_groups_and_quotes_the_table():
+    groups = {"large": (2000, 900), "also large": (2000, 500), "small": (32, 0)}
+    predicted = np.concatenate([np.arange(rows) < alarms for rows, alarms in groups.values()])
+    names = np.repeat(list(groups), [rows for rows, _ in groups.values()])
+    ev = od.evaluate([False] * 4032 + [True] * 4032, [*predicted] + [True] * 4032).by([*names] * 2)
+    text = " ".join(ev.to_text(200).split())
+    assert "gap in FPR is 20.0 points" in text
+    assert "25.0% for also large, against 45.0% for large" in text
+    assert "large (weak: FPR) 4,000" in text and "0.450" in text
+    assert "gap in recall" not in text

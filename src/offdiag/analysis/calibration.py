@@ -15,6 +15,7 @@ from offdiag.metrics.losses import as_probability, top_label_scores
 from offdiag.metrics.registry import Metric
 from offdiag.metrics.reliability import Bins, reliability
 from offdiag.tally.ranking import Ranking
+from offdiag.tally.rows import ScoreKind
 from offdiag.types import Array, Label
 
 MOST_BINS = 1000
@@ -31,20 +32,19 @@ class Calibration:
     bins: Bins
     low: Array
     high: Array
-    _ranking: Ranking
-    _evidence: Evidence
+    ranking: Ranking
+    _kind: ScoreKind
 
     @property
     def isotonic(self) -> tuple[Array, Array]:
         """The stated and observed probabilities of the best fit that never falls, without bins."""
         from scipy.optimize import isotonic_regression
 
-        assert self._evidence.kind is not None
-        thresholds, tp, fp = self._ranking.steps
+        thresholds, tp, fp = self.ranking.steps
         hits, rows = (np.diff(part, prepend=0)[::-1] for part in (tp, tp + fp))
         fit = isotonic_regression(hits / rows, weights=rows)
         ends = np.unique([fit.blocks[:-1], fit.blocks[1:] - 1])
-        return as_probability(thresholds[::-1][ends], self._evidence.kind), fit.x[ends]
+        return as_probability(thresholds[::-1][ends], self._kind), fit.x[ends]
 
     def to_dict(self) -> dict[str, object]:
         names = "from", "to", "rows", "stated", "observed", "low", "high"
@@ -72,12 +72,17 @@ def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) 
     label = calibrated_class(evidence) if label is None else label
     if label is not None and label not in evidence.scored:
         raise InputError(f"There are no probabilities for class {label!r}.")
+    return evidence.remembered(("calibration", label, bins), lambda: _table(evidence, label, bins))
+
+
+def _table(evidence: Evidence, label: Label | None, bins: int) -> Calibration:
+    assert evidence.kind is not None
     ranking = evidence.top_label if label is None else evidence.ranking(label)
     ranking = ranking or Ranking.pooled([evidence.ranking(each) for each in evidence.scored])
     table = reliability(ranking, evidence.kind, bins)
-    table = table._replace(effective_rows=table.effective_rows / _design_effect(evidence, label))
+    table = table._replace(effective_rows=table.effective_rows / design_effect(evidence, label))
     low, high = wilson(table.observed, table.effective_rows, quantile(evidence.level))
-    return Calibration(label, table, low, high, ranking, evidence)
+    return Calibration(label, table, low, high, ranking, evidence.kind)
 
 
 def calibrated_class(evidence: Evidence) -> Label | None:
@@ -106,7 +111,8 @@ def gap_errors(table: Bins) -> Array:
     return np.sqrt((shares * (1 - shares)).max(axis=0).clip(1e-12) / table.effective_rows)  # type: ignore[no-any-return]
 
 
-def _design_effect(evidence: Evidence, label: Label | None) -> float:
+def design_effect(evidence: Evidence, label: Label | None) -> float:
+    """By how much clusters multiply the variance of the gap between stated and observed."""
     rows = evidence.clustered_rows
     if rows is None or rows.scores is None:
         return 1

@@ -27,7 +27,9 @@ def at_threshold(evidence: Evidence, threshold: Any, positive: object = None) ->
     evidence = _exact_at(evidence, positive, threshold)
     rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
     changed = _with_rows(evidence, rows, label)
-    reading = replace(changed.reading, tuned=False, notes=_other_notes(changed))
+    reading = replace(
+        changed.reading, tuned=False, default_decisions=False, notes=_other_notes(changed)
+    )
     return replace(changed, threshold=float(threshold), label_thresholds=None, reading=reading)
 
 
@@ -41,7 +43,9 @@ def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evi
     note = THRESHOLDS_NOTE + listing(
         f"{at:g} for {evidence.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
     )
-    reading = replace(evidence.reading, notes=(*_other_notes(evidence), note))
+    reading = replace(
+        evidence.reading, notes=(*_other_notes(evidence), note), default_decisions=False
+    )
     return evidence.of(
         replace(rows, predicted=predicted),
         threshold=None,

@@ -1,30 +1,51 @@
 """Whether an evaluation meets conditions, and whether it has fallen behind an earlier one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Literal, NamedTuple
 
+from offdiag.analysis.alike import check_same_population, judged_alike
 from offdiag.analysis.conditions import Condition, parse_conditions
 from offdiag.analysis.differences import difference
 from offdiag.analysis.estimate import Estimate, newcombe
 from offdiag.analysis.estimates import default_metrics, estimate, resolved
 from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.intervals import quantile, two_sided_p
 from offdiag.analysis.pairing import can_pair, paired
+from offdiag.analysis.risk_models import is_uncut, ranking_comes_first
+from offdiag.analysis.segments import segmentations
 from offdiag.errors import InputError, option
+from offdiag.metrics.averages import over_actual_classes
+from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import Metric
 
 Status = Literal["passed", "failed", "undecided"]
 SEVERITY = ("failed", "undecided", "passed")
 WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")
+WATCHED_UNCUT = ("roc_auc", "brier")  # Ranking and calibration, which need no threshold.
+NAMES = ("the earlier result", "this one")
 
 
 class Outcome(NamedTuple):
+    """How one condition fared, on all rows or in one `segment`: a column and its value."""
+
     condition: str
     status: Status
     estimate: Estimate
     limit: float
     straddles: bool
     """Whether the interval has values on both sides of the limit."""
+    segment: tuple[str, object] | None = None
+
+
+class Rivals(NamedTuple):
+    """An earlier and a later result, on all rows or in one segment."""
+
+    old: Evidence
+    new: Evidence
+    is_paired: bool
+    segment: tuple[str, object] | None = None
 
 
 def check(
@@ -34,40 +55,71 @@ def check(
     against: Evidence | None = None,
     margin: float | None = None,
 ) -> list[Outcome]:
-    margin = margin or 0.0
+    """Each condition's outcome on all rows, followed by those of the segments that decide it."""
     conditions = parse_conditions(texts, limit_needed=against is None)
     if not conditions and against is None:
         raise InputError('There is nothing to check. Give a condition, such as "accuracy >= 0.9".')
-    if not isinstance(margin, Real) or not margin >= 0 or (margin and against is None):
+    if margin is not None and (
+        not isinstance(margin, Real) or not margin >= 0 or (margin and against is None)
+    ):
         raise InputError(
             f"{option('margin')} is a number such as 0.01, and goes with {option('against')}."
         )
-    outcomes = [_met(condition, evidence, confident) for condition in conditions if condition.test]
+    limits = [condition for condition in conditions if condition.test]
+    table = [[_met(limit, evidence, confident) for limit in limits]]
+    for segment, part in _segments(evidence) if limits else ():
+        table.append([_met(limit, part, confident, segment) for limit in limits])
+    outcomes = _deciding(table)
     if against is not None:
-        usual = [Condition(m.name, m, None) for m in default_metrics(evidence) if m.name in WATCHED]
-        shared = {metric.name for metric in default_metrics(against)}
-        watched = conditions or [each for each in usual if each.metric.name in shared]
-        if not watched:
-            raise InputError("The two results have no default metric in common. Name one to watch.")
-        outcomes += _regressions(against, evidence, watched, margin, confident)
+        # Showing with confidence that nothing fell is the strict rule.
+        margin = 0.0 if margin is None and confident else margin
+        outcomes += _regressions(_rivals(against, evidence), conditions, margin, confident)
     return outcomes
 
 
-def _met(condition: Condition, evidence: Evidence, confident: bool) -> Outcome:
-    """A limit on the worst class is one on every class, even one that has no rows here."""
-    metric, (how, base) = condition.metric, condition.metric.average or ("", condition.metric)
+def _segments(evidence: Evidence) -> Iterator[tuple[tuple[str, object], Evidence]]:
+    for by in segmentations(evidence):
+        for value, part in zip(by.column.values, by.parts(), strict=True):
+            yield (by.name, value), replace(part)  # A copy, so that its draws are freed.
+
+
+def _deciding(table: list[list[Outcome]]) -> list[Outcome]:
+    """From a row for the whole and one for each segment: those that fail, or else the nearest."""
+    outcomes = []
+    for whole, *segments in zip(*table, strict=True):
+        unmet = [each for each in segments if each.status != "passed"]
+        nearest = sorted(segments, key=_room)[:1]
+        outcomes += [whole, *(sorted(unmet, key=lambda each: -_room(each)) or nearest)]
+    return outcomes
+
+
+def _room(outcome: Outcome) -> float:
+    """How far the value is from its limit."""
+    return abs(outcome.estimate.value - outcome.limit) if outcome.estimate.defined else 0.0
+
+
+def _met(
+    condition: Condition,
+    evidence: Evidence,
+    confident: bool,
+    segment: tuple[str, object] | None = None,
+) -> Outcome:
+    """A limit on the worst class is one on every class; in a segment, on those that it has."""
+    metric = over_actual_classes(condition.metric) if segment else condition.metric
+    how, base = metric.average or ("", metric)
     on_worst = how == "worst" and condition.at_least == (metric.better != "lower")
     if not (on_worst or condition.label == "*"):
-        return _judged(
-            condition, estimate(evidence, metric, evidence.label(condition.label)), confident
-        )
+        measured = estimate(evidence, metric, evidence.label(condition.label))
+        return _judged(condition, measured, confident, segment)
+    supports = zip(evidence.classes, evidence.supports, strict=False)
     each = [
         _judged(
             replace(condition, text=f"{condition.text} ({evidence.name(label)})"),
             estimate(evidence, base, label),
             confident,
+            segment,
         )
-        for label in evidence.classes
+        for label in [label for label, rows in supports if rows or not segment] or evidence.classes
     ]
     side = 1 if condition.at_least else -1
     return min(
@@ -75,55 +127,133 @@ def _met(condition: Condition, evidence: Evidence, confident: bool) -> Outcome:
     )
 
 
-def _judged(condition: Condition, found: Estimate, confident: bool) -> Outcome:
+def _judged(
+    condition: Condition, measured: Estimate, confident: bool, segment: tuple[str, object] | None
+) -> Outcome:
     if confident and condition.metric.exact:
         raise InputError(
             f"{condition.metric.name} has no interval, so {option('confident', True)} cannot judge "
             "it. Put the limit on a rate, such as recall or fpr."
         )
-    ends = [bool(condition.holds(end)) for end in (found.low, found.high)]
-    straddles = found.defined and ends[0] != ends[1]
-    status: Status = "passed" if condition.holds(found.value) else "failed"
-    return Outcome(
-        condition.text,
-        "undecided" if confident and straddles else status,
-        found,
-        condition.limit,
-        straddles,
-    )
+    ends = [bool(condition.holds(end)) for end in (measured.low, measured.high)]
+    straddles = measured.defined and ends[0] != ends[1]
+    status: Status = "passed" if condition.holds(measured.value) else "failed"
+    status = "undecided" if confident and straddles else status
+    return Outcome(condition.text, status, measured, condition.limit, straddles, segment)
+
+
+def _rivals(old: Evidence, new: Evidence) -> list[Rivals]:
+    """The two results on all rows, and then in each segment of the new one."""
+    columns = [by.name for by in segmentations(new)]
+    if is_paired := can_pair(old, new):
+        old, new = paired([old, new], NAMES)
+        assert old.rows is not None and new.rows is not None
+        # The rows themselves are split, since a segment's cells could not be paired.
+        places = {
+            (by.name, value): at
+            for by in segmentations(new)
+            for value, at in zip(by.column.values, by.members(), strict=True)
+        }
+        earlier, later = (
+            {key: side.of(rows.take(at)) for key, at in places.items()}
+            for side, rows in ((old, old.rows), (new, new.rows))
+        )
+    else:
+        old, new = judged_alike([old, new], NAMES)
+        check_same_population(old, new)
+        earlier, later = (dict(_segments(side)) if columns else {} for side in (old, new))
+    for column in columns:
+        if not any(by == column for by, _ in earlier.keys() & later.keys()):
+            raise InputError(
+                f"The earlier result has none of the segments of {column!r}. Save it with the same "
+                f"{option('by')}, or check against its predictions."
+            )
+    shared = (key for key in later if key in earlier)
+    parts = (Rivals(earlier[key], later[key], is_paired, key) for key in shared)
+    return [Rivals(old, new, is_paired), *parts]
 
 
 def _regressions(
-    old: Evidence, new: Evidence, watched: list[Condition], margin: float, confident: bool
+    rivals: list[Rivals], conditions: list[Condition], margin: float | None, confident: bool
 ) -> list[Outcome]:
-    old = replace(old, level=new.level, known={}) if old.level != new.level and old.rows else old
-    pair = paired([old, new], ["the earlier result", "this one"]) if can_pair(old, new) else None
-    outcomes = {}
-    for condition in watched:
+    """Without a margin, only a fall that chance cannot explain fails."""
+    watched = _as_changes(conditions or _usual(rivals[0], margin), rivals[0].new, margin)
+    risk = (1 - rivals[0].new.level) / (len(watched) * len(rivals))  # Bonferroni's correction.
+
+    def outcome(condition: Condition, sides: Rivals) -> Outcome:
+        change = _change(sides, condition.metric, condition.label)
+        judged = _judged(condition, change, confident, sides.segment)
+        # A segment in which neither model can be measured shows no fall.
+        unseen = sides.segment and not _measured(sides.old, condition).defined
+        by_chance = margin is None and change.p is not None and change.p >= risk
+        return judged._replace(status="passed", straddles=False) if by_chance or unseen else judged
+
+    return _deciding([[outcome(each, sides) for each in watched] for sides in rivals])
+
+
+def _measured(evidence: Evidence, condition: Condition) -> Estimate:
+    return estimate(evidence, condition.metric, evidence.label(condition.label))
+
+
+def _usual(rivals: Rivals, margin: float | None) -> list[Condition]:
+    """What is watched if no metric is named. Decisions that nobody chose yield to the ranking."""
+    models = rivals.old, rivals.new
+    names: Iterable[str] = WATCHED
+    if ranking_comes_first(models):
+        change = _change(rivals, find_metric("roc_auc"), None)
+        if change.low > 0:
+            names = ["roc_auc"]
+        elif margin is None and any(map(is_uncut, models)):
+            names = WATCHED_UNCUT
+    earlier = {metric.name for metric in default_metrics(rivals.old)}
+    shared = [m for m in default_metrics(rivals.new) if m.name in names and m.name in earlier]
+    if not shared:
+        raise InputError("The two results have no default metric in common. Name one to watch.")
+    return [Condition(metric.name, metric, None) for metric in shared]
+
+
+def _as_changes(
+    conditions: list[Condition], evidence: Evidence, margin: float | None
+) -> list[Condition]:
+    """For each metric that is named, the limit on its change."""
+    changes = {}
+    for condition in conditions:
         if condition.label == "*":
             condition = parse_conditions(f"worst_{condition.metric.name}", limit_needed=False)[0]
-        metric = resolved(new, condition.metric)
-        if margin >= metric.range[1] - metric.range[0]:
+        metric, allowed = resolved(evidence, condition.metric), margin or 0.0
+        if allowed >= metric.range[1] - metric.range[0]:
             raise InputError(
                 f"{metric.name} cannot fall by {margin:g}. One point is {option('margin', 0.01)}."
             )
         if metric.better is None:
             raise InputError(f"{metric.name} is neither better high nor low, so it cannot regress.")
-        if pair:
-            change = difference(pair[0], pair[1], metric, pair[1].label(condition.label))
-        else:
-            change = _unpaired(*(estimate(e, metric, e.label(condition.label)) for e in (old, new)))
-        test, limit = (">=", -margin) if metric.better == "higher" else ("<=", margin)
+        test, limit = (">=", -allowed) if metric.better == "higher" else ("<=", allowed)
         subject = metric.name + (f"[{condition.label}]" if condition.label else "")
         text = f"change in {subject} {test} {limit + 0:g}"
-        outcomes[text] = _judged(
-            replace(condition, text=text, test=test, limit=limit), change, confident
-        )
-    return list(outcomes.values())
+        if margin is None and not metric.exact:
+            text = f"{subject} not clearly worse"
+        changes[text] = Condition(text, metric, condition.label, test, limit)
+    return list(changes.values())
 
 
-def _unpaired(old: Estimate, new: Estimate) -> Estimate:
+def _change(rivals: Rivals, metric: Metric, label: str | None) -> Estimate:
+    old, new = rivals.old, rivals.new
+    metric = over_actual_classes(metric) if rivals.segment else metric
+    if rivals.is_paired:
+        return difference(old, new, metric, new.label(label))
+    before, after = (estimate(side, metric, side.label(label)) for side in (old, new))
+    if not (before.defined and after.defined):
+        return Estimate.undefined(after.reason or f"for the earlier result, {before.reason}")
+    return _unpaired(before, after, old.level, new.level)
+
+
+def _unpaired(old: Estimate, new: Estimate, old_level: float, level: float) -> Estimate:
     """Newcombe's interval for a difference, since saved results have no rows to pair."""
-    if not (old.defined and new.defined):
-        return Estimate.undefined(new.reason or f"for the earlier result, {old.reason}")
-    return Estimate(*newcombe(old, new), "Newcombe, unpaired")
+    if old.method == "exact":
+        return Estimate(*[new.value - old.value] * 3, method="exact")  # type: ignore[arg-type,misc]
+    scale = quantile(level) / quantile(old_level)
+    low, high = (old.value + (end - old.value) * scale for end in (old.low, old.high))
+    change, low, high = newcombe(replace(old, low=low, high=high), new)
+    towards_zero = change - low if change > 0 else high - change
+    p = two_sided_p(quantile(level) * change / towards_zero) if towards_zero else float(not change)
+    return Estimate(change, low, high, "Newcombe, unpaired", p=p)

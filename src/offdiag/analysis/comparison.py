@@ -12,10 +12,11 @@ from offdiag.analysis.calibration import calibrated_class
 from offdiag.analysis.conditions import parse_condition
 from offdiag.analysis.differences import difference
 from offdiag.analysis.estimate import Estimate
-from offdiag.analysis.estimates import applicable, default_metrics, resolved
+from offdiag.analysis.estimates import FROM_SCORES, applicable, default_metrics, resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.analysis.intervals import holm, quantile
+from offdiag.analysis.risk_models import is_risk_model, is_uncut, ranking_comes_first
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
@@ -49,15 +50,30 @@ class Pair:
     old: Evidence
     new: Evidence
     subjects: list[Subject]
-    deciding: Subject
+    candidates: list[Subject]
+    """What may decide. Each but the last does so only if it shows a clear difference."""
     differences: dict[str, Estimate]
 
     @property
+    def deciding(self) -> Subject:
+        *firsts, last = self.candidates
+        for subject in firsts:
+            favoured = self._favoured(subject, tried=1)
+            # Where both favour one model, the last is the figure that people know.
+            if favoured and favoured != self._favoured(last, len(self.candidates)):
+                return subject
+        return last
+
+    @property
     def winner(self) -> str | None:
-        change = self.differences[self.deciding.name]
-        if change.p is None or change.p >= 1 - self.new.level or not self.deciding.metric.better:
+        return self._favoured(self.deciding, len(self.candidates))
+
+    def _favoured(self, subject: Subject, tried: int) -> str | None:
+        """The model that is clearly better, with Bonferroni's correction for the metrics tried."""
+        change = self.differences[subject.name]
+        if change.p is None or change.p * tried >= 1 - self.new.level or not subject.metric.better:
             return None
-        return self.names[(change.value > 0) == (self.deciding.metric.better == "higher")]
+        return self.names[(change.value > 0) == (subject.metric.better == "higher")]
 
     @property
     def rows_to_settle(self) -> int | None:
@@ -76,7 +92,10 @@ class Pair:
         if not change.defined:
             return f"Cannot tell which is better: {self.deciding.title} is {change!r}."
         span = f"{signed(change.low)} to {signed(change.high)}"
-        numbers = f"{self.deciding.title} {signed(change.value)} ({span}, {p_value(change.p or 0)})"
+        p = p_value(min((change.p or 0) * len(self.candidates), 1))
+        if len(self.candidates) > 1:
+            p += f" allowing for {listing(each.title for each in self.candidates)}"
+        numbers = f"{self.deciding.title} {signed(change.value)} ({span}, {p})"
         if self.winner:
             return f"{new} is {'better' if self.winner == new else 'worse'} than {old}: {numbers}."
         rows = self.rows_to_settle
@@ -100,6 +119,9 @@ class Pair:
     def findings(self) -> list[Finding]:
         code = {None: "cannot_tell", self.names[0]: "worse", self.names[1]: "better"}[self.winner]
         found = [Finding(code, "warning" if code == "worse" else "note", self.verdict)]
+        if self.new.sample and self.old.sample and any(map(is_risk_model, (self.old, self.new))):
+            note = "No threshold was chosen, so accuracy and the counts rest on default decisions."
+            return [*found, Finding("no_threshold", "note", note)]
         changes = [
             (label, name, change)
             for label, metrics in self.class_changes().items()
@@ -136,24 +158,57 @@ def compare_all(
         usual = applicable(model, usual)
     alike = [Subject(metric) for metric in usual if _means_the_same(metric, models)]
     by_name = {subject.name: subject for subject in (*alike, *asked)}
-    deciding = [subject for subject in asked if subject.metric.better and not subject.metric.exact]
-    deciding += [by_name[name] for name in DECIDING if name in by_name]
-    if not deciding:
-        raise InputError(
-            f"One model has only predictions and another only scores. Pass {option('threshold')}."
-        )
+    candidates = _candidates(models, asked, by_name)
+    if candidates[0].metric.scope not in ("class", "overall") and any(map(is_risk_model, models)):
+        by_name = {name: by_name[name] for name in FROM_SCORES if name in by_name} | by_name
     pairs = []
     for first, second in combinations(range(len(models)), 2):
         old, new = models[first], models[second]
         changes = {name: difference(old, new, *subject) for name, subject in by_name.items()}
         titles = names[first], names[second]
-        pairs.append(Pair(titles, old, new, list(by_name.values()), deciding[0], changes))
+        pairs.append(Pair(titles, old, new, list(by_name.values()), candidates, changes))
     for name in by_name:
         tested = [pair.differences for pair in pairs if pair.differences[name].p is not None]
         adjusted = holm(np.array([changes[name].p for changes in tested]))
         for changes, p in zip(tested, adjusted.tolist(), strict=True):
             changes[name] = replace(changes[name], p=p)
     return pairs
+
+
+def best_of(pairs: Sequence[Pair]) -> str | None:
+    """The model that clearly beats every other one, or None."""
+    wins, models = [pair.winner for pair in pairs], models_in(pairs)
+    return next((name for name in models if wins.count(name) == len(models) - 1), None)
+
+
+def verdict_on(pairs: Sequence[Pair]) -> str:
+    """The result of all the pairs in words."""
+    return " ".join([lead_on(pairs), *(pair.verdict for pair in pairs)]).strip()
+
+
+def lead_on(pairs: Sequence[Pair]) -> str:
+    """Which is the best, if there are more than two models."""
+    if len(pairs) == 1:
+        return ""
+    best, models = best_of(pairs), len(models_in(pairs))
+    return f"{best or 'No model'} is clearly the best of the {models}."
+
+
+def _candidates(
+    models: Sequence[Evidence], asked: list[Subject], known: dict[str, Subject]
+) -> list[Subject]:
+    """The user's metric decides. Decisions that nobody chose never overrule a better ranking."""
+    if chosen := [each for each in asked if each.metric.better and not each.metric.exact]:
+        return chosen[:1]
+    usual = [known[name] for name in DECIDING if name in known][:1]
+    if not usual:
+        raise InputError(
+            f"One model has only predictions and another only scores. Pass {option('threshold')}."
+        )
+    if not ranking_comes_first(models) or "roc_auc" not in known or usual[0].name == "roc_auc":
+        return usual
+    alone = any(map(is_uncut, models)) and usual[0].name != "cost"
+    return [known["roc_auc"]] if alone else [known["roc_auc"], *usual]
 
 
 def _subject(text: str, models: Sequence[Evidence]) -> Subject:

@@ -13,7 +13,7 @@ from offdiag.tally.labels import find_label
 from offdiag.types import Array, Label
 from offdiag.wording import amount, figure
 
-MANY = 20_000
+MANY = 500  # From this many classes on, most of their estimates are alike.
 HALF_A_DIGIT = 0.0005  # Figures are printed with three decimals.
 
 

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from offdiag.analysis.alike import judged_alike, shared_costs
 from offdiag.analysis.estimates import FROM_SCORES
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned
 from offdiag.errors import InputError, option
 from offdiag.kernels.codes import recode
+from offdiag.kernels.pairs import count_pairs
 from offdiag.sources.alignment import check_alignment
 from offdiag.tally.labels import positions, union
-from offdiag.tally.rows import Rows
+from offdiag.tally.rows import Coded, Rows
 from offdiag.types import Array, Label
 from offdiag.wording import counted, quoted
 
@@ -33,29 +36,37 @@ def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
         own = [model.rows for model in models if model.rows is not None]
     else:
         own = [model.each_row("A comparison") for model in models]
-    if len({rows.multilabel for rows in own}) > 1:
-        raise InputError("Cannot compare multi-label rows with rows that have one label each.")
+    models = judged_alike(models, names)
     labels = reduce(union, (rows.labels for rows in own))
     first = _relabelled(own[0], labels)
     lined_up = [first]
     for rows, name in zip(own[1:], names[1:], strict=True):
         lined_up.append(_in_order_of(first, _relabelled(rows, labels), (names[0], name)))
         _check_same_truth(first, lined_up[-1], (names[0], name))
-    if len({m.positive for m in models if m.positive is not None}) > 1:
-        raise InputError(
-            f"The models have different positive classes. Pass one {option('positive')}."
-        )
     shared = {
-        "names": {label: name for model in models for label, name in model.names.items()},
         "positive": next((m.positive for m in models if m.positive is not None), None),
-        "costs": _shared_costs(models, labels),
+        "costs": shared_costs(models, labels),
         "level": max(model.level for model in models),
     }
-    cluster = next((rows.cluster for rows in lined_up if rows.cluster), None)
+    cluster = _shared_cluster(lined_up, names)
     return [
         replace(model.of(replace(rows, cluster=cluster), **shared), known=_unpaired(model, rows))
         for model, rows in zip(models, lined_up, strict=True)
     ]
+
+
+def _shared_cluster(lined_up: Sequence[Rows], names: Sequence[str]) -> Coded | None:
+    """The clusters that any model has. Their names may differ, but not which rows they hold."""
+    clusters = {name: r.cluster for name, r in zip(names, lined_up, strict=True) if r.cluster}
+    for (name, first), (other, second) in pairwise(clusters.items()):
+        shape = len(first.values), len(second.values)
+        pairs = count_pairs(first.codes, second.codes, shape)
+        if any(len(np.unique(side)) < len(side) for side in np.divmod(pairs.keys, pairs.width)):
+            raise InputError(
+                f"{name} and {other} put the rows in different clusters. Pass the same "
+                f"{option('cluster')} to each."
+            )
+    return next(iter(clusters.values()), None)
 
 
 def _unpaired(model: Evidence, rows: Rows) -> dict[str, Any]:
@@ -90,23 +101,6 @@ def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
         if (codes := getattr(rows, name)) is not None
     }
     return replace(rows, labels=labels, scores=scores, **moves)  # type: ignore[arg-type]
-
-
-def _shared_costs(models: Sequence[Evidence], labels: tuple[Label, ...]) -> Array | None:
-    """An outcome that no model's table prices costs as much as the class's worst mistake."""
-    table = np.full((len(labels), len(labels)), np.nan)
-    for model in models:
-        if model.costs is not None:
-            at = np.ix_(*[positions(model.labels, labels)] * 2)
-            if (np.abs(table[at] - model.costs) > 0).any():
-                raise InputError(
-                    f"The models have different costs. Pass the same {option('costs')} to each."
-                )
-            table[at] = model.costs
-    if np.isnan(table).all():
-        return None
-    worst = np.nan_to_num(np.fmax.reduce(table, axis=1, keepdims=True), nan=1)
-    return np.where(np.isnan(table), worst * (1 - np.eye(len(labels))), table)
 
 
 def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
@@ -159,8 +153,7 @@ def _check_same_truth(first: Rows, rows: Rows, names: tuple[str, str]) -> None:
             "Models are compared on the same rows"
             + ("." if by_id else f", in the same order or with {option('ids')}.")
         )
-    alike = first.weights is rows.weights or np.allclose(first.mass, rows.mass, rtol=1e-9, atol=0)
-    if not alike or (first.squares is None) != (rows.squares is None):
+    if not (first.weights is rows.weights or np.allclose(first.mass, rows.mass, rtol=1e-9, atol=0)):
         raise InputError(
             f"{names[0]} and {names[1]} weight the rows differently. Use the same weights."
         )

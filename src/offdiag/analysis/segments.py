@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import erfc, sqrt
+from itertools import product
+from math import comb, erfc, sqrt
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,9 @@ from offdiag.types import Array
 
 MOST_SEGMENTS = 100_000
 MOST_CELLS = 10_000_000  # Segments times classes.
-ENOUGH_FOR_A_GAP = 10
+MOST_FULL_SEGMENTS = 100  # With more, each gets only what can be counted for all at once.
+ROWS_FOR_A_GAP = (100, 10)  # Small segments are looked at only if no large ones differ.
+CANDIDATES = 8  # At each end, among which the clearest gap is sought.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class Segmentation:
             int
         )
 
+    def members(self) -> list[Array]:
+        """The positions of each segment's rows."""
+        return members(self.column.codes, len(self.sizes))
+
     def parts(self) -> list[Evidence]:
         """Each segment as an evaluation of its own."""
         rows, codes = self.rows, self.column.codes
@@ -79,7 +86,7 @@ class Segmentation:
         return Estimates(share, low, high, "Wilson", metric.undefined)
 
     def watched(self) -> list[tuple[str, int | None]]:
-        """The metrics on which segments are ranked and tested, each with its class's position."""
+        """The metrics whose gaps are reported, each with its class's position."""
         evidence = self.evidence
         if evidence.sample is None:
             return []
@@ -112,20 +119,24 @@ class Segmentation:
         return np.array([erfc(sqrt(g / 2)) if g > 0 else 1.0 for g in np.where(worse, deviance, 0)])
 
     def gap(self, name: str, position: int | None) -> dict[str, Any] | None:
-        """From the lowest segment to the highest, with an interval that allows for the search."""
-        share, rows = self._shares(name, position)
-        enough = (rows >= ENOUGH_FOR_A_GAP).nonzero()[0]
-        if len(enough) < 2:
+        """The two segments that differ most clearly. The interval allows for the search."""
+        rows = self._shares(name, position)[1]
+        pairs = max(comb(np.count_nonzero(rows >= min(ROWS_FOR_A_GAP)), 2), 1)
+        shares = self.proportions(name, position, 1 - (1 - self.evidence.level) / pairs)
+        gaps = [_clearest_gap(shares, (rows >= least).nonzero()[0]) for least in ROWS_FOR_A_GAP]
+        found = [gap for gap in gaps if gap]
+        if not found:
             return None
-        ranked, pairs = (
-            enough[share[enough].argsort(kind="stable")],
-            len(enough) * (len(enough) - 1) / 2,
-        )
-        found = self.proportions(name, position, 1 - (1 - self.evidence.level) / pairs)
-        gap, low, high = newcombe(found.at(int(ranked[0])), found.at(int(ranked[-1])))
-        ends = {"lowest": self.column.values[ranked[0]], "highest": self.column.values[ranked[-1]]}
-        estimate = Estimate(gap, max(low, 0), high, "Newcombe, with Bonferroni's correction")
-        return {"by": self.name, "metric": name, **ends, **estimate.to_dict()}
+        low, high, gap, lowest, highest = next((g for g in found if g[0] > 0), found[0])
+        estimate = Estimate(gap, low, high, "Newcombe, with Bonferroni's correction")
+        return {
+            "by": self.name,
+            "metric": name,
+            "lowest": self.column.values[lowest],
+            "highest": self.column.values[highest],
+            "ends": shares.value[[lowest, highest]].tolist(),
+            **estimate.to_dict(),
+        }
 
     @cached_property
     def counts(self) -> Counts:
@@ -160,6 +171,11 @@ class Segmentation:
         )
         return Counts.from_errors(tp, fp, fn)
 
+    @property
+    def squares(self) -> Counts | None:
+        """The outcomes of squared sampling weights."""
+        return self._squares
+
     @cached_property
     def _squares(self) -> Counts | None:
         return None if self.rows.squares is None else self._outcomes(squared=True)
@@ -176,7 +192,7 @@ class Segmentation:
         with np.errstate(all="ignore"):
             hits, misses = metric.proportion(counts)
             rows = effective_rows(metric, counts, squares, weights)
-            return hits / (hits + misses), rows / self._design_effects(name, position)
+            return hits / (hits + misses), rows / self.design_effects(name, position)
 
     def _equal_rows(self, name: str, position: int | None) -> Array | float:
         """Kish's count, which holds if weights have nothing to do with being right."""
@@ -186,7 +202,7 @@ class Segmentation:
         total, squared = (np.add(*proportion(part[at])) for part in (self.counts, self._squares))
         return np.asarray(total**2 / np.where(squared > 0, squared, np.inf))
 
-    def _design_effects(self, name: str, position: int | None) -> Array | float:
+    def design_effects(self, name: str, position: int | None) -> Array | float:
         """Rows are taken to go together within a segment's clusters as they do within all."""
         sample, metric, rows = self.evidence.sample, find_metric(name), self.evidence.rows
         cluster = rows.cluster if rows else None
@@ -207,6 +223,17 @@ class Segmentation:
         whole = np.bincount(cluster.codes, self.rows.repeats) ** 2.0
         usual = whole.sum() / self.sizes.sum()
         return np.asarray(1 + (effect - 1) * (within - 1) / (usual - 1)) if usual > 1 else effect
+
+
+def _clearest_gap(shares: Estimates, among: Array) -> tuple[float, float, float, int, int] | None:
+    """The ends and the size of the gap with the highest lower end, and its two positions."""
+    lows, highs = (among[end[among].argsort()[:CANDIDATES]] for end in (shares.high, -shares.low))
+    gaps = (
+        (newcombe(shares.at(lowest), shares.at(highest)), lowest, highest)
+        for lowest, highest in product(lows.tolist(), highs.tolist())
+        if lowest != highest and shares.value[lowest] <= shares.value[highest]
+    )
+    return max(((low, high, gap, *pair) for (gap, low, high), *pair in gaps), default=None)  # type: ignore[return-value]
 
 
 def segmentations(evidence: Evidence) -> list[Segmentation]:

@@ -97,10 +97,11 @@ def _check(parser: Parser) -> None:
     add(
         "--confident", action="store_true", help="the whole interval must pass; exit 3 if undecided"
     )
-    add("--against", metavar="OLD", help="also fail if worse than this earlier result")
-    add("--margin", type=options.share, default=0.0, help="how much worse is allowed (default: 0)")
+    add("--against", metavar="OLD", help="also fail if clearly worse than this earlier result")
+    add("--margin", type=options.share, help="instead, fail on any fall larger than this; may be 0")
     options.columns(parser)
     options.judging(parser)
+    options.segments(parser)
     options.output(parser, page=False)
 
 

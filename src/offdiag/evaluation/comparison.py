@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from offdiag.analysis.comparison import Pair, compare_all, models_in
+from offdiag.analysis.comparison import Pair, best_of, compare_all, models_in, verdict_on
 from offdiag.analysis.differences import difference, fixed_and_broken
 from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import resolved
@@ -29,7 +29,8 @@ MOST_MODELS = 30
 class Comparison(Illustrated):
     """Differences are new minus old.
 
-    With more than two models, `pairs` has every pair, and the other attributes are the first's.
+    With more than two models, `winner`, `verdict` and `findings` are about them all, `pairs` has
+    every pair, and the other attributes are the first pair's.
     """
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
@@ -41,14 +42,12 @@ class Comparison(Illustrated):
 
     @property
     def verdict(self) -> str:
-        return " ".join(pair.verdict for pair in self._pairs)
+        return verdict_on(self._pairs)
 
     @property
     def winner(self) -> str | None:
         """The model that clearly beats every other one, or None."""
-        models = {name for pair in self._pairs for name in pair.names}
-        wins = [pair.winner for pair in self._pairs]
-        return next((name for name in models if wins.count(name) == len(models) - 1), None)
+        return best_of(self._pairs)
 
     @property
     def differences(self) -> dict[str, Estimate]:
@@ -166,7 +165,8 @@ def compare(
     """Compare evaluations of the same rows: `compare(old, new)`, or a dict by name.
 
     Rows are paired by id if each model has ids, and otherwise by position. The verdict rests on
-    the first `metric`; by default on cost if there are costs, else accuracy, else ROC AUC.
+    the first `metric`; by default on cost if there are costs, else accuracy. Where the models
+    gave scores and no decisions, a clearly better ROC AUC wins.
 
     >>> import offdiag as od
     >>> actual = [0, 1] * 20

@@ -7,6 +7,7 @@ from offdiag.analysis.checks import Outcome, Status
 from offdiag.evaluation.result import Result
 from offdiag.views import cells
 from offdiag.views.document import Block, Bullets, Paragraph, Styled, Table, Text, quiet, strong
+from offdiag.views.report_segments import segment_name
 from offdiag.views.summary import FORMAT
 from offdiag.wording import counted
 
@@ -50,7 +51,7 @@ class CheckResult(Result):
 
     def __repr__(self) -> str:
         unmet = [
-            f"{each.condition} {each.status}: it is {each.estimate!r}"
+            f"{_described(each)} {each.status}: it is {each.estimate!r}"
             for each in self.outcomes
             if each.status != "passed"
         ]
@@ -63,6 +64,7 @@ class CheckResult(Result):
                 "status": each.status,
                 "limit": each.limit,
                 "straddles": each.straddles,
+                **({"by": each.segment[0], "segment": each.segment[1]} if each.segment else {}),
                 **each.estimate.to_dict(),
             }
             for each in self.outcomes
@@ -71,15 +73,15 @@ class CheckResult(Result):
     def _document(self) -> list[Block]:
         rows: list[list[Text]] = [
             [
-                Styled(each["status"], _STYLES[each["status"]]),
-                each["condition"],
-                _beside_limit(each),
-                quiet(cells.interval(each)),
+                Styled(each.status, _STYLES[each.status]),
+                _described(each),
+                _beside_limit(record),
+                quiet(cells.interval(record)),
             ]
-            for each in self._records()
+            for each, record in zip(self.outcomes, self._records(), strict=True)
         ]
         remarks = [
-            f"{each.condition}: "
+            f"{_described(each)}: "
             + (
                 f"undefined, because {each.estimate.reason}."
                 if not each.estimate.defined
@@ -90,6 +92,8 @@ class CheckResult(Result):
         ]
         alike = sum(outcome.status == self.status for outcome in self.outcomes)
         lead = strong(f"{alike} of {counted(len(self.outcomes), 'check')} {self.status}.")
+        if any(each.segment for each in self.outcomes):
+            remarks.append("Each condition must hold in every segment. Those shown decide it.")
         table = Table(
             ["result", "condition", "value", cells.level({"level": self._level})], rows, left=2
         )
@@ -99,6 +103,12 @@ class CheckResult(Result):
             table,
             *([Bullets(remarks)] if remarks else []),
         ]
+
+
+def _described(outcome: Outcome) -> str:
+    if outcome.segment is None:
+        return outcome.condition
+    return f"{outcome.condition} for {outcome.segment[0]} = {segment_name(outcome.segment[1])}"
 
 
 def _beside_limit(check: dict[str, Any]) -> str:

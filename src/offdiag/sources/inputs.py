@@ -89,6 +89,8 @@ class Reading:
     """Whether the threshold was chosen on these rows."""
     used: tuple[str, ...] = ()
     """The columns that a list of rows already shows under its own headings."""
+    default_decisions: bool = False
+    """Whether the predictions are the argmax or the default cut, which the user did not choose."""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,10 @@ def weighted(summary: Summary) -> bool:
     return bool(summary.get("input", {}).get("weighted"))
 
 
+def has_finding(summary: Summary, code: str) -> bool:
+    return any(finding["code"] == code for finding in summary["findings"])
+
+
 def how_often(summary: Summary, count: float) -> str:
     return f"a weight of {amount(count)}" if weighted(summary) else times(count)
 

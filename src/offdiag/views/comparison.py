@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.comparison import Pair, models_in
+from offdiag.analysis.comparison import Pair, best_of, lead_on, models_in, verdict_on
 from offdiag.analysis.differences import fixed_and_broken
 from offdiag.analysis.estimates import estimate
 from offdiag.kernels.pairs import count_pairs
@@ -30,7 +30,7 @@ MOST_CLASSES = 20
 
 
 def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
-    """The keys at the top are the first pair's. With more than two models, `pairs` has them all."""
+    """With more than two models, `pairs` has every pair, and the top has the first's figures."""
     entries, first = [_pair(pair) for pair in pairs], pairs[0].new
     models = models_in(pairs)
     return {
@@ -45,7 +45,10 @@ def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
         else "position",
         "read": {name: what_was_read(outline(model)) for name, model in models.items()},
         **entries[0],
-        **({"pairs": entries} if len(pairs) > 1 else {}),
+        "verdict": verdict_on(pairs),
+        "winner": best_of(pairs),
+        "findings": [finding for entry in entries for finding in entry["findings"]],
+        **({"lead": lead_on(pairs), "pairs": entries} if len(pairs) > 1 else {}),
     }
 
 
@@ -118,7 +121,7 @@ def comparison_document(summary: Summary) -> list[Block]:
     if "pairs" not in summary:
         return blocks + _pair_blocks(summary, summary)
     verdicts = [pair["verdict"] for pair in summary["pairs"]]
-    blocks.append(Bullets(verdicts, [quiet("-")] * len(verdicts)))
+    blocks += [Paragraph(strong(summary["lead"])), Bullets(verdicts, [quiet("-")] * len(verdicts))]
     for pair in summary["pairs"]:
         blocks += [
             Heading(f"{pair['new']} against {pair['old']}"),
@@ -130,7 +133,7 @@ def comparison_document(summary: Summary) -> list[Block]:
 def _pair_blocks(summary: Summary, pair: Summary) -> list[Block]:
     lead, _, rest = pair["verdict"].rpartition(": ")
     verdict: list[str | Styled] = [strong(lead), f": {rest}"]
-    if pair["fixed"] is not None:
+    if pair["fixed"] is not None and not cells.has_finding(pair, "no_threshold"):
         verdict.append(
             f" It fixes {counted(pair['fixed'], 'row')} and breaks {amount(pair['broken'])}."
         )

@@ -1,5 +1,6 @@
 """The report on an evaluation: what was read, the verdict, and then the detail."""
 
+from offdiag.analysis.estimates import FROM_SCORES
 from offdiag.views import cells
 from offdiag.views.cells import Names, Summary, in_percent, percent_interval
 from offdiag.views.document import Block, Heading, Paragraph, Table, Text, quiet, strong
@@ -11,6 +12,7 @@ from offdiag.wording import amount, counted, figure, listing, percent
 _IN_OTHER_TABLES = {"baseline_accuracy", "weighted_f1"} | {
     f"{how}_{name}" for how in ("micro", "macro") for name in ("precision", "recall", "f1")
 }
+_MISCALIBRATED = ("miscalibrated", "overconfident", "underconfident", "probabilities_biased")
 _ROLES = {"ids": "id", "by": "segments"}
 
 
@@ -36,7 +38,7 @@ def what_was_read(summary: Summary) -> str:
     facts = [counted(summary["rows"], "row"), counted(len(summary["classes"]), kind)]
     if summary["positive"] is not None:
         facts.append(f"positive class {names(summary['positive'])}")
-    if summary["threshold"] is not None:
+    if summary["threshold"] is not None and not read.get("default_decisions"):
         scale = " on the log-odds" if summary.get("scores") == "logits" else ""
         facts.append(f"threshold {cells.stated_threshold(summary)!r}{scale}")
     if read.get("tuned") and "choice" not in summary:
@@ -64,6 +66,8 @@ def what_was_read(summary: Summary) -> str:
 def verdict(summary: Summary) -> Text:
     """The result in a sentence or two."""
     metrics, names = summary["metrics"], Names(summary)
+    if cells.has_finding(summary, "no_threshold"):
+        return _on_risks(summary)
     if "subset_accuracy" in metrics:
         exact, f1 = metrics["subset_accuracy"], cells.number(metrics["macro_f1"])
         lead = strong(f"Every label is right in {percent(exact['value'])} of rows")
@@ -79,6 +83,25 @@ def verdict(summary: Summary) -> Text:
         *_on_the_positive(summary, names),
         *_on_the_change(summary),
     ]
+
+
+def _on_risks(summary: Summary) -> Text:
+    """How well the scores rank, and whether they come true."""
+    metrics, classes = summary["metrics"], summary["classes"]
+    area, precision = metrics["roc_auc"], cells.number(metrics["average_precision"])
+    span = area.get("reason") or f"{cells.level(summary)} {cells.interval(area)}"
+    words = f" ({span}). Average precision is {precision}"
+    positive = [each for each in classes if each["label"] == summary["positive"]]
+    if len(classes) == 2 and positive and not summary["multilabel"]:
+        share = positive[0]["support"] / sum(each["support"] for each in classes)
+        words += f", where chance would get {figure(share)}."
+    else:
+        words += f". Both are means over the {'labels' if summary['multilabel'] else 'classes'}."
+    if "ece" in metrics:
+        words += f" The calibration error (ECE) is {cells.number(metrics['ece'])}"
+        faulty = any(cells.has_finding(summary, code) for code in _MISCALIBRATED)
+        words += "." if faulty else ", with no clear sign of miscalibration."
+    return [strong(f"ROC AUC {cells.number(area)}"), words]
 
 
 def _on_scores_alone(summary: Summary) -> Text:
@@ -122,7 +145,9 @@ def _on_the_change(summary: Summary) -> list[str]:
 
 def _overall_blocks(summary: Summary) -> list[Block]:
     rows: list[list[Text]] = []
-    for name, estimate in summary["metrics"].items():
+    metrics = summary["metrics"]
+    leading = FROM_SCORES if cells.has_finding(summary, "no_threshold") else ()
+    for name, estimate in ({n: metrics[n] for n in leading if n in metrics} | metrics).items():
         if name not in _IN_OTHER_TABLES:
             remark = estimate.get("reason") or estimate.get("note") or ""
             if estimate.get("bound"):

@@ -1,17 +1,21 @@
 """An evaluation as plain values: the JSON format, and what every other view draws."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from offdiag.analysis import estimates
+from offdiag.analysis.alike import is_weighted
 from offdiag.analysis.calibration import calibration
 from offdiag.analysis.class_groups import class_groups
 from offdiag.analysis.costs import cost_summary
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import findings
-from offdiag.analysis.segments import Segmentation, segmentations
+from offdiag.analysis.segments import MOST_FULL_SEGMENTS, Segmentation, segmentations
+from offdiag.analysis.weak_segments import assessments
+from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.names import all_metrics, find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.tally.matrix import ConfusionMatrix
@@ -20,7 +24,6 @@ from offdiag.wording import file_names
 
 FORMAT = 1
 MOST_CONFUSIONS = 1000
-MOST_FULL_SEGMENTS = 100
 
 Plain = dict[str, Any]
 
@@ -41,21 +44,16 @@ def outline(evidence: Evidence) -> Plain:
         "input": {
             "source": reading.source and file_names(reading.source),
             "tuned": reading.tuned,
+            "default_decisions": reading.default_decisions,
             "columns": dict(reading.columns),
             "notes": list(reading.notes),
             "ignored": reading.ignored,
             "dropped": reading.dropped,
-            "weighted": _weighted(evidence),
+            "weighted": is_weighted(evidence),
         },
         "prevalence": mix or None,
         "classes": [{"label": label, "name": evidence.name(label)} for label in evidence.classes],
     }
-
-
-def _weighted(evidence: Evidence) -> bool:
-    if (weighed := evidence.sample or evidence.rows) is not None:
-        return weighed.squares is not None
-    return any(evidence.ranking(label).positives.squares is not None for label in evidence.scored)
 
 
 def summarize(evidence: Evidence, extra: Sequence[str] = ()) -> Plain:
@@ -86,12 +84,15 @@ def summarize(evidence: Evidence, extra: Sequence[str] = ()) -> Plain:
     return summary
 
 
-def measurements(evidence: Evidence, extra: Sequence[str] = ()) -> Plain:
-    """The `metrics` and the `classes`."""
+def measurements(evidence: Evidence, extra: Sequence[str] = (), segment: bool = False) -> Plain:
+    """The `metrics` and the `classes`. A segment's averages cover the classes that it has."""
     asked = asked_metrics(evidence, extra)
     overall = estimates.default_metrics(evidence) + [m for m in asked if m.scope != "class"]
     usual = [find_metric(name) for name in (*estimates.PER_CLASS, "roc_auc", "average_precision")]
     own = [m for m in asked if m.scope == "class"]
+    if segment:
+        overall = [over_actual_classes(metric) for metric in overall]
+        usual += [find_metric("fpr")] * (evidence.positive is not None)
     columns = {m.name: _per_class(evidence, m) for m in estimates.applicable(evidence, usual) + own}
     return {
         "metrics": {m.name: estimates.estimate(evidence, m).to_dict() for m in overall},
@@ -175,18 +176,30 @@ def confusions(matrix: ConfusionMatrix, most: int | None) -> list[Plain]:
 
 
 def _segments(by: Segmentation, extra: Sequence[str]) -> list[Plain]:
-    """The worst first. Very many get only what comes for all of them at once."""
+    """The weak and the worst first. Very many get only what comes for all of them at once."""
     if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
-        measured = [measurements(part, extra) for part in by.parts()]
+        # Each part is measured as a copy, so that its draws are freed before the next one's.
+        measured = [measurements(replace(part), extra, segment=True) for part in by.parts()]
     else:
         measured = _brief_measurements(by)
-    entries = [
-        {"by": by.name, "value": value, "rows": rows, **numbers}
-        for value, rows, numbers in zip(by.column.values, by.sizes.tolist(), measured, strict=True)
+    weak, order, expected = assessments(by.evidence)[by.name]
+    sizes = by.sizes.tolist()
+    return [
+        {
+            "by": by.name,
+            "value": by.column.values[at],
+            "rows": sizes[at],
+            "weak": at in weak,
+            **({"weak_in": weak[at].metric} if at in weak else {}),
+            **({} if expected is None else {"expected_accuracy": _finite(expected[at])}),
+            **measured[at],
+        }
+        for at in order
     ]
-    ranked_by = by.watched()[0][0] if by.watched() else "roc_auc"
-    values = [entry["metrics"].get(ranked_by, {}).get("value") for entry in entries]
-    return [entries[i] for i in np.array(values, float).argsort(kind="stable").tolist()]
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
 
 
 def _brief_measurements(by: Segmentation) -> list[Plain]:
@@ -196,9 +209,8 @@ def _brief_measurements(by: Segmentation) -> list[Plain]:
     ]
     for position, label in enumerate(evidence.classes):
         counts = by.counts[position]
-        names = (
-            ("precision", "recall", "specificity") if label == evidence.positive else ("recall",)
-        )
+        is_positive = label == evidence.positive
+        names = ("precision", "recall", "specificity", "fpr") if is_positive else ("recall",)
         present = ((counts.actual > 0) | (label == evidence.positive)).nonzero()[0]
         columns = [by.proportions(name, position).taken(present).to_dicts() for name in names]
         outcomes = (

@@ -10,6 +10,7 @@ from offdiag.analysis.estimates import estimate
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings.registry import finding
 from offdiag.analysis.influence import effective_clusters
+from offdiag.analysis.risk_models import FLATTERY, is_risk_model
 from offdiag.metrics.counts import Counts
 from offdiag.types import Array
 from offdiag.wording import counted, figure, listing, percent, quoted
@@ -20,6 +21,11 @@ ENOUGH_CLUSTERS = 20
 
 def _matrix(evidence: Evidence) -> bool:
     return evidence.matrix is not None and int(np.count_nonzero(_counts(evidence).actual)) > 1
+
+
+def _chosen(evidence: Evidence) -> bool:
+    """Whether the matrix is worth a warning: not if it comes from a cut that nobody chose."""
+    return _matrix(evidence) and not is_risk_model(evidence)
 
 
 def _sample(evidence: Evidence) -> bool:
@@ -78,6 +84,9 @@ def labels_shifted(evidence: Evidence) -> str | None:
 
 @finding("warning", lambda evidence: _matrix(evidence) and evidence.costs is None)
 def no_better_than_baseline(evidence: Evidence) -> str | None:
+    if is_risk_model(evidence):
+        area = estimate(evidence, "roc_auc")
+        return "The scores rank no better than chance." if area.value <= 0.5 <= area.high else None
     accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
     if accuracy.value > baseline.value + 1e-12:
         return None
@@ -90,6 +99,10 @@ def no_better_than_baseline(evidence: Evidence) -> str | None:
 
 @finding("note", lambda evidence: _matrix(evidence) and evidence.costs is None)
 def near_baseline(evidence: Evidence) -> str | None:
+    if is_risk_model(evidence):
+        area = estimate(evidence, "roc_auc")
+        message = "These rows cannot show that the scores rank better than chance."
+        return message if area.low <= 0.5 < area.value else None
     accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
     if not accuracy.low <= baseline.value < accuracy.value - 1e-12:
         return None
@@ -102,7 +115,7 @@ def near_baseline(evidence: Evidence) -> str | None:
 @finding("warning", lambda evidence: evidence.matrix is not None and evidence.costs is not None)
 def costs_more_than_nothing(evidence: Evidence) -> str | None:
     cost, always = estimate(evidence, "cost"), constant_costs(evidence)
-    if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _matrix(evidence):
+    if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _chosen(evidence):
         return None
     return (
         f"The model costs {figure(cost.value)} a row, more than the {figure(always.min())} of "
@@ -111,10 +124,10 @@ def costs_more_than_nothing(evidence: Evidence) -> str | None:
     )
 
 
-@finding("warning", _matrix)
+@finding("warning", _chosen)
 def accuracy_flatters(evidence: Evidence) -> str | None:
     accuracy, balanced = estimate(evidence, "accuracy"), estimate(evidence, "balanced_accuracy")
-    if accuracy - balanced < 0.1 or balanced.high >= accuracy.value:
+    if accuracy - balanced < FLATTERY or balanced.high >= accuracy.value:
         return None
     share = estimate(evidence, "baseline_accuracy").value
     return (
@@ -139,7 +152,7 @@ def labels_alike(evidence: Evidence) -> str | None:
     )
 
 
-@finding("warning", _sample)
+@finding("warning", lambda evidence: _sample(evidence) and not is_risk_model(evidence))
 def never_predicted(evidence: Evidence) -> str | None:
     counts = _counts(evidence)
     if not (chosen := (counts.predicted == 0) & (counts.actual > 0)).any():

@@ -69,7 +69,7 @@ def _tiles(summary: Summary) -> list[Tile]:
     ]
     if change["value"] is not None:
         tiles.append(Tile(f"Change in {cells.title(name)}", *change_and_interval(name, change)))
-    if summary["fixed"] is not None:
+    if summary["fixed"] is not None and not cells.has_finding(summary, "no_threshold"):
         tiles.append(
             Tile("Rows fixed", amount(summary["fixed"]), f"and {amount(summary['broken'])} broken")
         )

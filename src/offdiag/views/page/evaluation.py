@@ -22,13 +22,14 @@ from offdiag.views.plots import curves, deciding, forests
 from offdiag.views.plots.stops import has_both_sides
 from offdiag.views.report import verdict, what_was_read
 from offdiag.views.report_decisions import choice_blocks, cost_blocks
-from offdiag.views.report_segments import gap_sentence
+from offdiag.views.report_segments import gap_sentences
 from offdiag.views.report_training import training_blocks
 
 MOST_CLASSES = 1000
 MOST_SEGMENTS = 100
 MOST_TRACED = 100
 _EXPLORER = ["cells.js", "rows.js", "matrix.js", "map.js", "explorer.js"]
+_LEADING_SCORES = ("roc_auc", "average_precision", "ece", "brier")
 _LEADING = (
     *("accuracy", "subset_accuracy", "cost", "recall", "precision", "macro_f1", "roc_auc"),
     *("average_precision", "balanced_accuracy", "micro_f1", "mcc"),
@@ -73,7 +74,7 @@ def _verdict(summary: Summary) -> Markup:
     of = f" of {names(positive, 16)}"
     tiles = [
         tile(name, own[name], of * (name not in summary["metrics"]), held_out.get(name))
-        for name in _LEADING
+        for name in (_LEADING_SCORES if cells.has_finding(summary, "no_threshold") else _LEADING)
         if name in own
     ]
     blocks = [
@@ -152,7 +153,7 @@ def _segments(summary: Summary) -> Markup:
     parts = []
     for by, _ in groupby(each["by"] for each in summary["segments"]):
         forest = forests.segments(summary, MOST_SEGMENTS, by)
-        gaps = [gap_sentence(gap) for gap in summary.get("gaps", []) if gap["by"] == by]
+        gaps = gap_sentences(summary, by)
         parts += [
             blocks_html([Heading(forest.title, forest.note)]),
             forest_html(forest, by),

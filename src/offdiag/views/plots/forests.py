@@ -7,7 +7,12 @@ from offdiag.errors import InputError
 from offdiag.views import cells
 from offdiag.views.cells import Summary
 from offdiag.views.plots.chart import Axis, Forest, brief_names, capital, ends
-from offdiag.views.report_segments import segment_columns, segment_name
+from offdiag.views.report_segments import (
+    expected_accuracies,
+    marked_name,
+    order_note,
+    segment_columns,
+)
 from offdiag.wording import amount, listing, shortened
 
 
@@ -46,12 +51,13 @@ def segments(summary: Summary, most: int, by: str | None = None) -> Forest:
     if (by := by or known[0]) not in known:
         raise InputError(f"The segments are by {listing(known)}, not by {by!r}.")
     entries = [each for each in summary["segments"] if each["by"] == by]
-    note = f"The {most:,} worst of {len(entries):,}. " if len(entries) > most else "Worst first. "
+    note = f"{capital(order_note(most, len(entries)))}. "
     entries = entries[:most]
-    found = [segment_columns(each, summary["positive"]) for each in entries]
+    found = [segment_columns(summary, each) for each in entries]
     columns = {cells.title(name): [own.get(name) for own in found] for name in found[0]}
-    names = [segment_name(each["value"]) for each in entries]
+    names = [marked_name(each) for each in entries]
     facts = {"rows": [amount(each["rows"]) for each in entries]}
+    facts |= expected_accuracies(summary, entries)
     title = f"By {shortened(by, 40)}"
     return Forest(title, _scale(columns), names, columns, facts, None, note + _bars(summary))
 
