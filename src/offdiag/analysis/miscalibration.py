@@ -124,7 +124,7 @@ def _starts(bands: Bands) -> Array:
     information = bands.weight * bands.stated * (1 - bands.stated)
     groups = np.clip(information.sum() // EVENTS_IN_A_GROUP, FEWEST_GROUPS, MOST_GROUPS)
     group = (information.cumsum() - information / 2) / information.sum() * groups // 1
-    return np.diff(group, prepend=-1).nonzero()[0]
+    return np.flatnonzero(np.diff(group, prepend=-1))
 
 
 def _grouped(bands: Bands) -> Bands:

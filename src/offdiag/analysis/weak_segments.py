@@ -73,7 +73,7 @@ def _assessed(tests: list[_Test], tried: float, risk: float) -> Assessment:
             weak[at] = found if at not in weak or found.p < weak[at].p else weak[at]
     lead = tests[0]
     p = [weak[at].p if at in weak else 1 for at in range(len(lead.p))]
-    order = np.lexsort([lead.value, (lead.value - lead.rest).round(12), p]).tolist()
+    order = np.lexsort(np.array([lead.value, (lead.value - lead.rest).round(12), p])).tolist()
     expected = next((test.rest for test in tests if test.metric == "accuracy"), None)
     return Assessment(weak, order, expected)
 
