@@ -24,6 +24,7 @@ Status = Literal["passed", "failed", "undecided"]
 SEVERITY = ("failed", "undecided", "passed")
 WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")
 WATCHED_UNCUT = ("roc_auc", "brier")  # Ranking and calibration, which need no threshold.
+UNPAIRED = "Newcombe, unpaired"
 NAMES = ("the earlier result", "this one")
 
 
@@ -36,6 +37,8 @@ class Outcome(NamedTuple):
     limit: float
     straddles: bool
     """Whether the interval has values on both sides of the limit."""
+    holds: bool
+    """Whether the value is within the limit. Without a margin, a fall may pass all the same."""
     segment: tuple[str, object] | None = None
 
 
@@ -88,7 +91,7 @@ def _deciding(table: list[list[Outcome]]) -> list[Outcome]:
     outcomes = []
     for whole, *segments in zip(*table, strict=True):
         unmet = [each for each in segments if each.status != "passed"]
-        nearest = sorted(segments, key=_room)[:1]
+        nearest = sorted(segments, key=lambda each: _room(each) * (1 if each.holds else -1))[:1]
         outcomes += [whole, *(sorted(unmet, key=lambda each: -_room(each)) or nearest)]
     return outcomes
 
@@ -137,9 +140,9 @@ def _judged(
         )
     ends = [bool(condition.holds(end)) for end in (measured.low, measured.high)]
     straddles = measured.defined and ends[0] != ends[1]
-    status: Status = "passed" if condition.holds(measured.value) else "failed"
-    status = "undecided" if confident and straddles else status
-    return Outcome(condition.text, status, measured, condition.limit, straddles, segment)
+    holds = bool(condition.holds(measured.value))
+    status: Status = "undecided" if confident and straddles else "passed" if holds else "failed"
+    return Outcome(condition.text, status, measured, condition.limit, straddles, holds, segment)
 
 
 def _rivals(old: Evidence, new: Evidence) -> list[Rivals]:
@@ -256,4 +259,4 @@ def _unpaired(old: Estimate, new: Estimate, old_level: float, level: float) -> E
     change, low, high = newcombe(replace(old, low=low, high=high), new)
     towards_zero = change - low if change > 0 else high - change
     p = two_sided_p(quantile(level) * change / towards_zero) if towards_zero else float(not change)
-    return Estimate(change, low, high, "Newcombe, unpaired", p=p)
+    return Estimate(change, low, high, UNPAIRED, p=p)

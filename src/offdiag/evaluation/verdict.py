@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from offdiag.analysis.checks import Outcome, Status
+from offdiag.analysis.checks import UNPAIRED, Outcome, Status
+from offdiag.errors import option
 from offdiag.evaluation.result import Result
 from offdiag.views import cells
 from offdiag.views.document import Block, Bullets, Paragraph, Styled, Table, Text, quiet, strong
@@ -94,6 +95,14 @@ class CheckResult(Result):
         lead = strong(f"{alike} of {counted(len(self.outcomes), 'check')} {self.status}.")
         if any(each.segment for each in self.outcomes):
             remarks.append("Each condition must hold in every segment. Those shown decide it.")
+        tolerated = [e for e in self.outcomes if e.status == "passed" and not e.holds]
+        if tolerated:
+            remarks.append(
+                "Chance can explain the falls that passed, allowing for the number of checks. "
+                f"Pass {option('margin', 0)} to fail on any."
+            )
+        if any(each.estimate.method == UNPAIRED for each in tolerated):
+            remarks.append("Against the earlier predictions, a smaller fall would show.")
         table = Table(
             ["result", "condition", "value", cells.level({"level": self._level})], rows, left=2
         )
