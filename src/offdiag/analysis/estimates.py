@@ -94,6 +94,7 @@ def estimate(evidence: Evidence, metric: Metric | str, label: Label | None = Non
     key = metric.name if label is None else f"{metric.name}[{label}]"
     if key in evidence.known and _is_plain(metric):
         return evidence.known[key]  # type: ignore[no-any-return]
+    evidence.check_computable(metric, label)
     if metric.scope == "class":
         return class_estimates(evidence, metric).at(evidence.labels.index(label))
 

@@ -212,7 +212,7 @@ def load_with(paths: Any, asked: Mapping[str, Any], level: float | None) -> Eval
             del refused["positive"]
     if refused.get("threshold") == evidence.threshold:
         refused.pop("threshold", None)
-    if level not in (None, Evidence.level, evidence.level):
+    if level not in (None, evidence.level):
         refused["level"] = level
     if refused:
         raise InputError(

@@ -89,7 +89,7 @@ def judging(parser: ArgumentParser, threshold: bool = True) -> None:
         metavar="NAME",
         help="add a metric, or all; may be repeated",
     )
-    add("--level", type=share, default=0.95, help="of the intervals (default: 0.95)")
+    add("--level", type=share, help="of the intervals (default: 0.95)")
 
 
 def segments(parser: ArgumentParser) -> None:

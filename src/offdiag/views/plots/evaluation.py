@@ -131,6 +131,8 @@ class Plots(Named):
         """How often stated probabilities came true."""
         table = self._summary.get("calibration") if (label, bins) == (None, 10) else None
         own = self._evidence.label(label)
+        if not table:
+            self._evidence.check_computable(find_metric("ece"))
         table = table or calibration(self._evidence, own, bins).to_dict()
         return draw_chart(deciding.calibration(self._summary, {"observed": table}), ax)
 

@@ -60,7 +60,7 @@ class Stops:
     @property
     def has_intervals(self) -> bool:
         """Those here are for independent rows, and would be too narrow for clusters."""
-        return self.evidence.clustered_rows is None
+        return not self.evidence.clustered
 
     def estimates(self, name: str) -> Estimates:
         """A proportion, such as recall, at each threshold."""
