@@ -92,6 +92,6 @@ def signed(value: float) -> str:
     return f"+{figure(value)}" if value > 0 else figure(value)
 
 
-def file_names(paths: str) -> str:
-    """Without the folders, which a report that is shared should not give away."""
-    return " and ".join(os.path.basename(path.rstrip("/")) for path in paths.split(" and "))
+def file_names(source: str) -> str:
+    """A path, or "path and 2 more", without the folders, which a report should not give away."""
+    return os.path.basename(source.rstrip("/"))

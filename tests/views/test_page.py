@@ -51,7 +51,7 @@ def test_sections_come_in_order_and_only_with_data():
 def test_content_goes_in_only_when_it_is_asked_for():
     ev = od.evaluate(data=TABLE)
     assert "alpha" not in ev.to_html()
-    assert "holds the id of 3 of the 3 rows: at most 1 from each cell" in ev.to_html()
+    assert "of 3 of the 3 rows: at most 1 from each cell" in ev.to_html()
     assert "alpha" in ev.to_html(show="note")
     assert "r1" not in ev.to_html(examples=0)
 
@@ -202,6 +202,6 @@ def test_ids_that_are_paths_lose_their_folders():
         "label": [0, 1],
         "pred": [1, 0],
     }
-    html = od.evaluate(data=table).to_html()
+    html = od.evaluate(data=table, ids="filename").to_html()
     assert "secret" not in html
     assert "1.png" in html and "2.png" in html

@@ -8,12 +8,14 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.api.reading import Given, read
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation, as_names
+from offdiag.evaluation.result import keeps_files_read
 from offdiag.sources.classes import attach_names, load_names
 from offdiag.sources.inputs import Options, Reading
 from offdiag.tally.labels import evident_positive, find_label
 from offdiag.tally.whole import Tally
 
 
+@keeps_files_read
 def evaluate(
     actual: Any = None,
     predicted: Any = None,
@@ -104,6 +106,7 @@ def evaluate(
     return _adjusted(ev, costs, prevalence, metrics)
 
 
+@keeps_files_read
 def from_matrix(
     counts: Any,
     rows: Literal["actual", "predicted"] | None = None,
@@ -150,6 +153,7 @@ def from_matrix(
     return _adjusted(Evaluation(evidence), costs, prevalence, metrics)
 
 
+@keeps_files_read
 def load(path: str | PathLike[str] | Sequence[str | PathLike[str]]) -> Evaluation:
     """Reopen an evaluation that was saved as JSON. Several, or a glob, are merged into one."""
     from offdiag.api.saved import load_results

@@ -15,6 +15,7 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.prevalence import at_prevalence
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
+from offdiag.evaluation.result import keeps_files_read
 from offdiag.sources.files.origin import FileOptions, Origin, origins
 from offdiag.tally.labels import match_label
 from offdiag.views.summary import Plain, asked_metrics
@@ -74,6 +75,7 @@ class SavedEvaluation(Evaluation):
         return low if exact[0] is None else exact[0], high if exact[1] is None else exact[1]
 
     @property
+    @keeps_files_read
     def held_out(self) -> Evaluation:
         from offdiag.api.reopening import held_out
 

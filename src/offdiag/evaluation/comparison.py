@@ -14,7 +14,7 @@ from offdiag.analysis.mistakes import Selection, most_confident_first
 from offdiag.analysis.pairing import paired
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation, as_names
-from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
+from offdiag.evaluation.result import Illustrated, flat, keeps_files_read, refuse_for_page
 from offdiag.evaluation.row_list import RowList
 from offdiag.views.comparison import comparison_document, summarize_pairs
 from offdiag.views.document import Block
@@ -38,7 +38,7 @@ class Comparison(Illustrated):
 
     @property
     def pairs(self) -> dict[tuple[str, str], "Comparison"]:
-        return {pair.names: Comparison([pair]) for pair in self._pairs}
+        return {pair.names: self._of_pair(pair) for pair in self._pairs}
 
     @property
     def verdict(self) -> str:
@@ -127,6 +127,11 @@ class Comparison(Illustrated):
     def _summary(self) -> dict[str, Any]:
         return summarize_pairs(self._pairs)
 
+    @keeps_files_read
+    def _of_pair(self, pair: Pair) -> "Comparison":
+        return Comparison([pair])
+
+    @keeps_files_read
     def _changed_rows(self, side: int, about: str, show: Any, limit: int | None) -> RowList:
         return RowList(self._changed(side), about, as_names(show), limit)
 
@@ -157,6 +162,7 @@ class Comparison(Illustrated):
         return rows
 
 
+@keeps_files_read
 def compare(
     *models: Evaluation | Mapping[str, Evaluation],
     names: Sequence[str] | None = None,

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.segments import segmentations
 from offdiag.errors import InputError
-from offdiag.evaluation.result import Illustrated, flat, refuse_for_page
+from offdiag.evaluation.result import Illustrated, checked_suffix, flat, refuse_for_page
 from offdiag.views import files
 from offdiag.views.document import Block
 from offdiag.views.report import report
@@ -85,6 +86,11 @@ class Described(Illustrated):
 
         exact = {"near_best": self._choice.near_best} if self._choice else {}
         return tally_section(self._evidence) | exact
+
+    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+        """A reopened result loses nothing by replacing its own file."""
+        is_as_saved = self._saved is not None and len(self._files_read) == 1
+        return frozenset() if is_as_saved and checked_suffix(path) == ".json" else self._files_read
 
     def __repr__(self) -> str:
         evidence = self._evidence

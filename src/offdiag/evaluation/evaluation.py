@@ -12,6 +12,7 @@ from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.errors import InputError, option
 from offdiag.evaluation.described import Described
+from offdiag.evaluation.result import keeps_files_read
 from offdiag.metrics.names import find_metric, match_metric
 from offdiag.metrics.registry import by_alias
 from offdiag.sources.segments import Bins
@@ -133,6 +134,7 @@ class Evaluation(Described):
             for each in self._summary["findings"]
         ]
 
+    @keeps_files_read
     def errors(
         self,
         actual: object = None,
@@ -148,6 +150,7 @@ class Evaluation(Described):
         about = "misclassified row" if actual is None or actual != predicted else "row"
         return RowList(mistakes(self._evidence, actual, predicted), about, as_names(show), limit)
 
+    @keeps_files_read
     def label_errors(self, *, show: Any = None, limit: int | None = None) -> "RowList":
         """The rows whose label is most likely wrong, ranked for review.
 
@@ -198,6 +201,7 @@ class Evaluation(Described):
             changes.at_threshold(self._evidence, threshold, positive), before=self._evidence
         )
 
+    @keeps_files_read
     def choose_threshold(
         self,
         *,
@@ -227,6 +231,7 @@ class Evaluation(Described):
         return self._changed(chosen, before=self._evidence, choice=choice)
 
     @property
+    @keeps_files_read
     def held_out(self) -> "Evaluation":
         """After `choose_threshold`: the result on rows that had no part in the choice."""
         if self._choice is None or self._choice.held_out is None:
@@ -249,6 +254,7 @@ class Evaluation(Described):
 
         return self._changed(at_prevalence(self._evidence, prevalence))
 
+    @keeps_files_read
     def with_costs(self, costs: Any) -> Self:
         """With `{"fp": 1, "fn": 10}`, or a table of costs by actual and predicted label."""
         return self._changed(changes.with_costs(self._evidence, costs))
@@ -275,6 +281,7 @@ class Evaluation(Described):
         """After `by`: each segment as in the JSON, the worst first."""
         return list(self.to_dict()["segments"])
 
+    @keeps_files_read
     def check(
         self,
         *conditions: str,

@@ -54,7 +54,8 @@ def check_found(
         used=tuple(map(str, replace(choice, by=(), cluster=()).columns)),
         notes=(*notes, *checked.reading.notes),
     )
-    return replace(checked, reading=reading)
+    guessed = str(choice.ids[0]) if choice.ids and not given.ids else None
+    return replace(checked, rows=replace(checked.rows, guessed_id_column=guessed), reading=reading)
 
 
 def repeats_note(column: str) -> str:

@@ -75,6 +75,8 @@ class Rows:
     cluster: Coded | None = None
     segments: Mapping[str, Any] = field(default_factory=dict)
     ids: Array | None = None
+    guessed_id_column: str | None = None
+    """The column of the ids, if the user did not name it. A page then leaves them out."""
     origin: Array | None = None
     """Each entry's position in the input, if some rows were left out."""
     input_length: int = 0

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from offdiag.errors import InputError, option
 from offdiag.sources.classes import as_list, load_names
+from offdiag.sources.files_read import recording
 from offdiag.sources.inputs import Options
 from offdiag.training.accumulated import Accumulated
 from offdiag.training.batches import Batch, Keep, Settings, size_of
@@ -56,9 +57,9 @@ class Accumulator:
         if isinstance(classes, int):
             classes = range(classes)
         listed, left_out = (None if each is None else as_list(each) for each in (classes, ignore))
-        options = Options(
-            listed, load_names(names), positive, threshold, left_out, missing, multilabel
-        )
+        with recording() as self._files_read:
+            names = load_names(names)
+        options = Options(listed, names, positive, threshold, left_out, missing, multilabel)
         self._settings = Settings(options, keep, worst)
         self._share = None if sampler is None else Share.of(sampler)
         self._sampler = distributed_sampler(sampler)
@@ -143,7 +144,9 @@ class Accumulator:
     def evaluate(self, level: float = 0.95) -> Accumulated:
         """The evaluation of every batch so far. Later batches do not change it."""
         seen, loss = self._totals()
-        return Accumulated(seen, self._settings, loss.value, level)
+        result = Accumulated(seen, self._settings, loss.value, level)
+        result._files_read = frozenset(self._files_read)
+        return result
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:  # The sampler is left out because it holds the whole data set.

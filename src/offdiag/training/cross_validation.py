@@ -10,6 +10,7 @@ import numpy as np
 
 from offdiag.api.entry import evaluate
 from offdiag.errors import InputError, option
+from offdiag.evaluation.result import keeps_files_read
 from offdiag.sources.classes import as_list
 from offdiag.sources.containers import to_array
 from offdiag.tally.labels import natural_order
@@ -50,6 +51,7 @@ class _Fit(NamedTuple):
     predicted_in_sample: Array
 
 
+@keeps_files_read
 def cross_validate(
     model: Any,
     X: Any,

@@ -6,7 +6,7 @@ from typing import Any
 from offdiag.analysis.findings import Finding
 from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation
-from offdiag.evaluation.result import Result
+from offdiag.evaluation.result import Result, keeps_files_read
 from offdiag.sources.classes import as_list
 from offdiag.views.cells import finding_blocks
 from offdiag.views.document import Block, Paragraph, strong
@@ -42,6 +42,7 @@ class HeldOut(Result):
         return [Paragraph(strong(verdict)), *finding_blocks(self._records())]
 
 
+@keeps_files_read
 def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = None) -> HeldOut:
     """Whether the evaluation's rows are new to the model and its threshold, going by their ids.
 

@@ -8,7 +8,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from offdiag.errors import InputError, option
 from offdiag.sources.files.folders import check_no_table_log, common_root, partition
+from offdiag.sources.files_read import record
 from offdiag.tally.labels import natural_order
 from offdiag.wording import shortened
 
@@ -188,6 +189,8 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
     found: list[Origin] = []
     for pattern in given:
         if pattern == "-":
+            with suppress(OSError, AttributeError):  # A shell may have redirected a file to it.
+                record(f"/dev/fd/{sys.stdin.fileno()}")
             found.append(Origin("standard input", None, options, sys.stdin.buffer.read()))
             continue
         names = _matching(pattern)
@@ -199,6 +202,7 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
                 with origin.reading():
                     origin = Origin(name, None, options, Path(name).read_bytes())
             origin.check_unchanged()  # This takes the stamp.
+            record(name)
             found.append(origin)
     real = [origin.path.resolve() for origin in found if origin.path and len(found) > 1]
     if len(set(real)) < len(real):

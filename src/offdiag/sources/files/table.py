@@ -1,5 +1,6 @@
 """What every file format is read as."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ import polars as pl
 from offdiag.errors import InputError
 from offdiag.sources.columns import is_index
 from offdiag.sources.files.origin import Origin
-from offdiag.wording import quoted
+from offdiag.wording import file_names, quoted
 
 BATCH_ROWS = 1 << 19
 PEEKED_ROWS = 10_000
@@ -88,8 +89,10 @@ class Stacked(Table):
 
     def __init__(self, parts: list[Table]) -> None:
         self._parts, first = parts, parts[0]
-        others = f"{len(parts) - 1:,} more" if len(parts) > 2 else parts[1].name
-        self.name = f"{first.name} and {others}"
+        # The name has at most one folder: that of every part, in which images are looked for.
+        is_one_folder = len({os.path.dirname(part.name) for part in parts}) == 1
+        others = f"{len(parts) - 1:,} more" if len(parts) > 2 else file_names(parts[1].name)
+        self.name = f"{first.name if is_one_folder else file_names(first.name)} and {others}"
         self.origins = [origin for part in parts for origin in part.origins]
         self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         self.bare = all(part.bare for part in parts)

@@ -60,8 +60,11 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
     )
     how = f"joined on {ids[0].strip() or 'the index'!r}" if joined else "paired by position"
     notes = (*table.notes, f"truth from {file_names(truth.name)}, {how}", *truth.notes)
-    given = replace(given, ids=ids) if joined else given  # The join has shown them to be ids.
-    return check_found(inputs, options, given, choice, table.name, notes)
+    if given.ids or not joined:
+        return check_found(inputs, options, given, choice, table.name, notes)
+    # The join has shown them to be ids, though the user did not name them.
+    checked = check_found(inputs, options, replace(given, ids=ids), choice, table.name, notes)
+    return replace(checked, rows=replace(checked.rows, guessed_id_column=ids[0]))
 
 
 def _read(table: Table, key: str | None, labels: Sequence[str], more: list[str]) -> Side:

@@ -97,14 +97,22 @@ class Content:
 
         return Images(self.images, self.rows, self.evidence.reading.source)
 
+    @property
+    def _holds_ids(self) -> bool:
+        """Ids may be personal, so they need to have been named, or content to be asked for."""
+        rows = self.rows
+        assert rows is not None
+        return rows.ids is not None and (rows.guessed_id_column is None or self.is_asked_for)
+
     def described(self) -> str:
         """What of each row the page holds."""
         assert self.rows is not None
-        held = ["position" if self.rows.ids is None else "id"]
+        held = ["id" if self._holds_ids else "position"]
         if kind := self.evidence.kind:
             held.append("score" if kind == "scores" else "confidence")
         held += ["image"] * (self.pictures is not None) + [repr(name) for name in self.columns]
-        return listing(held, 20)
+        column = None if self._holds_ids else self.rows.guessed_id_column
+        return listing(held, 20) + (f" (for ids, pass {option('ids', column)})" if column else "")
 
     def table(self, selection: Selection) -> dict[str, Any]:
         """Some rows as columns of text."""
@@ -113,7 +121,7 @@ class Content:
         records = details.records(rows.positions, names) if details and names else []
         numbers = [[sureness(name, value) for value in found[name]] for name in selection.numbers]
         return {
-            "idName": "row" if rows.ids is None else "id",
+            "idName": "id" if self._holds_ids else "row",
             "ids": self._ids(rows),
             "numberName": next(iter(selection.numbers), None),
             "numbers": numbers[0] if numbers else None,
@@ -143,7 +151,7 @@ class Content:
             for side in (found["actual"], found["predicted"])
         )
         count = f"{len(shown.rows):,} of {counted(selection.total, 'row')}"
-        most = self.per_cell or int(LIST_BYTES / _id_bytes(selection.rows))
+        most = self.per_cell or int(LIST_BYTES / self._id_bytes(selection.rows))
         ids = self._ids((selection.first(most) if more_ids else shown).rows)
         return rendered(
             "cards.html",
@@ -169,15 +177,19 @@ class Content:
         assert rows is not None
         if self.pictures or self.columns:
             return MOST_WITH_CONTENT
-        each = _id_bytes(rows) + 9 * (rows.scores is not None)
+        each = self._id_bytes(rows) + 9 * (rows.scores is not None)
         return (FEW_CLASSES_BYTES if len(rows.labels) <= 40 else MANY_CLASSES_BYTES) / each
 
     def _ids(self, rows: Rows) -> list[Any]:
         """An absolute path keeps only the folders that tell the ids apart, as a page is shared."""
-        if rows.ids is None:
+        if rows.ids is None or not self._holds_ids:
             return list(rows.positions.tolist())
         ids = list(map(str, rows.ids.tolist()))
         return [_tail(each, self._depth) if _ABSOLUTE.match(each) else each for each in ids]
+
+    def _id_bytes(self, rows: Rows) -> float:
+        ids = rows.ids if rows.ids is not None and self._holds_ids else rows.positions
+        return float(np.mean([len(ascii(str(name))) for name in ids[:: len(ids) // 200 + 1]])) + 1
 
     @cached_property
     def _depth(self) -> int:
@@ -195,11 +207,6 @@ def _tail(path: str, depth: int) -> str:
     """The last `depth` parts of a path, or all of it if it has no more."""
     parts = path.replace("\\", "/").rstrip("/").rsplit("/", depth)
     return path[len(parts[0]) + 1 :] if len(parts) > depth else path
-
-
-def _id_bytes(rows: Rows) -> float:
-    ids = rows.positions if rows.ids is None else rows.ids
-    return float(np.mean([len(ascii(str(name))) for name in ids[:: len(ids) // 200 + 1]])) + 1
 
 
 def _text(value: object) -> str:
