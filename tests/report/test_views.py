@@ -108,3 +108,14 @@ def test_merged_plain_scores_are_still_said_to_be_weighted(tmp_path):
     ev = od.evaluate([0, 1, 1], scores=[1.0, 2, 3], weights=[0.5, 1, 2])
     merged = od.load([ev.save(tmp_path / name) for name in ("a.json", "b.json")])
     assert merged.to_dict()["input"]["weighted"]
+
+
+def test_a_metric_of_each_class_becomes_a_column_of_a_data_frame():
+    import pandas as pd
+
+    ev = od.evaluate([5, 5, 7, 7], [5, 7, 7, 7], names={5: "five", 7: "seven"})
+    frame = pd.DataFrame({"recall": ev.recall, "precision": ev.precision}).astype(float)
+    assert frame.to_dict() == {"recall": {5: 0.5, 7: 1}, "precision": {5: 1, 7: 2 / 3}}
+    assert ev.recall["five"] == ev.recall.get("5") == pd.Series(ev.recall)[5] == 0.5
+    ev.recall.clear()
+    assert len(ev.recall) == 2

@@ -1,15 +1,16 @@
 """A number with how sure it is."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
 from math import hypot, isfinite, isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offdiag.errors import InputError
-from offdiag.tally.labels import find_label
+from offdiag.tally.labels import find_label, match_label
 from offdiag.types import Array, Label
 from offdiag.wording import amount, figure
 
@@ -157,16 +158,25 @@ class Estimates(NamedTuple):
         return dicts
 
 
-@dataclass(frozen=True, repr=False)
-class ByClass(Mapping[Label, Estimate]):
-    """One metric for each class, by label or by name."""
+class ByClass(dict[Label, Estimate]):
+    """One metric for each class, by label or by name. It is a dict, so that pandas aligns it."""
 
-    labels: tuple[Label, ...]
-    at: Callable[[int], Estimate]
-    names: Mapping[Label, str] = field(default_factory=dict)
+    def __init__(
+        self, estimates: Iterable[tuple[Label, Estimate]], names: Mapping[Label, str] | None = None
+    ) -> None:
+        super().__init__(estimates)
+        self.names = names or {}
 
-    def __getitem__(self, label: object) -> Estimate:
-        return self.at(find_label(label, self.labels, self.names))
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(self)
+
+    def __missing__(self, key: object) -> Estimate:
+        return self[self.labels[find_label(key, self.labels, self.names)]]
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        position = match_label(key, self.labels, self.names)
+        return default if position is None else self[self.labels[position]]
 
     def _one_for_each(self, other: object = None) -> Any:
         raise InputError(f"There is one for each class. Name it, as in [{self.labels[-1]!r}].")
@@ -176,15 +186,6 @@ class ByClass(Mapping[Label, Estimate]):
     def __format__(self, spec: str) -> str:
         return str(self._one_for_each()) if spec else repr(self)
 
-    def __contains__(self, label: object) -> bool:
-        return label in self.labels
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self.labels)
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
     def __repr__(self) -> str:
-        shown = [f"{label!r}: {self.at(i)!r}" for i, label in enumerate(self.labels[:30])]
+        shown = [f"{label!r}: {estimate!r}" for label, estimate in islice(self.items(), 30)]
         return "{" + ",\n ".join(shown + ["..."] * (len(self) > 30)) + "}"

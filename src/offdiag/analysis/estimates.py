@@ -108,6 +108,18 @@ def estimate(evidence: Evidence, metric: Metric | str, label: Label | None = Non
     return evidence.remembered((key, _settings(metric), metric.covers_predicted), compute)
 
 
+def each_class(evidence: Evidence, metric: Metric) -> list[Estimate]:
+    """The metric of every class, in their order."""
+    if metric.scope != "class" or evidence.known:
+        return [estimate(evidence, metric, label) for label in evidence.classes]
+    evidence.check_computable(metric)
+    together = class_estimates(evidence, metric)
+    return evidence.remembered(
+        (metric.name, _settings(metric), "listed"),
+        lambda: [together.at(position) for position in range(len(evidence.classes))],
+    )
+
+
 def class_estimates(evidence: Evidence, metric: Metric | str) -> Estimates:
     """A metric of counts for every label at once."""
     metric = resolved(evidence, metric)

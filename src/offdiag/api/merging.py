@@ -80,6 +80,7 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
             sum(own.reading.ignored for own in each),
             sum(own.reading.dropped for own in each),
             any(own.reading.tuned for own in each),
+            default_decisions=all(own.reading.default_decisions for own in each),
         ),
         label_thresholds=_label_thresholds(parts, each),
     )

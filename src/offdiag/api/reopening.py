@@ -10,6 +10,7 @@ from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import FINAL_RULE, default_metrics, estimate, lacking
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.score_estimates import area_shares
+from offdiag.analysis.segments import MOST_FULL_SEGMENTS
 from offdiag.api.saved_format import Report
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
@@ -19,7 +20,7 @@ from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.tally.stored import checked_matrix, restored, unpacked
 from offdiag.tally.whole import Tally
 from offdiag.types import Label
-from offdiag.views.summary import MOST_FULL_SEGMENTS, Plain, summarize
+from offdiag.views.summary import Plain, summarize
 
 WIDENED = (
     "The intervals could not be merged exactly, since clusters or squared weights were not "
@@ -104,7 +105,15 @@ def reopened(summary: Plain, report: Report) -> Evidence:
         unpacked(costs).reshape(len(labels), len(labels)) if costs else None,
         report.level,
         {each.label: each.share for each in report.prevalence or []} or None,
-        Reading(read.source, read.columns, tuple(read.notes), read.ignored, read.dropped, tuned),
+        Reading(
+            read.source,
+            read.columns,
+            tuple(read.notes),
+            read.ignored,
+            read.dropped,
+            tuned,
+            default_decisions=read.default_decisions,
+        ),
         label_thresholds={each.label: each.threshold for each in report.thresholds} or None,
         of_sets=report.multilabel,
     )

@@ -61,6 +61,7 @@ class Input(Struct):
     dropped: Whole
     weighted: bool
     parts: list[str] = []
+    default_decisions: bool = False
 
 
 class Finding(Struct):

@@ -6,7 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.segments import segmentations
+from offdiag.analysis.segments import MOST_FULL_SEGMENTS, segmentations
 from offdiag.errors import InputError
 from offdiag.evaluation.result import Illustrated, checked_suffix, flat, refuse_for_page
 from offdiag.views import files
@@ -14,7 +14,6 @@ from offdiag.views.document import Block
 from offdiag.views.report import report
 from offdiag.views.report_training import training_blocks
 from offdiag.views.summary import (
-    MOST_FULL_SEGMENTS,
     Plain,
     asked_metrics,
     measurements,
@@ -161,7 +160,7 @@ def _with_metrics(saved: Plain, evidence: Evidence, asked: Sequence[str]) -> Pla
         if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
             for value, part in zip(by.column.values, by.parts(), strict=True):
                 if entry := entries.get((by.name, value)):
-                    _add_measurements(entry, measurements(part, asked))
+                    _add_measurements(entry, measurements(part, asked, segment=True))
     return summary
 
 

@@ -93,9 +93,7 @@ class Evaluation(Described):
         evidence = self._evidence
         metric = estimates.resolved(evidence, find_metric(name).given(**parameters))
         return ByClass(
-            self.labels,
-            lambda at: estimates.estimate(evidence, metric, evidence.classes[at]),
-            evidence.names,
+            zip(self.labels, estimates.each_class(evidence, metric), strict=False), evidence.names
         )
 
     def __getattr__(self, name: str) -> Any:

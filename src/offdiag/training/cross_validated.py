@@ -120,7 +120,9 @@ class CrossValidated(Evaluation):
 
     def per_class(self, name: str, **parameters: Any) -> ByClass:
         usual = super().per_class(name, **parameters)
-        return replace(usual, at=lambda at: self.metric(name, self.labels[at], **parameters))
+        if find_metric(name).scope != "ranking":
+            return usual
+        return ByClass(((c, self.metric(name, c, **parameters)) for c in self.labels), usual.names)
 
     def with_metrics(self, *names: str) -> Self:
         changed = super().with_metrics(*names)

@@ -88,6 +88,7 @@ class Seen:
                 notes=tuple(dict.fromkeys(note for each in readings for note in each.notes)),
                 ignored=sum(each.ignored for each in readings),
                 dropped=sum(each.dropped for each in readings),
+                default_decisions=any(each.default_decisions for each in readings),
             ),
             later.positive if self.positive is None else self.positive,
             later.threshold if self.threshold is None else self.threshold,
