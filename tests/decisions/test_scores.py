@@ -208,3 +208,9 @@ def test_errors_are_listed_most_confident_first():
         ("w", 0.6, "a"),
     ]
     assert ev.errors(actual=0, predicted=1).ids == ["y", "w"]
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float32, np.float64])
+def test_a_sure_mistake_costs_the_same_in_every_type_of_float(kind):
+    ev = od.evaluate([1, 1], probabilities=np.array([0, 0.5], kind))
+    assert ev.log_loss.value == pytest.approx(53 * np.log(2) / 2)

@@ -14,7 +14,7 @@ from offdiag.sources.files.table import PEEKED_ROWS
 
 ROLES = {"label": "actual", "pred": "predicted", "prob": "probabilities"}
 HEAVY = ["duckdb"]
-ROUTES = ["lists", "pandas", "polars", "lazy", "csv", "parquet", "jsonl"]
+ROUTES = ["arrays", "lists", "pandas", "polars", "lazy", "csv", "parquet", "jsonl"]
 ROUTES += ["large csv", "large parquet"]
 
 
@@ -71,6 +71,7 @@ READ = {
     "both cases listed": (TWINS, {"classes": ["Cat", "cat"]}, {"Cat": [0, 1], "cat": [0, 1]}),
     "letters": (table(("a", "A"), ("A", "A")), {}, {"A": [1, 0], "a": [1, 0]}),
     "composition": (table(("é", "e\u0301"), ("x", "x\u00a0")), {}, {"x": [1, 0], "é": [0, 1]}),
+    "listed decomposed": (table(("é", "é")), {"classes": ["e\u0301"]}, {"é": [1]}),
     "padded options": (
         table((" lo", " hi"), (" hi", "hi")),
         {"classes": [" lo", " hi"], "positive": " hi"},
@@ -156,6 +157,14 @@ def test_too_many_ids_to_check_are_mentioned(monkeypatch):
     monkeypatch.setattr(scan, "IDS_AT_ONCE", 2)
     ev = od.evaluate(data=pl.LazyFrame(table(*PETS) | {"id": [1, 2, 3]}))
     assert "not checked for repeats" in str(ev.to_dict()["input"]["notes"])
+
+
+def test_two_cases_in_different_batches_are_refused():
+    accumulator = od.Accumulator()
+    accumulator.update(["no"], ["Yes"])
+    accumulator.update(["yes"], ["yes"])
+    with pytest.raises(od.InputError, match="letter case"):
+        accumulator.evaluate()
 
 
 def test_one_batch_says_nothing_about_the_labels():

@@ -114,7 +114,7 @@ def _met(
     if not (on_worst or condition.label == "*"):
         measured = estimate(evidence, metric, evidence.label(condition.label))
         return _judged(condition, measured, confident, segment)
-    supports = zip(evidence.classes, evidence.supports, strict=False)
+    supports = zip(evidence.classes, evidence.supports, strict=False) if segment else ()
     each = [
         _judged(
             replace(condition, text=f"{condition.text} ({evidence.name(label)})"),
@@ -122,7 +122,7 @@ def _met(
             confident,
             segment,
         )
-        for label in [label for label, rows in supports if rows or not segment] or evidence.classes
+        for label in [label for label, rows in supports if rows] or evidence.classes
     ]
     side = 1 if condition.at_least else -1
     return min(

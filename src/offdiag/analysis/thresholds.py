@@ -213,7 +213,9 @@ def _cross_fitted(evidence: Evidence, goal: Goal, threshold: float) -> Evidence 
         shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
         thresholds[held] = sweep.thresholds[_best(sweep, goal.objective, shortfall)[1]]
     held_out, final = at_threshold(rows, thresholds[fold]), at_threshold(rows, threshold)
-    return evidence.of(replace(held_out, scores=None, final_predicted=final.predicted))
+    reading = replace(evidence.reading, default_decisions=False)
+    held_out = replace(held_out, scores=None, final_predicted=final.predicted)
+    return evidence.of(held_out, reading=reading)
 
 
 def _stratified_folds(rows: Rows) -> tuple[Rows, Array]:

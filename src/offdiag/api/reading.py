@@ -85,7 +85,7 @@ def read(
     undecided, later_by = replace(options, threshold=None), given.by
     if data is None:
         inputs = Inputs(**{role: getattr(given, role) for role in _ROLES}, kind=given.kind)
-        found: Checked | Plan = check(inputs, undecided)
+        found: Checked | Plan = check(inputs, undecided, complete=True)
     else:
         choice, arrays = _choice(given)
         later_by = None if choice.by else given.by

@@ -11,6 +11,10 @@ from offdiag.tally.labels import positions
 from offdiag.tally.rows import Rows, ScoreKind, Scores
 from offdiag.types import Array
 
+# A probability of 0 would cost infinity. The floor is the same for every type of float, since a
+# text file does not say which type its numbers had.
+LEAST_PROBABILITY = float(np.finfo(float).eps)
+
 
 def as_probability(values: Array, kind: ScoreKind) -> Array:
     """Probabilities from a `Scores` table's values, or from thresholds on them."""
@@ -52,7 +56,7 @@ def _yes_or_no(rows: Rows, scores: Scores) -> Array | None:
 
 
 @metric("row", "cross_entropy", "nll", range=(0, inf), better="lower")
-def log_loss(rows: Rows) -> Array:
+def log_loss(rows: Rows, least: float = LEAST_PROBABILITY) -> Array:
     """The mean of -log(the probability given to the actual class). Sure mistakes cost most."""
     scores = rows.scores
     assert scores is not None
@@ -63,8 +67,7 @@ def log_loss(rows: Rows) -> Array:
         values += 0 if scores.kind == "logits" else ~truth
     if scores.kind == "logits":
         return np.logaddexp(0, -values.clip(-1e4)).mean(axis=0)  # type: ignore[no-any-return]
-    tiny = float(np.finfo(scores.columns.dtype).eps)  # A probability of 0 would cost infinity.
-    return -np.log(values.clip(tiny, 1 - tiny)).mean(axis=0)  # type: ignore[no-any-return]
+    return -np.log(values.clip(least, 1 - least)).mean(axis=0)  # type: ignore[no-any-return]
 
 
 @metric("row", "brier_score", title="Brier score", range=(0, 2), better="lower")

@@ -1,6 +1,7 @@
 """The functions that score probabilities: log loss, the Brier score, and the skill in each."""
 
 from collections.abc import Callable
+from functools import partial
 from math import nan
 from typing import Any, NamedTuple
 
@@ -102,7 +103,8 @@ def _log_losses(rows: Forecasts) -> float:
     if actual.ndim == 2:  # Each label that a row has is scored as a row of its own.
         row, actual = actual.nonzero()
         stated, weights = stated[row], None if weights is None else weights[row]
-    return sum_over_rows(losses.log_loss, actual, stated, weights) if len(actual) else 0.0
+    formula = partial(losses.log_loss, least=float(np.finfo(stated.dtype).eps))
+    return sum_over_rows(formula, actual, stated, weights) if len(actual) else 0.0
 
 
 def _squared_errors(rows: Forecasts) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 from offdiag.errors import InputError, option
 from offdiag.sources.coding import plain
 from offdiag.sources.containers import is_a
+from offdiag.sources.spelling import trimmed
 from offdiag.tally.labels import NO_ANSWER, as_number, match_label, natural_order
 from offdiag.types import Label
 from offdiag.wording import quoted
@@ -40,6 +41,8 @@ def as_labels(
     labels = []
     for key in typed:
         label = exact.get(key, spelled.get(str(key)))
+        if label is None and isinstance(key, str):
+            label = spelled.get(trimmed(key))
         if label is None and numeric and isinstance(key, str):
             number = as_number(key.strip())
             label = exact.get(number, number) if number is not None else None

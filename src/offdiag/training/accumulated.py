@@ -8,6 +8,7 @@ from offdiag.errors import InputError, option
 from offdiag.evaluation.evaluation import Evaluation, as_names
 from offdiag.sources.classes import attach_names
 from offdiag.sources.extras import has_repeats
+from offdiag.sources.plausibility import check_case
 from offdiag.tally.labels import classes_among, evident_positive, find_label
 from offdiag.training.batches import Settings
 from offdiag.training.seen import Seen
@@ -48,6 +49,8 @@ class Accumulated(Evaluation):
                 "after each epoch."
             )
         classes = classes_among(tally.labels)
+        if options.classes is None:  # The two spellings may have come in different batches.
+            check_case(classes)
         names = attach_names(options.names, classes, options.classes is not None)
         positive = seen.positive
         if options.positive is not None:
