@@ -14,7 +14,7 @@ from rich.text import Text
 from sklearn.datasets import load_digits
 
 import offdiag as od
-from offdiag.views.plots.style import to_bytes
+from offdiag.render.plots.style import to_bytes
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "images"
 COLUMNS = 100

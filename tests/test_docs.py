@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import offdiag as od
-from offdiag.analysis.findings.registry import FINDERS
+from offdiag.analysis.findings import FINDERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

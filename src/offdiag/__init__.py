@@ -10,28 +10,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from offdiag.analysis.estimate import Estimate as Estimate
-    from offdiag.api.entry import evaluate as evaluate
-    from offdiag.api.entry import from_matrix as from_matrix
-    from offdiag.api.entry import load as load
+    from offdiag.api.comparison import Comparison as Comparison
+    from offdiag.api.comparison import compare as compare
+    from offdiag.api.evaluate import evaluate as evaluate
+    from offdiag.api.evaluate import from_matrix as from_matrix
+    from offdiag.api.evaluate import load as load
+    from offdiag.api.evaluation import Evaluation as Evaluation
     from offdiag.api.quick import confusion_matrix as confusion_matrix
+    from offdiag.core.matrix import ConfusionMatrix as ConfusionMatrix
     from offdiag.errors import InputError as InputError
-    from offdiag.evaluation.comparison import Comparison as Comparison
-    from offdiag.evaluation.comparison import compare as compare
-    from offdiag.evaluation.evaluation import Evaluation as Evaluation
     from offdiag.metrics.custom import register_metric as register_metric
-    from offdiag.tally.matrix import ConfusionMatrix as ConfusionMatrix
+    from offdiag.stats.estimate import Estimate as Estimate
     from offdiag.training.accumulator import Accumulator as Accumulator
     from offdiag.training.cross_validation import cross_validate as cross_validate
-    from offdiag.training.held_out import check_held_out as check_held_out
-    from offdiag.training.history import History as History
-    from offdiag.training.hugging_face import compute_metrics as compute_metrics
-    from offdiag.training.keras_fit import keras_callback as keras_callback
-    from offdiag.training.lightning_fit import lightning_callback as lightning_callback
-    from offdiag.training.logs import read_history as read_history
-    from offdiag.training.pytorch import evaluate_model as evaluate_model
+    from offdiag.training.frameworks.hugging_face import compute_metrics as compute_metrics
+    from offdiag.training.frameworks.keras import keras_callback as keras_callback
+    from offdiag.training.frameworks.lightning import lightning_callback as lightning_callback
+    from offdiag.training.frameworks.pytorch import evaluate_model as evaluate_model
+    from offdiag.training.history.history import History as History
+    from offdiag.training.history.logs import read_history as read_history
     from offdiag.training.scorers import scorer as scorer
     from offdiag.training.splits import Split as Split
+    from offdiag.training.splits import check_held_out as check_held_out
     from offdiag.training.splits import split as split
 
 __version__ = "0.1.0"
@@ -39,25 +39,25 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that importing the package costs nothing.
 _HOMES = {
     "Accumulator": "training.accumulator",
-    "Comparison": "evaluation.comparison",
-    "ConfusionMatrix": "tally.matrix",
-    "Estimate": "analysis.estimate",
-    "Evaluation": "evaluation.evaluation",
-    "History": "training.history",
+    "Comparison": "api.comparison",
+    "ConfusionMatrix": "core.matrix",
+    "Estimate": "stats.estimate",
+    "Evaluation": "api.evaluation",
+    "History": "training.history.history",
     "InputError": "errors",
     "Split": "training.splits",
-    "check_held_out": "training.held_out",
-    "compare": "evaluation.comparison",
-    "compute_metrics": "training.hugging_face",
+    "check_held_out": "training.splits",
+    "compare": "api.comparison",
+    "compute_metrics": "training.frameworks.hugging_face",
     "confusion_matrix": "api.quick",
     "cross_validate": "training.cross_validation",
-    "evaluate": "api.entry",
-    "evaluate_model": "training.pytorch",
-    "from_matrix": "api.entry",
-    "keras_callback": "training.keras_fit",
-    "lightning_callback": "training.lightning_fit",
-    "load": "api.entry",
-    "read_history": "training.logs",
+    "evaluate": "api.evaluate",
+    "evaluate_model": "training.frameworks.pytorch",
+    "from_matrix": "api.evaluate",
+    "keras_callback": "training.frameworks.keras",
+    "lightning_callback": "training.frameworks.lightning",
+    "load": "api.evaluate",
+    "read_history": "training.history.logs",
     "register_metric": "metrics.custom",
     "scorer": "training.scorers",
     "split": "training.splits",

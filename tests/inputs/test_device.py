@@ -3,7 +3,7 @@
 import pytest
 
 import offdiag as od
-from offdiag.sources.precounted import device_cells
+from offdiag.validate.counting import device_cells
 
 pytestmark = pytest.mark.heavy
 

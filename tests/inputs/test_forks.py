@@ -14,7 +14,7 @@ frame = pl.DataFrame({{"label": ["a", "b"] * 9000, "pred": ["a", "a"] * 9000}})
 
 def work(expression):
     import offdiag as od
-    from offdiag.sources.files import forks
+    from offdiag.validate import forks
     forks.PATIENCE = {patience}
     try:
         eval(expression)

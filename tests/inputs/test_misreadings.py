@@ -7,7 +7,8 @@ import pytest
 from inputs.reading import cells, pairs, refusal
 
 import offdiag as od
-from offdiag.sources.files import categories, delimited, predictions
+from offdiag.io import predictions
+from offdiag.io.formats import readers, text_files
 
 
 def lines(*rows):
@@ -17,13 +18,13 @@ def lines(*rows):
 @pytest.fixture
 def in_parts(monkeypatch):
     """Make every file from here on a large one, read three rows at a time."""
-    batches = delimited.Delimited.batches
+    batches = text_files.Delimited.batches
 
     def switch():
         monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
-        monkeypatch.setattr("offdiag.sources.files.large.MOST_HELD_BYTES", 0)
+        monkeypatch.setattr("offdiag.io.lazy.files.MOST_HELD_BYTES", 0)
         monkeypatch.setattr(
-            delimited.Delimited, "batches", lambda self, names, rows=0: batches(self, names, 3)
+            text_files.Delimited, "batches", lambda self, names, rows=0: batches(self, names, 3)
         )
 
     return switch
@@ -72,7 +73,7 @@ def test_a_saved_categorical_keeps_its_order(form, tmp_path, monkeypatch):
         getattr(pd.DataFrame(table, dtype=kind), f"to_{form}")(path)
     for data in (paths[0], paths):
         assert od.evaluate(data=data).metric("quadratic_kappa").value == pytest.approx(5 / 13)
-    monkeypatch.setattr(categories, "find_spec", lambda _: None)
+    monkeypatch.setattr(readers, "find_spec", lambda _: None)
     assert "install pyarrow" in str(od.evaluate(data=paths[0]).to_dict()["input"]["notes"])
 
 

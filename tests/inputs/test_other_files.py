@@ -13,7 +13,7 @@ import pytest
 from inputs.reading import cells, outcomes, pairs, refusal
 
 import offdiag as od
-from offdiag.sources.files import json_files
+from offdiag.io.formats import json_files
 
 pytestmark = pytest.mark.usefixtures("write")
 

@@ -8,7 +8,8 @@ import xlsxwriter
 from inputs.reading import refusal
 
 import offdiag as od
-from offdiag.sources.files import delimited, extents, origin, records
+from offdiag.io import origin
+from offdiag.io.formats import records, text_files, workbooks
 
 
 def workbook(path, stray, value):
@@ -21,7 +22,7 @@ def workbook(path, stray, value):
 
 
 def test_a_far_stray_cell(tmp_path, monkeypatch):
-    monkeypatch.setattr(extents, "MOST_EMPTY_CELLS", 10_000)
+    monkeypatch.setattr(workbooks, "MOST_EMPTY_CELLS", 10_000)
     path = tmp_path / "p.xlsx"
     assert "row 500 and column 702" in refusal(data=workbook(path, "ZZ500", "x"))
     assert od.evaluate(data=workbook(path, "ZZ500", None)).rows == 2
@@ -30,7 +31,7 @@ def test_a_far_stray_cell(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("stray", [True, False])
 def test_a_far_stray_cell_in_opendocument(stray, tmp_path, monkeypatch):
-    monkeypatch.setattr(extents, "MOST_EMPTY_CELLS", 10_000)
+    monkeypatch.setattr(workbooks, "MOST_EMPTY_CELLS", 10_000)
     cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
     gap = '<table:table-cell table:number-columns-repeated="700"/>'
     content = f"""<table:table table:name="a">
@@ -65,16 +66,16 @@ def test_text_that_is_read_whole(name, text, write, monkeypatch):
 @pytest.mark.parametrize("cell", ["x" * 9000, '"' + "x\n" * 4500 + '"'], ids=["line", "lines"])
 @pytest.mark.parametrize("above", [0, 500])
 def test_one_huge_cell(cell, above, write, monkeypatch):
-    for module in (records, delimited):
+    for module in (records, text_files):
         monkeypatch.setattr(module, "LONGEST_ROW", 4000)
-    monkeypatch.setattr(delimited, "WHOLE_BYTES", 4000)
+    monkeypatch.setattr(text_files, "WHOLE_BYTES", 4000)
     text = "label,pred,note\n" + "0,1,x\n" * above + f"0,1,{cell}\n"
     message = refusal(data=write(gzip.compress(text.encode()), "p.csv.gz"))
     assert f"line {above + 2} " in message and "longer than the limit" in message
 
 
 def test_a_stray_quote_is_no_huge_cell(write, monkeypatch):
-    monkeypatch.setattr(delimited, "LONGEST_ROW", 4000)
-    monkeypatch.setattr(delimited, "WHOLE_BYTES", 4000)
+    monkeypatch.setattr(text_files, "LONGEST_ROW", 4000)
+    monkeypatch.setattr(text_files, "WHOLE_BYTES", 4000)
     text = 'label,pred,note\n0,1,5" disk\n' + "0,1,x\n" * 2000
     assert od.evaluate(data=write(gzip.compress(text.encode()), "p.csv.gz")).rows == 2001

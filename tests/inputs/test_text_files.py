@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from inputs.reading import cells, outcomes, pairs, refusal
 
 import offdiag as od
-from offdiag.sources.files import delimited
+from offdiag.io.formats import text_files
 
 CLEAN = "id,actual,predicted\n1,rosé,rosé\n2,red,rosé\n3,red,red\n4,rosé,rosé\n"
 EXPECTED = pairs(["rosé", "red", "red", "rosé"], ["rosé", "rosé", "red", "rosé"])
@@ -43,12 +43,12 @@ def way(request, monkeypatch):
     """A file is read in one of three ways, which must agree."""
 
     def irregular(*_):
-        raise delimited._Irregular
+        raise text_files._Irregular
 
     if request.param == "in batches":
-        monkeypatch.setattr(delimited, "WHOLE_BYTES", 0)
+        monkeypatch.setattr(text_files, "WHOLE_BYTES", 0)
     if request.param == "by the csv module":
-        monkeypatch.setattr(delimited.Delimited, "_regular_batches", irregular)
+        monkeypatch.setattr(text_files.Delimited, "_regular_batches", irregular)
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from offdiag.core.matrix import ConfusionMatrix
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
-from offdiag.tally.matrix import ConfusionMatrix
 
 
 def quick(examples):

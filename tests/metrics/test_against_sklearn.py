@@ -10,9 +10,9 @@ from metrics.examples import assert_close, generators, label_pairs, quick, value
 from scipy.special import expit
 from sklearn import metrics as peer
 
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import Rows, Scores
 from offdiag.metrics.names import find_metric
-from offdiag.tally.ranking import Ranking
-from offdiag.tally.rows import Rows, Scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given
 from metrics.examples import assert_close, generators, label_pairs, matrix_of, quick
 
+from offdiag.core.labels import NO_ANSWER
+from offdiag.core.matrix import ConfusionMatrix
 from offdiag.metrics.averages import averaged
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import all_metrics
-from offdiag.tally.labels import NO_ANSWER
-from offdiag.tally.matrix import ConfusionMatrix
 
 REGISTERED = [m for m in all_metrics() if m.scope in ("class", "overall") and not m.own]
 AVERAGED = [

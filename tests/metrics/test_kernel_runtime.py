@@ -13,7 +13,7 @@ import offdiag
 COUNT = """
 import sys
 import numpy as np
-from offdiag.sources.counting import count_directly
+from offdiag.validate.counting import count_directly
 
 def count(_=None):
     actual = np.arange(1_200_000) % 3

@@ -11,7 +11,7 @@ from offdiag.kernels import runtime
 from offdiag.kernels.codes import code_integers, code_strings, look_up
 from offdiag.kernels.pairs import count_pairs
 from offdiag.kernels.ranks import count_below, merge, split, transposed
-from offdiag.sources.counting import count_directly
+from offdiag.validate.counting import count_directly
 
 
 @pytest.fixture(params=["numpy", "compiled"], scope="module", autouse=True)

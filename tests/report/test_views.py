@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import offdiag as od
-from offdiag.views.terminal import text_width
+from offdiag.render.terminal import text_width
 
 NASTY = ["</script>", "$a_b$", "[red]", "=1+1", "a|b", "\x1b[31mred", "*x*", "@all", "猫", "a\nb"]
 

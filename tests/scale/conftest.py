@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from offdiag.sources.engines import groups
-from offdiag.sources.files import large, predictions
+from offdiag.io import predictions
+from offdiag.io.lazy import files, groups
 
 LIGHT = ["parquet", "csv", "polars"]
 HEAVY = ["duckdb", "ibis", "dask", "spark"]
@@ -35,13 +35,13 @@ def spark():
 def streamed(monkeypatch):
     """Every file counts as too large to hold, and is read in several batches."""
     monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
-    monkeypatch.setattr(large, "MOST_HELD_BYTES", 0)
-    batches = large.FileScan._batches
+    monkeypatch.setattr(files, "MOST_HELD_BYTES", 0)
+    batches = files.FileScan._batches
 
     def in_parts(scan, columns):
         return (part for batch in batches(scan, columns) for part in batch.iter_slices(2500))
 
-    monkeypatch.setattr(large.FileScan, "_batches", in_parts)
+    monkeypatch.setattr(files.FileScan, "_batches", in_parts)
 
 
 @pytest.fixture

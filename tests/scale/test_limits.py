@@ -30,7 +30,7 @@ def test_limits(work, words):
 
 
 def test_an_archive_that_unpacks_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("offdiag.sources.files.origin.MOST_WHOLE_BYTES", 1 << 20)
+    monkeypatch.setattr("offdiag.io.origin.MOST_WHOLE_BYTES", 1 << 20)
     np.savez_compressed(tmp_path / "p.npz", label=np.zeros(1 << 18), pred=np.zeros(1 << 18))
     with pytest.raises(od.InputError, match="unpacks to more than"):
         od.evaluate(data=tmp_path / "p.npz")

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import offdiag as od
-from offdiag.sources.engines import scan
-from offdiag.sources.files import large, predictions
-from offdiag.sources.files.table import PEEKED_ROWS
+from offdiag.io import predictions
+from offdiag.io.lazy import files, scan
+from offdiag.io.table import PEEKED_ROWS
 
 ROLES = {"label": "actual", "pred": "predicted", "prob": "probabilities"}
 HEAVY = ["duckdb"]
@@ -27,7 +27,7 @@ def route(request):
 def evaluate(route, tmp_path, monkeypatch):
     if route.startswith("large"):
         monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
-        monkeypatch.setattr(large, "MOST_HELD_BYTES", 0)
+        monkeypatch.setattr(files, "MOST_HELD_BYTES", 0)
 
     def by_route(columns, **options):
         frame, kind = pl.DataFrame(columns), route.split()[-1]

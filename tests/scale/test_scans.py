@@ -10,9 +10,8 @@ from scale.tables import CLASSES, LARGE, SMALL, assert_same
 from sklearn import metrics
 
 import offdiag as od
-from offdiag.sources.engines import groups
-from offdiag.sources.engines.frames import EngineScan
-from offdiag.sources.files import large, progress
+from offdiag.io.lazy import files, groups, progress
+from offdiag.io.lazy.engines import EngineScan
 
 P = {"actual": "truth", "predicted": False, "probabilities": "p"}
 
@@ -178,7 +177,7 @@ def test_a_folder_of_parts_is_read_again_for_what_needs_rows(streamed, tmp_path)
 
 
 def test_repeated_ids_are_found_a_share_at_a_time(streamed, monkeypatch, tmp_path):
-    monkeypatch.setattr(large, "IDS_AT_ONCE", 100)
+    monkeypatch.setattr(files, "IDS_AT_ONCE", 100)
     SMALL.with_columns(key=pl.col("key") % 590).write_csv(tmp_path / "p.csv")
     with pytest.raises(od.InputError, match="repeated in 10 rows"):
         od.evaluate(**P, ids="key", data=tmp_path / "p.csv")
@@ -200,8 +199,8 @@ def test_ctrl_c_leaves_no_output(tmp_path):
     )
     script = (
         "import os, signal; from offdiag.cli.main import run;"
-        "from offdiag.sources.files import large;"
-        "large.FileScan._fields = lambda *_: os.kill(os.getpid(), signal.SIGINT); run()"
+        "from offdiag.io.lazy import files;"
+        "files.FileScan._fields = lambda *_: os.kill(os.getpid(), signal.SIGINT); run()"
     )
     command = [sys.executable, "-c", script, "report", "p.pq", "-o", "r.json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)

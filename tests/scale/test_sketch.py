@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import offdiag as od
 from offdiag.analysis.evidence import Evidence
-from offdiag.tally.sketch import bounded, fitted, on_grid
+from offdiag.core.sketch import bounded, fitted, on_grid
 
 REFERENCES = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 

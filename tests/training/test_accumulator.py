@@ -13,8 +13,8 @@ from scipy.special import softmax
 from sklearn import metrics
 
 import offdiag as od
-from offdiag.tally.sketch import bounded
-from offdiag.training.pile import _LARGEST_PENDING
+from offdiag.core.sketch import bounded
+from offdiag.training.accumulator import _LARGEST_PENDING
 
 GENERATOR = np.random.default_rng(0)
 Y = GENERATOR.integers(0, 4, 300)
@@ -27,7 +27,7 @@ CUTS = st.lists(st.integers(0, 300), max_size=6).map(sorted)
 @pytest.fixture(params=["checked in full", "compiled"])
 def either_way(request, monkeypatch):
     quick = request.param == "compiled"
-    monkeypatch.setattr("offdiag.training.pile.worth_compiling", lambda rows: quick)
+    monkeypatch.setattr("offdiag.training.accumulator.worth_compiling", lambda rows: quick)
 
 
 def filled(acc, cuts=(7, 8, 100, 250), **columns):
@@ -84,7 +84,7 @@ def test_memory_does_not_grow_by_default(either_way):
 
 
 def test_many_classes_tokens_and_more_rows_than_the_buffer_holds(either_way, monkeypatch):
-    monkeypatch.setattr("offdiag.training.quick_counts.BUFFERED_ROWS", 50)
+    monkeypatch.setattr("offdiag.training.counters.BUFFERED_ROWS", 50)
     logits = np.zeros((300, 3000), "f4")
     logits[:, :4] = Z + 100
     columns = {"actual": Y.reshape(60, 5), "logits": logits.reshape(60, 5, 3000)}

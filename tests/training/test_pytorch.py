@@ -24,7 +24,7 @@ def torch():
 @pytest.fixture
 def as_on_a_gpu(monkeypatch, torch):
     """Send tensors on the CPU the way that those on an accelerator go, and allow no other."""
-    monkeypatch.setattr("offdiag.training.pile.on_accelerator", torch.is_tensor)
+    monkeypatch.setattr("offdiag.training.accumulator.on_accelerator", torch.is_tensor)
     monkeypatch.delattr("offdiag.training.batches.BatchReader.checked")
 
 
@@ -64,7 +64,7 @@ def check_each_form(torch):
 
 @pytest.mark.parametrize("compiled", [False, True])
 def test_tensors_on_the_host(torch, compiled, monkeypatch):
-    monkeypatch.setattr("offdiag.training.pile.worth_compiling", lambda rows: compiled)
+    monkeypatch.setattr("offdiag.training.accumulator.worth_compiling", lambda rows: compiled)
     check_each_form(torch)
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import offdiag as od
-from offdiag.analysis.intervals import quantile
+from offdiag.stats.intervals import quantile
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 from interval_study import METRICS, Population, study

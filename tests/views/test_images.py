@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 import offdiag as od
-from offdiag.sources.images import Images
-from offdiag.tally.rows import Rows
+from offdiag.core.rows import Rows
+from offdiag.io.images import Images
 
 ROWS = Rows((0, 1), np.zeros(2, np.uint8))
 COLOUR = np.random.default_rng(0).integers(256, size=(2, 6, 5, 3), dtype=np.uint8)

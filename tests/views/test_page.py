@@ -98,7 +98,7 @@ def test_a_thousand_classes_stay_small():
 
 
 def test_cells_that_are_left_out_are_owned_up_to(monkeypatch):
-    monkeypatch.setattr("offdiag.views.page.matrix.MOST_CELLS", 1)
+    monkeypatch.setattr("offdiag.render.html.matrix.MOST_CELLS", 1)
     html = od.from_matrix([[9, 5, 2], [1, 9, 0], [0, 0, 9]], rows="actual").to_html()
     assert "The 2 smallest errors, each of 2 or less, are left out." in html
 

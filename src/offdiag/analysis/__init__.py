@@ -1,1 +1,1 @@
-"""Intervals, thresholds, calibration, comparison, segments, class groups and findings."""
+"""What is worked out from a dataset: estimates, thresholds, segments, comparisons and findings."""

@@ -5,17 +5,15 @@ from math import sqrt
 
 import numpy as np
 
-from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.influence import mean_influence, variance_of_sum
-from offdiag.analysis.intervals import quantile, wilson
-from offdiag.analysis.score_estimates import clustered
+from offdiag.analysis.score_intervals import clustered, mean_influence, variance_of_sum
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, any_of
-from offdiag.metrics.losses import as_probability, top_label_scores
+from offdiag.metrics.probabilities import Bins, as_probability, reliability, top_label_scores
 from offdiag.metrics.registry import Metric
-from offdiag.metrics.reliability import Bins, reliability
-from offdiag.tally.ranking import Ranking
-from offdiag.tally.rows import ScoreKind
+from offdiag.stats.estimate import Estimate
+from offdiag.stats.intervals import quantile, wilson
 from offdiag.types import Array, Label
 
 MOST_BINS = 1000

@@ -8,14 +8,13 @@ import numpy as np
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned, finite_number
+from offdiag.core.rows import Coded, Rows
 from offdiag.errors import InputError
-from offdiag.sources.alignment import check_alignment
-from offdiag.sources.check import ready_for_threshold, thresholded
-from offdiag.sources.columns import resolve
-from offdiag.sources.containers import settle, shape_of
-from offdiag.sources.segments import Bins, segment_column
-from offdiag.tally.rows import Coded, Rows
+from offdiag.io.columns import resolve
 from offdiag.types import Array, Label
+from offdiag.validate.check import ready_for_threshold, thresholded
+from offdiag.validate.containers import check_alignment, settle, shape_of
+from offdiag.validate.side_columns import Bins, segment_column
 from offdiag.wording import listing, quoted
 
 THRESHOLDS_NOTE = "thresholds "
@@ -76,7 +75,7 @@ def against_the_rest(evidence: Evidence, positive: object = None) -> Evidence:
 
 
 def with_costs(evidence: Evidence, costs: Any) -> Evidence:
-    from offdiag.sources.costs import cost_table
+    from offdiag.io.costs import cost_table
 
     if evidence.multilabel:
         raise InputError(

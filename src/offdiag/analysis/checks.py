@@ -5,20 +5,19 @@ from dataclasses import replace
 from numbers import Real
 from typing import Literal, NamedTuple
 
-from offdiag.analysis.alike import check_same_population, judged_alike
 from offdiag.analysis.conditions import Condition, parse_conditions
 from offdiag.analysis.differences import difference
-from offdiag.analysis.estimate import Estimate, newcombe
 from offdiag.analysis.estimates import default_metrics, estimate, resolved
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.intervals import quantile, two_sided_p
-from offdiag.analysis.pairing import can_pair, paired
+from offdiag.analysis.pairing import can_pair, check_same_population, judged_alike, paired
 from offdiag.analysis.risk_models import is_uncut, ranking_comes_first
 from offdiag.analysis.segments import segmentations
 from offdiag.errors import InputError, option
 from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
+from offdiag.stats.estimate import Estimate, newcombe
+from offdiag.stats.intervals import quantile, two_sided_p
 
 Status = Literal["passed", "failed", "undecided"]
 SEVERITY = ("failed", "undecided", "passed")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offdiag.core.labels import classes_among
+from offdiag.core.matrix import ConfusionMatrix
 from offdiag.kernels.pairs import count_pairs
-from offdiag.tally.labels import classes_among
-from offdiag.tally.matrix import ConfusionMatrix
 from offdiag.types import Array
 
 FEWEST_CLASSES = 12  # Fewer are easy to read in their own order.

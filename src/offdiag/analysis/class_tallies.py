@@ -7,13 +7,11 @@ import polars as pl
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.segment_tallies import MOST_SCORED_SEGMENTS, whole_tally
+from offdiag.core.rows import Rows, Scores
+from offdiag.core.tally import Moments, ScoreTally, Tally
+from offdiag.io.lazy import class_scores
+from offdiag.io.lazy.groups import Counted, mean_scores, segments_of
 from offdiag.metrics.names import find_metric
-from offdiag.sources.engines import class_scores
-from offdiag.sources.engines.counted import Counted, segments_of
-from offdiag.sources.engines.groups import mean_scores
-from offdiag.tally.moments import Moments
-from offdiag.tally.rows import Rows, Scores
-from offdiag.tally.whole import ScoreTally, Tally
 
 
 def with_class_scores(counted: Counted) -> Tally:

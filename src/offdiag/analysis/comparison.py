@@ -11,15 +11,15 @@ import numpy as np
 from offdiag.analysis.calibration import calibrated_class
 from offdiag.analysis.conditions import parse_condition
 from offdiag.analysis.differences import difference
-from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import FROM_SCORES, applicable, default_metrics, resolved
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
-from offdiag.analysis.intervals import holm, quantile
 from offdiag.analysis.risk_models import is_risk_model, is_uncut, ranking_comes_first
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
+from offdiag.stats.estimate import Estimate
+from offdiag.stats.intervals import holm, quantile
 from offdiag.types import Label
 from offdiag.wording import listing, p_value, signed
 

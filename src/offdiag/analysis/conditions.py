@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from offdiag.core.labels import as_number
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
-from offdiag.tally.labels import as_number
 from offdiag.wording import shortened
 
 _TESTS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}

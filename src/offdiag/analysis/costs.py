@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from offdiag.analysis.evidence import Evidence
+from offdiag.core.labels import positions
+from offdiag.core.rows import Rows
 from offdiag.kernels.codes import code_type
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.losses import as_probability
 from offdiag.metrics.overall import cost
-from offdiag.tally.labels import positions
-from offdiag.tally.rows import Rows
+from offdiag.metrics.probabilities import as_probability
 from offdiag.types import Array
 
 LISTED = 10

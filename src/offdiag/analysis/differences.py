@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offdiag.analysis import resampling
-from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import estimate, resolved, row_values
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.influence import (
+from offdiag.analysis.score_intervals import (
     area_influence,
+    area_shares,
     effective_clusters,
     mean_influence,
     variance_of_sum,
 )
-from offdiag.analysis.intervals import mid_p_mcnemar, quantile, two_sided_p
-from offdiag.analysis.score_estimates import area_shares
+from offdiag.core.rows import Rows
 from offdiag.metrics.areas import fragility
 from offdiag.metrics.counts import Cells, Counts
 from offdiag.metrics.registry import Metric
-from offdiag.tally.rows import Rows
+from offdiag.stats import resampling
+from offdiag.stats.estimate import Estimate
+from offdiag.stats.intervals import mid_p_mcnemar, quantile, two_sided_p
 from offdiag.types import Array, Label
 
 

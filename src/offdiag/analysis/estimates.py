@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from offdiag.analysis import count_estimates, score_estimates
+from offdiag.analysis import score_intervals
 from offdiag.analysis.calibration import calibration_error
-from offdiag.analysis.estimate import Estimate, Estimates
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.influence import mean_influence, variance_of_sum
-from offdiag.analysis.sample import Sample
+from offdiag.analysis.score_intervals import mean_influence, variance_of_sum
+from offdiag.core.rows import Rows
+from offdiag.core.tally import Moments, row_outcomes
 from offdiag.errors import InputError, any_of, option
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
-from offdiag.tally.label_sets import row_outcomes
-from offdiag.tally.moments import Moments
-from offdiag.tally.rows import Rows
+from offdiag.stats import count_intervals
+from offdiag.stats.estimate import Estimate, Estimates
+from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label
 
 SINGLE_LABEL = (
@@ -125,10 +125,10 @@ def class_estimates(evidence: Evidence, metric: Metric | str) -> Estimates:
     metric = resolved(evidence, metric)
 
     def compute() -> Estimates:
-        own = count_estimates.per_class(metric, _sample(evidence), evidence.level)
+        own = count_intervals.per_class(metric, _sample(evidence), evidence.level)
         if (final := _under_final_rule(evidence)) is None or metric.exact:
             return own
-        other = count_estimates.per_class(metric, _sample(final), evidence.level)
+        other = count_intervals.per_class(metric, _sample(final), evidence.level)
         low, high = np.fmin(own.low, other.low), np.fmax(own.high, other.high)
         return own._replace(low=low, high=high, method=f"{own.method}, widened for {FINAL_RULE}")
 
@@ -165,20 +165,20 @@ def _computed(evidence: Evidence, metric: Metric, label: Label | None) -> Estima
     if (rows := evidence.rows) is not None and rows.weights is not None and not rows.weights.any():
         return Estimate.undefined("the rows have no weight")
     if metric.scope == "overall":
-        return count_estimates.overall(metric, _sample(evidence), evidence.level)
+        return count_intervals.overall(metric, _sample(evidence), evidence.level)
     if metric.scope == "calibration":
         return calibration_error(metric, evidence, label)
     if metric.scope == "ranking" and label is not None:
-        return score_estimates.class_area(metric, evidence, label)
+        return score_intervals.class_area(metric, evidence, label)
     if metric.scope == "ranking":
-        return score_estimates.overall_area(metric, evidence)
+        return score_intervals.overall_area(metric, evidence)
     by_cluster = None
     if (rows := evidence.clustered_rows) is not None:
         by_cluster = variance_of_sum(mean_influence(row_values(metric, rows), rows), rows)
-    mean = score_estimates.mean_estimate(
+    mean = score_intervals.mean_estimate(
         metric, _moments(evidence, metric), evidence.level, by_cluster
     )
-    return score_estimates.clustered(mean, evidence)
+    return score_intervals.clustered(mean, evidence)
 
 
 def _moments(evidence: Evidence, metric: Metric) -> Moments:

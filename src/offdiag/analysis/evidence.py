@@ -7,21 +7,19 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from offdiag.analysis.sample import Sample
+from offdiag.core.labels import classes_among, find_label
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import Rows, ScoreKind
+from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError, option
 from offdiag.kernels.runtime import in_threads
-from offdiag.metrics.losses import top_label_scores
 from offdiag.metrics.names import find_metric
+from offdiag.metrics.probabilities import top_label_scores
 from offdiag.metrics.registry import Metric
-from offdiag.sources.inputs import Reading
-from offdiag.tally.label_sets import LabelSetTally
-from offdiag.tally.labels import classes_among, find_label
-from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.tally.moments import Moments
-from offdiag.tally.ranking import Ranking
-from offdiag.tally.rows import Rows, ScoreKind
-from offdiag.tally.whole import ScoreTally, Tally
+from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label
+from offdiag.validate.inputs import Reading
 
 Result = TypeVar("Result")
 

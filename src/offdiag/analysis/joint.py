@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from offdiag.analysis.estimate import Estimate
 from offdiag.analysis.estimates import FROM_SCORES, applicable, estimate, is_per_class
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned, only_counts
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
+from offdiag.stats.estimate import Estimate
 
 
 def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
@@ -27,7 +27,7 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
     if not one_table or all(model.fits_in_memory for model in scanned):
         held = [m.in_memory("A comparison") if isinstance(m, Scanned) else m for m in models]
         return [model.of(model.each_row("A comparison")) for model in held]
-    from offdiag.sources.engines.joint import counted_together
+    from offdiag.io.lazy.groups import counted_together
 
     plans = [model.plan_as_now for model in scanned]
     exact = not any(len(model.counted.mixed.lows) for model in scanned)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offdiag.analysis.intervals import gamma_quantile, quantile
-from offdiag.metrics.losses import as_probability
-from offdiag.tally.ranking import Ranking, Sorted
-from offdiag.tally.rows import ScoreKind
+from offdiag.core.ranking import Ranking, Sorted
+from offdiag.core.rows import ScoreKind
+from offdiag.metrics.probabilities import as_probability
+from offdiag.stats.intervals import gamma_quantile, quantile
 from offdiag.types import Array
 
 LOG_ODDS = np.arange(-12, 12.25, 0.25)  # From 6 in a million, in steps that hide no real slope.

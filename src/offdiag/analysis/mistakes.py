@@ -7,11 +7,11 @@ import numpy as np
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned
+from offdiag.core.labels import find_label
+from offdiag.core.rows import Rows
 from offdiag.errors import InputError, any_of, option
-from offdiag.metrics.losses import actual_columns, as_probability
-from offdiag.sources.columns import resolve
-from offdiag.tally.labels import find_label
-from offdiag.tally.rows import Rows
+from offdiag.io.columns import resolve
+from offdiag.metrics.probabilities import actual_columns, as_probability
 from offdiag.types import Array
 
 
@@ -87,7 +87,7 @@ def mistakes(evidence: Evidence, actual: object = None, predicted: object = None
 
 
 def _sampled(evidence: Scanned, actual: object, predicted: object) -> Selection:
-    from offdiag.sources.engines.sample import sample
+    from offdiag.io.lazy.sample import sample
 
     counted, groups = evidence.counted, _decided(evidence.rows or evidence.counted.rows)
     chosen = _in_cell(evidence, groups, actual, predicted)

@@ -9,15 +9,14 @@ import numpy as np
 from offdiag.analysis.calibration import calibrated_class
 from offdiag.analysis.estimates import FROM_SCORES, applicable
 from offdiag.analysis.evidence import Evidence
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.ranking import Ranking, Sorted
+from offdiag.core.rows import Rows, ScoreKind, Scores
+from offdiag.core.sketch import Sketch
+from offdiag.core.tally import Moments, ScoreTally, Tally
+from offdiag.core.transforms import reweighted
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
-from offdiag.tally.decisions import reweighted
-from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.tally.moments import Moments
-from offdiag.tally.ranking import Ranking, Sorted
-from offdiag.tally.rows import Rows, ScoreKind, Scores
-from offdiag.tally.sketch import Sketch
-from offdiag.tally.whole import ScoreTally, Tally
 from offdiag.types import Array, Label
 from offdiag.wording import listing
 

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.prevalence import at_prevalence
+from offdiag.core.labels import find_label
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import Rows
+from offdiag.core.sketch import Sketch
+from offdiag.core.tally import Tally
 from offdiag.errors import InputError
-from offdiag.sources.check import ready_for_threshold, thresholded
-from offdiag.sources.columns import resolve
-from offdiag.sources.files.forks import check_not_forked
-from offdiag.sources.segments import Bins
-from offdiag.tally.labels import find_label
-from offdiag.tally.ranking import Ranking
-from offdiag.tally.rows import Rows
-from offdiag.tally.sketch import Sketch
-from offdiag.tally.whole import Tally
+from offdiag.io.columns import resolve
 from offdiag.types import Label
+from offdiag.validate.check import ready_for_threshold, thresholded
+from offdiag.validate.forks import check_not_forked
+from offdiag.validate.side_columns import Bins
 
 if TYPE_CHECKING:
-    from offdiag.sources.engines.counted import Counted
-    from offdiag.sources.engines.plan import Plan
+    from offdiag.io.lazy.groups import Counted
+    from offdiag.io.lazy.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ class Scanned(Evidence):
         return self._recounted(plan.cut_at(self.threshold).cut_at(threshold))
 
     def by(self, names: Sequence[Any], bins: Bins) -> Evidence:
-        from offdiag.sources.engines.reading import segmented
+        from offdiag.io.lazy.reading import segmented
 
         check_not_forked()
         plan = self.counted.plan
@@ -155,7 +155,7 @@ def finite_number(threshold: Any) -> float | None:
 
 
 def _count(plan: "Plan") -> tuple["Counted", Rows | Tally]:
-    from offdiag.sources.engines.counted import Counted
+    from offdiag.io.lazy.groups import Counted
 
     counted = Counted.of(plan)
     if plan.width < 2 or plan.focus is not None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.segments import Segmentation, segmentations
+from offdiag.core.rows import Coded
+from offdiag.core.tally import Tally
 from offdiag.metrics.counts import Counts
-from offdiag.tally.rows import Coded
-from offdiag.tally.whole import Tally
 
 MOST_SCORED_SEGMENTS = 100  # With more, the report gives only what counts can tell.
 

@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.count_estimates import effective_rows
-from offdiag.analysis.estimate import Estimate, Estimates, newcombe
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.intervals import quantile, wilson
-from offdiag.analysis.resampling import cells_by_group, jackknife_variance
+from offdiag.core.rows import Coded, Rows, members
 from offdiag.errors import InputError
 from offdiag.kernels.pairs import count_pairs
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
-from offdiag.sources.coding import occurring
-from offdiag.tally.groups import members
-from offdiag.tally.rows import Coded, Rows
+from offdiag.stats.count_intervals import effective_rows
+from offdiag.stats.estimate import Estimate, Estimates, newcombe
+from offdiag.stats.intervals import quantile, wilson
+from offdiag.stats.resampling import cells_by_group, jackknife_variance
 from offdiag.types import Array
+from offdiag.validate.coding import occurring
 
 MOST_SEGMENTS = 100_000
 MOST_CELLS = 10_000_000  # Segments times classes.

@@ -11,10 +11,10 @@ import numpy as np
 
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.evidence import Evidence
-from offdiag.analysis.intervals import two_sided_p
 from offdiag.analysis.miscalibration import excess_events
 from offdiag.analysis.risk_models import is_uncut
 from offdiag.analysis.segments import MOST_FULL_SEGMENTS, Segmentation, segmentations
+from offdiag.stats.intervals import two_sided_p
 from offdiag.types import Array, Label
 
 CLEAR_ODDS = 1.1  # With enough rows any gap is significant. A weakness has a tenth higher odds.

@@ -1,1 +1,1 @@
-"""The functions that users call: arguments and wiring, no arithmetic."""
+"""What users hold and call: evaluate, Evaluation and Comparison."""

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from offdiag.sources.counting import count_directly
-from offdiag.sources.precounted import device_cells, host_cells, on_accelerator
-from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.validate.counting import count_directly, device_cells, host_cells, on_accelerator
 
 
 def confusion_matrix(actual: Any = None, predicted: Any = None, **options: Any) -> ConfusionMatrix:
@@ -27,6 +26,6 @@ def confusion_matrix(actual: Any = None, predicted: Any = None, **options: Any) 
     if cells := count(actual, predicted, options):
         actual, predicted, counts = cells
         options |= {"weights": counts, "weights_are": "counts"}
-    from offdiag.api.entry import evaluate
+    from offdiag.api.evaluate import evaluate
 
     return evaluate(actual, predicted, **options).matrix

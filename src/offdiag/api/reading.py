@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned, finite_number
+from offdiag.api.evaluation import Evaluation
+from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
-from offdiag.evaluation.evaluation import Evaluation
-from offdiag.sources.check import check
-from offdiag.sources.columns import Choice
-from offdiag.sources.containers import is_a
-from offdiag.sources.inputs import Checked, Inputs, Options
-from offdiag.tally.rows import ScoreKind
+from offdiag.io.columns import Choice
+from offdiag.validate.check import check
+from offdiag.validate.containers import is_a
+from offdiag.validate.inputs import Checked, Inputs, Options
 from offdiag.wording import listing
 
 if TYPE_CHECKING:
-    from offdiag.sources.engines.plan import Plan
+    from offdiag.io.lazy.plan import Plan
 
 _ROLES = ("actual", "predicted", "scores", "weights", "ids", "cluster")
 _ENGINES = [
@@ -117,7 +117,7 @@ def _evidence(found: "Checked | Plan", threshold: float | None, level: float) ->
     if isinstance(found, Checked):
         settled = found.names, found.positive, found.threshold
         return Evidence(found.rows, *settled, level=level, reading=found.reading)
-    from offdiag.sources.engines.reading import completed
+    from offdiag.io.lazy.reading import completed
 
     return Scanned.from_plan(completed(found, finite_number(threshold)), level)
 
@@ -131,19 +131,19 @@ def _read_table(
     file_options: Mapping[str, Any],
 ) -> "Checked | Plan":
     if _is_engine(data):
-        from offdiag.sources.engines.reading import plan_for_engine
+        from offdiag.io.lazy.reading import plan_for_engine
 
         if arrays:
             raise InputError(f"With an engine's frame, {listing(arrays)} must name columns of it.")
         return plan_for_engine(data, choice, options)
     if not _is_path(data):
-        from offdiag.sources.frames import read_frame
+        from offdiag.io.frames import read_frame
 
         return read_frame(data, choice, arrays, options)
     if arrays:
         raise InputError(f"With a file, {listing(arrays)} must name columns of it.")
-    from offdiag.sources.files.origin import FileOptions
-    from offdiag.sources.files.predictions import read_predictions
+    from offdiag.io.origin import FileOptions
+    from offdiag.io.predictions import read_predictions
 
     return read_predictions(data, truth, choice, options, FileOptions(**file_options))
 

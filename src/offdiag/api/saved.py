@@ -13,18 +13,18 @@ import numpy as np
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.prevalence import at_prevalence
+from offdiag.api.evaluation import Evaluation
+from offdiag.api.result import keeps_files_read
+from offdiag.core.labels import match_label
 from offdiag.errors import InputError, option
-from offdiag.evaluation.evaluation import Evaluation
-from offdiag.evaluation.result import keeps_files_read
-from offdiag.sources.files.origin import FileOptions, Origin, origins
-from offdiag.tally.labels import match_label
-from offdiag.views.summary import Plain, asked_metrics
+from offdiag.io.origin import FileOptions, Origin, origins
+from offdiag.report.build import Plain, asked_metrics
 from offdiag.wording import listing
 
 if TYPE_CHECKING:
-    from offdiag.api.merging import Part
-    from offdiag.api.saved_format import TallySection
-    from offdiag.evaluation.verdict import CheckResult
+    from offdiag.api.check_result import CheckResult
+    from offdiag.report.merging import Part
+    from offdiag.report.schema import TallySection
 
 _OF_FOLDS = ("fold", "folds", "dummy", "predicted", "scores", "probabilities")
 _FOLD_CODES = ("training_gap", "class_not_trained")
@@ -77,7 +77,7 @@ class SavedEvaluation(Evaluation):
     @property
     @keeps_files_read
     def held_out(self) -> Evaluation:
-        from offdiag.api.reopening import held_out
+        from offdiag.report.reopening import held_out
 
         if not (measured := self._saved and self._saved.get("held_out")):
             return super().held_out
@@ -104,7 +104,7 @@ class SavedEvaluation(Evaluation):
         return changed._computed_now()
 
     def at_prevalence(self, prevalence: float | Mapping[object, float]) -> Self:
-        from offdiag.api.reopening import ready_to_reweight
+        from offdiag.report.reopening import ready_to_reweight
 
         self._require_segments("Another prevalence needs")
         return self._changed(
@@ -130,7 +130,7 @@ class SavedEvaluation(Evaluation):
     def _changed(
         self, evidence: Evidence, before: Evidence | None = None, choice: Any = None
     ) -> Self:
-        from offdiag.api.merging import can_compute
+        from offdiag.report.merging import can_compute
 
         changed = super()._changed(evidence, before, choice)
         asked = [*(self._saved["asked"] if self._saved else ()), *self._asked]
@@ -144,7 +144,7 @@ class SavedEvaluation(Evaluation):
 
     def _summarize(self) -> Plain:
         """What the tally cannot tell stays as it was loaded, unless the change bears on it."""
-        from offdiag.api.merging import NOT_MERGED
+        from offdiag.report.merging import NOT_MERGED
 
         summary, loaded = super()._summarize(), self._as_loaded
         if self._saved is not None:
@@ -184,7 +184,7 @@ def _starts_as_saved(origin: Origin) -> bool:
 
 
 def load_results(paths: Any) -> Evaluation:
-    from offdiag.api.merging import merged
+    from offdiag.report.merging import merged
 
     found = origins(paths, FileOptions())
     saved = [origin.name for origin in found if _starts_as_saved(origin)]
@@ -225,9 +225,9 @@ def load_with(paths: Any, asked: Mapping[str, Any], level: float | None) -> Eval
 
 
 def _part(origin: Origin) -> "Part":
-    from offdiag.api.merging import Part
-    from offdiag.api.reopening import reopened
-    from offdiag.api.saved_format import decode
+    from offdiag.report.merging import Part
+    from offdiag.report.reopening import reopened
+    from offdiag.report.schema import decode
 
     summary, report = decode(origin.whole(), origin.name)
     with _refused_if_damaged(origin.name):
@@ -239,7 +239,7 @@ def _part(origin: Origin) -> "Part":
 
 @contextmanager
 def _refused_if_damaged(name: str) -> Iterator[None]:
-    from offdiag.api.saved_format import damaged
+    from offdiag.report.schema import damaged
 
     try:
         with np.errstate(all="ignore"):

@@ -2,14 +2,134 @@
 
 import re
 import sys
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from offdiag import __version__
-from offdiag.cli import options
 from offdiag.errors import InputError
 from offdiag.wording import suggestion
+
+
+def share(text: str) -> float:
+    """A number, which may be typed as a percentage."""
+    return float(f"{text[:-1]}e-2") if text.endswith("%") else float(text)
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def columns(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "columns",
+        "By name or by position from 1; separate several with commas. Usual names are found "
+        "without these.",
+    ).add_argument
+    for flag, about in {
+        "actual": "the true labels",
+        "predicted": "the predicted labels",
+        "probabilities": "of the positive class, or one column for each class",
+        "logits": "raw outputs, before softmax or sigmoid",
+        "scores": "numbers that only rank",
+        "confidence": "the probability of the predicted class",
+        "weights": "how much each row matters",
+        "id": "what identifies a row",
+        "cluster": "what rows share, such as a patient or a site",
+    }.items():
+        add(
+            f"--{flag}",
+            *["--ids"] * (flag == "id"),
+            metavar="COL",
+            help=about,
+            dest="ids" if flag == "id" else flag,
+        )
+    add("--no-scores", action="store_true", help="report on the labels alone")
+    add = parser.add_argument_group("reading").add_argument
+    add("--truth", metavar="FILE", help="a second file with the true labels")
+    add("--ignore", metavar="LABELS", help="leave out the rows with these true labels")
+    add("--missing", choices=["drop", "wrong"], help="what to do about missing values")
+    add("--multilabel", action=BooleanOptionalAction, help="each row has a set of labels")
+    add(
+        "--weights-are",
+        choices=["sampling", "counts"],
+        default="sampling",
+        help="default: sampling",
+    )
+    add("--header", action=BooleanOptionalAction, help="whether the file starts with column names")
+    add("--ignore-case", action="store_true", help="Cat and cat are one class")
+    add("--match-case", action="store_true", help="Cat and cat are two classes")
+    file_options(add)
+
+
+def file_options(add: Callable[..., Any]) -> None:
+    add("--sheet", help="the sheet of a workbook, by name or position")
+    add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+
+
+def judging(parser: ArgumentParser, threshold: bool = True) -> None:
+    add = parser.add_argument_group("judging").add_argument
+    add("--positive", metavar="LABEL", help="the positive class")
+    add("--classes", metavar="LABELS", help="the classes, in order")
+    add("--names", metavar="FILE|NAMES", help="the classes' names")
+    if threshold:
+        add(
+            "--threshold",
+            type=share,
+            metavar="T",
+            help="predict the positive class where score >= T",
+        )
+    add("--cost", "--costs", dest="costs", metavar="fp=1,fn=10|FILE", help="what the errors cost")
+    add(
+        "--prevalence",
+        metavar="SHARE",
+        help="the positive class's share in use, or LABEL=SHARE,...",
+    )
+    add(
+        "--metric",
+        "--metrics",
+        dest="metrics",
+        action="append",
+        metavar="NAME",
+        help="add a metric, or all; may be repeated",
+    )
+    add("--level", type=share, help="of the intervals (default: 0.95)")
+
+
+def segments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("segments").add_argument
+    add("--by", metavar="COL", action="append", help="break the result down by these columns")
+    add("--bins", metavar="N|EDGES", help="how to cut a numeric column; 0 keeps its values")
+
+
+def output(parser: ArgumentParser, page: bool = True) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "--format",
+        choices=["text", "json", "markdown", "csv"],
+        help="of standard output (default: text)",
+    )
+    kinds = ".html, .json, .md, .csv, .png, .svg or .pdf" if page else ".json, .md or .csv"
+    add("-o", "--output", action="append", metavar="FILE", help=f"write {kinds}; may be repeated")
+
+
+def page(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("page and pictures").add_argument
+    add("--show", metavar="COL", help="put these columns of the mistakes in the page")
+    add(
+        "--images", metavar="COL|FILE", help="a column of image paths, or an .npy or .npz of images"
+    )
+    add("--examples", type=int, metavar="N", help="how many rows of each cell it holds; may be 0")
+    add("--title", help="of the page")
+    add("--plot", metavar="NAME", help="which plot a picture shows (default: matrix)")
+
+
+def files(
+    parser: ArgumentParser, about: str = "CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input"
+) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help=about)
 
 
 class Parser(ArgumentParser):
@@ -20,11 +140,11 @@ class Parser(ArgumentParser):
 
 
 def _report(parser: Parser) -> None:
-    options.files(
+    files(
         parser,
         "predictions (CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input) or saved results",
     )
-    for group in (options.columns, options.judging, options.segments, options.output, options.page):
+    for group in (columns, judging, segments, output, page):
         group(parser)
 
 
@@ -33,13 +153,13 @@ def _matrix(parser: Parser) -> None:
         "counts", metavar="FILE|COUNTS", help='a saved matrix, or rows such as "3 2; 1 4"'
     )
     parser.add_argument("--rows", choices=["actual", "predicted"], help="which class the rows are")
-    options.file_options(parser.add_argument)
-    options.judging(parser, threshold=False)
-    options.output(parser)
+    file_options(parser.add_argument)
+    judging(parser, threshold=False)
+    output(parser)
 
 
 def _errors(parser: Parser) -> None:
-    options.files(parser)
+    files(parser)
     add = parser.add_argument
     add("--of", metavar="LABEL", help="only rows of this actual class")
     add("--as", dest="taken_for", metavar="LABEL", help="only rows predicted as this class")
@@ -47,17 +167,17 @@ def _errors(parser: Parser) -> None:
     add("--show", metavar="COL", help="the other columns to show (default: all)")
     add(
         "--limit",
-        type=options.count,
+        type=count,
         metavar="N",
         help="how many rows (default: 20 as text, else all)",
     )
-    options.columns(parser)
-    options.judging(parser)
-    options.output(parser, page=False)
+    columns(parser)
+    judging(parser)
+    output(parser, page=False)
 
 
 def _threshold(parser: Parser) -> None:
-    options.files(parser)
+    files(parser)
     add = parser.add_argument
     add("--maximize", metavar="METRIC", help="such as f1 or mcc")
     add(
@@ -68,20 +188,18 @@ def _threshold(parser: Parser) -> None:
         action="store_true",
         help="a limit on misses or false positives must hold on new data",
     )
-    options.columns(parser)
-    options.judging(parser, threshold=False)
-    for group in (options.segments, options.output, options.page):
+    columns(parser)
+    judging(parser, threshold=False)
+    for group in (segments, output, page):
         group(parser)
 
 
 def _compare(parser: Parser) -> None:
-    options.files(
-        parser, "the old model's predictions, then the new one's; or one file with --versus"
-    )
+    files(parser, "the old model's predictions, then the new one's; or one file with --versus")
     parser.add_argument(
         "--versus", action="append", metavar="COL", help="another model's column; may be repeated"
     )
-    for group in (options.columns, options.judging, options.output, options.page):
+    for group in (columns, judging, output, page):
         group(parser)
 
 
@@ -98,23 +216,23 @@ def _check(parser: Parser) -> None:
         "--confident", action="store_true", help="the whole interval must pass; exit 3 if undecided"
     )
     add("--against", metavar="OLD", help="also fail if clearly worse than this earlier result")
-    add("--margin", type=options.share, help="instead, fail on any fall larger than this; may be 0")
-    options.columns(parser)
-    options.judging(parser)
-    options.segments(parser)
-    options.output(parser, page=False)
+    add("--margin", type=share, help="instead, fail on any fall larger than this; may be 0")
+    columns(parser)
+    judging(parser)
+    segments(parser)
+    output(parser, page=False)
 
 
 def _history(parser: Parser) -> None:
     parser.add_argument(
         "log", metavar="LOG", help="of Keras, Lightning, Hugging Face, Ultralytics or TensorBoard"
     )
-    options.output(parser)
+    output(parser)
 
 
 def _metrics(parser: Parser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="only these metrics")
-    options.output(parser, page=False)
+    output(parser, page=False)
 
 
 class Command(NamedTuple):

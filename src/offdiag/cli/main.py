@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         command, options = parse(sys.argv[1:] if arguments is None else arguments)
         from offdiag.cli import commands
-        from offdiag.sources.files_read import recording
+        from offdiag.io.files_read import recording
 
         with recording():
             status: int = getattr(commands, command)(options)

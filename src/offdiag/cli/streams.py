@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 
-from offdiag.views.document import visible
+from offdiag.render.blocks import visible
 
 
 def prepare() -> None:

@@ -1,12 +1,16 @@
-"""Areas under the ROC and precision-recall curves, with their variances."""
+"""Areas under the ROC and precision-recall curves, with their variances and error bounds.
+
+Only the order within a mixed cell is lost, so the best and the worst order there bound the error.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from offdiag.core.ranking import Corners, Ranking, Sorted
+from offdiag.core.sketch import Sketch
 from offdiag.metrics.registry import by_alias, metric, register
-from offdiag.tally.ranking import Corners, Ranking, Sorted
 from offdiag.types import Array
 
 
@@ -189,3 +193,27 @@ def influence(name: str, ranking: Ranking, scores: Array, is_positive: Array) ->
         out[chosen] -= ranking.remembered(roc_auc).value
         out[chosen] *= _bessel(side) ** 0.5 / side.total
     return out
+
+
+def error_bound(name: str, ranking: Ranking) -> float:
+    """For `roc_auc` or `average_precision`; 0 if the ranking is exact."""
+    if not isinstance(ranking, Sketch) or not ranking.positives.total:
+        return 0.0
+    positives, tp = _in_and_above(ranking.positives, ranking.mixed.lows)
+    negatives, fp = _in_and_above(ranking.negatives, ranking.mixed.lows)
+    if name == "roc_auc":  # A tie counts half, and the truth is 0 or 1.
+        pairs = ranking.positives.total * ranking.negatives.total
+        return float(np.sum(positives * negatives)) / pairs / 2 if pairs else 0.0
+    used = positives > 0
+    positives, negatives, tp, fp = positives[used], negatives[used], tp[used], fp[used]
+    as_tied = positives * (tp + positives) / (tp + positives + fp + negatives)
+    best = positives * (tp + positives) / (tp + positives + fp)
+    # At worst the negatives come first, and the positives follow in the smallest of steps.
+    wrong = fp + negatives
+    worst = positives - wrong * np.log1p(positives / np.where(wrong > 0, tp + wrong, 1))
+    return float(max(np.sum(best - as_tied), np.sum(as_tied - worst))) / ranking.positives.total
+
+
+def _in_and_above(side: Sorted, cells: Array) -> tuple[Array, Array]:
+    above = side.weight_from(side.values.searchsorted(cells, "right"))
+    return side.weight_from(side.values.searchsorted(cells)) - above, above

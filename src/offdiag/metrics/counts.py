@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from offdiag.tally.labels import classes_among
-from offdiag.tally.matrix import ConfusionMatrix
+from offdiag.core.labels import classes_among
+from offdiag.core.matrix import ConfusionMatrix
 from offdiag.types import Array
 
 

@@ -10,8 +10,8 @@ from offdiag.metrics.averages import AVERAGES, averaged
 from offdiag.metrics.registry import Metric, by_alias, normal_name, registered
 from offdiag.wording import suggestion
 
-_EVERYDAY = ("per_class", "overall", "label_sets", "areas", "losses", "reliability")
-_RARE = ("diagnostic", "blends", "agreement", "association", "entropies", "amounts")
+_EVERYDAY = ("per_class", "overall", "areas", "probabilities")
+_RARE = ("diagnostic", "agreement", "entropies", "amounts")
 _RANKING_AVERAGES = ("macro", "weighted", "micro", "worst")
 _SHORTHAND = {
     "roc_auc_ovr": "macro_roc_auc",

@@ -1,4 +1,4 @@
-"""The everyday metrics of the whole matrix."""
+"""The everyday metrics of the whole matrix, and of multi-label rows."""
 
 from math import inf
 
@@ -96,3 +96,15 @@ def cost(c: Counts, *, costs: Array | None = None) -> Array:
     assert costs is not None
     cells = c.cells
     return cells.weighted_sum(costs[cells.actual, cells.predicted]) / c.rows
+
+
+@metric("label_sets", "exact_match")
+def subset_accuracy(row: Counts) -> Array:
+    """The share of multi-label rows with every label right."""
+    return row.fp + row.fn == 0  # type: ignore[no-any-return]
+
+
+@metric("label_sets", better="lower", title="Hamming loss")
+def hamming_loss(row: Counts) -> Array:
+    """The share of wrong yes-or-no decisions, over all rows and labels."""
+    return (row.fp + row.fn) / row.total  # type: ignore[no-any-return]

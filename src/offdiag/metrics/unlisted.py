@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from offdiag.metrics.losses import actual_columns
-from offdiag.tally.rows import Rows
+from offdiag.core.rows import Rows
+from offdiag.metrics.probabilities import actual_columns
 from offdiag.types import Array
 
 

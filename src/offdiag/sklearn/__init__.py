@@ -8,22 +8,23 @@
 """
 
 from offdiag.sklearn.areas import auc, average_precision_score, roc_auc_score
-from offdiag.sklearn.complaints import UndefinedMetricWarning
 from offdiag.sklearn.curves import (
     confusion_matrix_at_thresholds,
     det_curve,
+    metric_at_thresholds,
     precision_recall_curve,
     roc_curve,
 )
-from offdiag.sklearn.margins import hinge_loss, top_k_accuracy_score
-from offdiag.sklearn.matrices import confusion_matrix, multilabel_confusion_matrix
+from offdiag.sklearn.inputs import UndefinedMetricWarning
 from offdiag.sklearn.overall import (
     accuracy_score,
     balanced_accuracy_score,
     class_likelihood_ratios,
     cohen_kappa_score,
+    confusion_matrix,
     hamming_loss,
     matthews_corrcoef,
+    multilabel_confusion_matrix,
     zero_one_loss,
 )
 from offdiag.sklearn.per_class import (
@@ -38,10 +39,11 @@ from offdiag.sklearn.probabilities import (
     brier_score_loss,
     d2_brier_score,
     d2_log_loss_score,
+    hinge_loss,
     log_loss,
+    top_k_accuracy_score,
 )
 from offdiag.sklearn.report import classification_report
-from offdiag.sklearn.sweep import metric_at_thresholds
 
 __all__ = [
     "UndefinedMetricWarning",

@@ -8,28 +8,35 @@ from typing import Any
 
 import numpy as np
 
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import Coded
 from offdiag.errors import InputError
 from offdiag.kernels.ranks import transposed
 from offdiag.kernels.runtime import blocks, in_threads
 from offdiag.metrics.areas import mean_precision, share_in_order
 from offdiag.metrics.averages import mean_over_classes
 from offdiag.metrics.unlisted import partial_roc_auc, trapezoids
-from offdiag.sklearn.averaging import check_positive
-from offdiag.sklearn.complaints import check_choice, check_number, warn, warn_undefined
 from offdiag.sklearn.curves import roc_points
-from offdiag.sklearn.inputs import as_label, read_scores, read_target, read_weights, rows_of
-from offdiag.sklearn.scored import (
+from offdiag.sklearn.inputs import (
+    as_label,
+    check_choice,
+    check_number,
     column_of_each_row,
     gap_from_one,
     is_label,
     one_column,
     rank,
+    read_scores,
+    read_target,
+    read_weights,
     require_sorted,
+    rows_of,
+    warn,
+    warn_undefined,
 )
-from offdiag.sources.containers import to_array, to_numbers
-from offdiag.tally.ranking import Ranking
-from offdiag.tally.rows import Coded
+from offdiag.sklearn.per_class import check_positive
 from offdiag.types import Array
+from offdiag.validate.containers import to_array, to_numbers
 
 Area = Callable[[Ranking], float]
 

@@ -1,18 +1,66 @@
-"""Labels, indicator tables, scores and weights, read by scikit-learn's conventions."""
+"""Labels, scores and weights, read by scikit-learn's conventions and with its warnings."""
 
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import Coded, Rows, Scores
 from offdiag.errors import InputError
 from offdiag.kernels.codes import extremes, recode
-from offdiag.sources.coding import code, plain
-from offdiag.sources.containers import is_column, is_missing, to_array, to_numbers
-from offdiag.tally.rows import Coded
+from offdiag.kernels.runtime import blocks
 from offdiag.types import Array, Label
-from offdiag.wording import counted, quoted
+from offdiag.validate.coding import code, plain
+from offdiag.validate.containers import is_column, is_missing, to_array, to_numbers
+from offdiag.wording import counted, listing, quoted
+
+
+class UndefinedMetricWarning(UserWarning):
+    """A metric divides by zero, so a stand-in value is returned."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the caller's own line, however deep the cause was found."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("offdiag."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_undefined(message: str) -> None:
+    # Nobody can have a filter for scikit-learn's class without having imported it.
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
+    warn(message, _also(theirs) if theirs else UndefinedMetricWarning)
+
+
+@cache
+def _also(theirs: type[Warning]) -> type[Warning]:
+    """A class that is both ours and theirs. It pickles as theirs, to leave a worker process."""
+    members = {"__module__": __name__, "__reduce__": lambda self: (theirs, self.args)}
+    return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
+
+
+def check_choice(name: str, value: Any, *choices: object) -> None:
+    if getattr(value, "ndim", 0) or value not in choices:
+        raise InputError(f"{name} must be {listing(map(repr, choices), last='or')}, not {value!r}.")
+
+
+def check_whole_number(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+
+
+def check_number(name: str, value: Any, low: float, high: float, *, or_nan: bool = False) -> None:
+    if not (
+        isinstance(value, Real) and (low <= float(value) <= high or (or_nan and value != value))
+    ):
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+
 
 Table = Any
 """A boolean (rows, labels) array, dense or sparse."""
@@ -147,3 +195,89 @@ def read_weights(values: Any, rows: int) -> Array | None:
         raise InputError("sample_weight is 0 for every row, so nothing is left to measure.")
     whole = weights.dtype.kind != "f" and high * rows < 2**53
     return weights.astype(np.int64 if whole else float, copy=False)
+
+
+def read_binary(
+    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
+) -> tuple[Array, Array, Array | None]:
+    """Whether each row is positive, its score and its weight."""
+    actual = read_labels(y_true)
+    if pos_label is None and not is_conventional(actual):
+        raise InputError(f"y_true has {quoted(actual.values)}. Name the positive one in pos_label.")
+    rows = len(actual.codes)
+    scores, weights = read_scores(y_score, "y_score", rows), read_weights(sample_weight, rows)
+    return is_label(actual, 1 if pos_label is None else as_label(pos_label)), scores, weights
+
+
+def is_conventional(actual: Coded) -> bool:
+    """Whether the labels are 0 and 1, or -1 and 1, so that 1 is the positive one."""
+    return actual.values in ([0, 1], [-1, 1], [0], [-1], [1])
+
+
+def is_label(actual: Coded, label: Any) -> Array:
+    if label not in actual.values:
+        return np.zeros(len(actual.codes), bool)
+    return np.asarray(actual.codes == actual.values.index(label))
+
+
+def one_column(scores: Array, role: str) -> Array:
+    if scores.ndim != 1:
+        raise InputError(
+            f"{role} must be the positive class's column, not {scores.shape[1]} columns. Of "
+            f"predict_proba's two, pass {role}[:, 1]."
+        )
+    return scores
+
+
+def column_of_each_row(actual: Coded, scores: Array, labels: Any, role: str) -> Array:
+    """Each row's class, as its position in the sorted classes. One column stands for two."""
+    classes = actual.values if labels is None else in_order(listed(labels))
+    columns = 2 if scores.ndim == 1 else scores.shape[1]
+    if len(classes) != columns:
+        source = "y_true" if labels is None else "labels"
+        way_out = " List every class in labels." if len(classes) < columns else ""
+        raise InputError(
+            f"{role} has the shape {scores.shape}, which suits {columns} classes, but {source} "
+            f"has {len(classes)}: {quoted(classes)}.{way_out}"
+        )
+    return among(actual, classes)
+
+
+def gap_from_one(probabilities: Array) -> float:
+    """How far the sum of a row is from 1, at worst."""
+    return float(np.abs(np.einsum("nk->n", probabilities, dtype=float) - 1).max())
+
+
+def is_sorted(labels: Any) -> bool:
+    return labels is None or listed(labels) == in_order(listed(labels))
+
+
+def require_sorted(labels: Any) -> None:
+    if not is_sorted(labels):
+        raise InputError("labels must be distinct and sorted, as the columns of y_score are.")
+
+
+def rank(scores: Array, is_positive: Array, weights: Array | None) -> Ranking:
+    if scores.dtype == np.float16:  # Numba has no such type.
+        scores = scores.astype(np.float32)
+    return Ranking.of(scores, is_positive, weights)
+
+
+def sum_over_rows(
+    formula: Callable[[Rows], Array], actual: Array, scores: Array, weights: Array | None
+) -> float:
+    """The weighted sum of a formula of each row. `actual` is columns' positions, or a table."""
+    table = scores.reshape(len(scores), -1)
+    labels = tuple(range(max(table.shape[1], 2)))
+    classes = labels[-table.shape[1] :]
+
+    def add(block: slice) -> float:
+        columns = Scores("probabilities", table[block].T, classes)
+        values = formula(Rows(labels, actual[block].T, scores=columns))
+        return float(values.sum() if weights is None else np.einsum("i,i", values, weights[block]))
+
+    return sum(map(add, blocks(*table.shape)))
+
+
+def total_weight(weights: Array | None, rows: int) -> float:
+    return rows if weights is None else float(weights.sum())

@@ -1,4 +1,4 @@
-"""The functions that score predicted labels as a whole."""
+"""The functions that count or score predicted labels as a whole."""
 
 from math import inf, nan
 from typing import Any
@@ -6,14 +6,72 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError
-from offdiag.metrics import label_sets
+from offdiag.metrics import overall
 from offdiag.metrics.averages import pooled
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.overall import accuracy, balanced_accuracy, error_rate, mcc
 from offdiag.metrics.registry import Metric
-from offdiag.sklearn.complaints import check_choice, check_number, warn, warn_undefined
+from offdiag.sklearn.inputs import check_choice, check_number, listed, warn, warn_undefined
 from offdiag.sklearn.tallies import Classes, Tally, number, single_label_tally, tally
+from offdiag.types import Array
 from offdiag.wording import quoted
+
+_SUMMED_AXES = {"true": 1, "pred": 0, "all": (0, 1)}
+
+
+def confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    sample_weight: Any = None,
+    normalize: str | None = None,
+) -> Array:
+    """The counts, with actual classes in rows and predicted ones in columns, both sorted.
+
+    `labels` picks and orders the classes. `normalize` gives shares of each row ("true"), of each
+    column ("pred") or of "all".
+    """
+    check_choice("normalize", normalize, *_SUMMED_AXES, None)
+    found = single_label_tally(y_true, y_pred, sample_weight)
+    counts = found.within(labels)
+    size, (actual, predicted, totals) = len(counts.tp), counts.cells
+    if size == 1:
+        warn("The matrix has only one class. To get a row for every class, list them in labels.")
+    table = np.zeros((size, size, *totals.shape[1:]), _count_type(found.weights))
+    table[actual, predicted] = totals
+    if normalize is None:
+        return table
+    wholes = table.sum(axis=_SUMMED_AXES[normalize], keepdims=True)  # type: ignore[call-overload]
+    return np.asarray(table / np.where(wholes > 0, wholes, 1))
+
+
+def multilabel_confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    labels: Any = None,
+    samplewise: bool = False,
+) -> Array:
+    """[[TN, FP], [FN, TP]] for each label, or with `samplewise` for each multi-label row."""
+    check_choice("samplewise", samplewise, True, False)
+    found = tally(y_true, y_pred, sample_weight)
+    chosen = None if labels is None else listed(labels)
+    c = found.per_row(chosen) if samplewise else found.per_label(chosen)
+    tables = np.stack([c.tn, c.fp, c.fn, c.tp], axis=1).reshape(len(c.tp), 2, 2, *c.tp.shape[1:])
+    if found.weights is None:
+        return tables.astype(np.int64)
+    if samplewise:
+        return np.asarray(
+            (tables * found.weights[:, None, None]).astype(_count_type(found.weights))
+        )
+    return tables
+
+
+def _count_type(weights: Array | None) -> np.dtype[Any]:
+    return np.dtype(np.int64) if weights is None else weights.dtype
+
 
 _KAPPAS = {None: "kappa", "linear": "linear_kappa", "quadratic": "quadratic_kappa"}
 
@@ -37,7 +95,7 @@ def _rows_that_are(right: bool, found: Tally, normalize: bool) -> float:
     if isinstance(found, Classes):
         share, outcome = (accuracy, found.counts.tp) if right else (error_rate, found.counts.fn)
         return number(share(found.counts) if normalize else outcome.sum(axis=0))
-    chosen = label_sets.subset_accuracy(found.per_row()) == right
+    chosen = overall.subset_accuracy(found.per_row()) == right
     mass = np.ones(len(chosen)) if found.weights is None else found.weights
     return float((mass * chosen).sum() / (mass.sum() if normalize else 1))
 
@@ -47,7 +105,7 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     found = tally(y_true, y_pred, sample_weight)
     if isinstance(found, Classes):
         return number(error_rate(found.counts))
-    return float(label_sets.hamming_loss(pooled(found.per_label())))
+    return float(overall.hamming_loss(pooled(found.per_label())))
 
 
 @np.errstate(all="ignore")

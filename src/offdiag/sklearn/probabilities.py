@@ -1,4 +1,4 @@
-"""The functions that score probabilities: log loss, the Brier score, and the skill in each."""
+"""The functions that score each row's probabilities or margins."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,22 +7,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offdiag.core.rows import Coded, Rows
 from offdiag.errors import InputError
-from offdiag.metrics import losses
-from offdiag.sklearn.complaints import check_choice, warn, warn_undefined
-from offdiag.sklearn.inputs import as_label, read_scores, read_target, read_weights, rows_of
-from offdiag.sklearn.scored import (
+from offdiag.kernels.codes import extremes
+from offdiag.metrics import probabilities
+from offdiag.metrics.probabilities import top_k_accuracy
+from offdiag.metrics.unlisted import hinge
+from offdiag.sklearn.inputs import (
+    as_label,
+    check_choice,
+    check_whole_number,
     column_of_each_row,
     gap_from_one,
     is_conventional,
     is_label,
     is_sorted,
+    one_column,
+    read_labels,
+    read_scores,
+    read_target,
+    read_weights,
+    require_sorted,
+    rows_of,
     sum_over_rows,
     total_weight,
+    warn,
+    warn_undefined,
 )
-from offdiag.sources.containers import to_array
-from offdiag.tally.rows import Coded
 from offdiag.types import Array
+from offdiag.validate.containers import to_array
 from offdiag.wording import quoted
 
 _BY_LABELS = object()  # In place of pos_label, for the functions that have none.
@@ -103,7 +116,7 @@ def _log_losses(rows: Forecasts) -> float:
     if actual.ndim == 2:  # Each label that a row has is scored as a row of its own.
         row, actual = actual.nonzero()
         stated, weights = stated[row], None if weights is None else weights[row]
-    formula = partial(losses.log_loss, least=float(np.finfo(stated.dtype).eps))
+    formula = partial(probabilities.log_loss, least=float(np.finfo(stated.dtype).eps))
     return sum_over_rows(formula, actual, stated, weights) if len(actual) else 0.0
 
 
@@ -111,7 +124,7 @@ def _squared_errors(rows: Forecasts) -> float:
     """Summed over the columns, where our formula takes the mean of two, or of indicators."""
     columns = rows.stated.shape[1] if rows.stated.ndim == 2 else 2
     averaged = columns == 2 or rows.actual.ndim == 2
-    return sum_over_rows(losses.brier, *rows) * (columns if averaged else 1)
+    return sum_over_rows(probabilities.brier, *rows) * (columns if averaged else 1)
 
 
 def _skill(loss: Callable[[Forecasts], float], y_true: Any, y_proba: Any, *options: Any) -> float:
@@ -180,3 +193,65 @@ def _checked(stated: Array) -> Array:
     if stated.ndim == 2 and gap_from_one(stated) > float(np.finfo(stated.dtype).eps) ** 0.5:
         warn("Some rows of y_proba do not sum to 1, so they are not probabilities.")
     return stated
+
+
+def hinge_loss(
+    y_true: Any, pred_decision: Any, *, labels: Any = None, sample_weight: Any = None
+) -> float:
+    """The mean of max(0, 1 - margin). Of two classes, the greater is the positive one."""
+    actual = read_labels(y_true)
+    scores = read_scores(pred_decision, "pred_decision", len(actual.codes))
+    weights = read_weights(sample_weight, len(scores))
+    if labels is None and len(actual.values) == scores.ndim == 1:
+        own = is_label(actual, 1).view(np.uint8)
+    else:
+        own = _own_columns(actual, scores, labels, "pred_decision")
+    return sum_over_rows(hinge, own, scores, weights) / total_weight(weights, len(own))
+
+
+def top_k_accuracy_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    k: int = 2,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+) -> float:
+    """The share, or number, of rows whose class is among the `k` highest scores.
+
+    Of equal scores, the later column ranks higher. A single column is cut above 0.5 if it lies
+    within 0 and 1, and above 0 otherwise.
+    """
+    check_whole_number("k", k, 1)
+    check_choice("normalize", normalize, True, False)
+    require_sorted(labels)
+    actual = read_labels(y_true)
+    scores = read_scores(y_score, "y_score", len(actual.codes))
+    weights = read_weights(sample_weight, len(scores))
+    own = _own_columns(actual, scores, labels, "y_score")
+    if scores.ndim == 1:
+        low, high = extremes(scores)
+        second = scores > (0.5 if low >= 0 and high <= 1 else 0)
+        scores = np.stack([~second, second]).T
+    if k >= scores.shape[1]:
+        warn_undefined(f"The top {k} of {scores.shape[1]} classes hold every row's, so all score.")
+    hits = sum_over_rows(partial(_is_in_top, k), own, scores, weights)
+    return hits / (total_weight(weights, len(own)) if normalize else 1)
+
+
+def _own_columns(actual: Any, scores: Array, labels: Any, role: str) -> Array:
+    if scores.shape[1:] == (2,) and len(actual.values) <= 2:
+        one_column(scores, role)
+    return column_of_each_row(actual, scores, labels, role)
+
+
+def _is_in_top(k: int, rows: Rows) -> Array:
+    """Our formula shares the credit for a tie at the edge. Here the later columns take it."""
+    assert rows.scores is not None
+    credit = top_k_accuracy(rows, k=k)
+    tied = ((credit > 0) & (credit < 1)).nonzero()[0]
+    if len(tied):
+        ascending = rows.scores.columns[:, tied].argsort(axis=0, kind="stable")
+        credit[tied] = (ascending[-k:] == rows.actual[tied]).any(axis=0)
+    return credit

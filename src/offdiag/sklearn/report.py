@@ -6,10 +6,8 @@ import numpy as np
 
 from offdiag.errors import InputError
 from offdiag.metrics.averages import pooled
-from offdiag.sklearn.averaging import Selection, ZeroDivision, mean, select
-from offdiag.sklearn.complaints import check_choice, check_whole_number, warn
-from offdiag.sklearn.inputs import listed
-from offdiag.sklearn.per_class import F1, PRECISION, RECALL
+from offdiag.sklearn.inputs import check_choice, check_whole_number, listed, warn
+from offdiag.sklearn.per_class import F1, PRECISION, RECALL, Selection, ZeroDivision, mean, select
 from offdiag.sklearn.tallies import Classes, LabelSets, Tally, tally
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")

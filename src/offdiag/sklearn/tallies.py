@@ -5,6 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.rows import Coded
 from offdiag.errors import InputError
 from offdiag.metrics.counts import Cells, Counts
 from offdiag.sklearn.inputs import (
@@ -16,10 +18,8 @@ from offdiag.sklearn.inputs import (
     read_weights,
     rows_of,
 )
-from offdiag.sources.counting import count_directly
-from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.tally.rows import Coded
 from offdiag.types import Array
+from offdiag.validate.counting import count_directly
 from offdiag.wording import quoted
 
 

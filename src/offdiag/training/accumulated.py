@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.mistakes import mistakes
+from offdiag.api.evaluation import Evaluation, as_names
+from offdiag.core.labels import classes_among, evident_positive, find_label
 from offdiag.errors import InputError, option
-from offdiag.evaluation.evaluation import Evaluation, as_names
-from offdiag.sources.classes import attach_names
-from offdiag.sources.extras import has_repeats
-from offdiag.sources.plausibility import check_case
-from offdiag.tally.labels import classes_among, evident_positive, find_label
+from offdiag.report.build import Plain
 from offdiag.training.batches import Settings
 from offdiag.training.seen import Seen
-from offdiag.views.summary import Plain
+from offdiag.validate.classes import attach_names
+from offdiag.validate.labels import check_case
+from offdiag.validate.side_columns import has_repeats
 
 if TYPE_CHECKING:
-    from offdiag.evaluation.row_list import RowList
+    from offdiag.api.row_list import RowList
 
 
 class Kept(Evidence):
@@ -72,7 +72,7 @@ class Accumulated(Evaluation):
         limit: int | None = None,
     ) -> "RowList":
         """The misclassified rows among those that were kept, the most confident first."""
-        from offdiag.evaluation.row_list import RowList
+        from offdiag.api.row_list import RowList
 
         if self._evidence.rows is not None:
             return super().errors(actual, predicted, show=show, limit=limit)

@@ -2,20 +2,132 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import reduce
+from math import inf
 from threading import RLock
 from typing import Any, Literal, Self
 
+from offdiag.core.rows import Scores
+from offdiag.core.sketch import MOST_SCORES
 from offdiag.errors import InputError, option
-from offdiag.sources.classes import as_list, load_names
-from offdiag.sources.files_read import recording
-from offdiag.sources.inputs import Options
+from offdiag.io.files_read import recording
+from offdiag.kernels.runtime import SMALL, worth_compiling
 from offdiag.training.accumulated import Accumulated
-from offdiag.training.batches import Batch, Keep, Settings, size_of
-from offdiag.training.mean_loss import MeanLoss
-from offdiag.training.pile import Pile
-from offdiag.training.ranks import Share, distributed_sampler, from_all_ranks, rank_count
-from offdiag.training.seen import Seen
+from offdiag.training.batches import Batch, BatchReader, Keep, Settings, is_tensor, size_of
+from offdiag.training.counters import DeviceCounts, QuickCounts
+from offdiag.training.distributed import Share, distributed_sampler, from_all_ranks, rank_count
+from offdiag.training.seen import MAPS, Seen, check_alike
+from offdiag.validate.classes import as_list, load_names
+from offdiag.validate.containers import to_numbers
+from offdiag.validate.counting import on_accelerator
+from offdiag.validate.inputs import Options, Reading
+
+
+@dataclass(frozen=True)
+class MeanLoss:
+    total: Any = 0.0
+    """A tensor stays on its device until the mean is asked for."""
+    rows: int = 0
+
+    @classmethod
+    def of(cls, loss: Any, rows: int, wanted: int) -> "MeanLoss":
+        """From a batch's mean or each row's loss. Only the first `wanted` of `rows` count."""
+        values = loss.detach().float() if is_tensor(loss) else to_numbers(loss, "loss")
+        if values.ndim and len(values) == rows:
+            values = values[:wanted]
+        elif any(size != 1 for size in values.shape):
+            raise InputError(
+                f"loss must be the batch's mean, or have a value for each of its {rows:,} rows, "
+                f"but has shape {tuple(values.shape)}."
+            )
+        if not wanted:
+            return cls()
+        total = values.mean() * wanted
+        return cls(total if is_tensor(total) and not total.is_cpu else float(total), wanted)
+
+    @property
+    def value(self) -> float | None:
+        return float(self.total) / self.rows if self.rows else None
+
+    def __add__(self, other: "MeanLoss") -> "MeanLoss":
+        return MeanLoss(self.total + other.total, self.rows + other.rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MeanLoss, (float(self.total), self.rows)
+
+
+# A part of half so many rows is added at once, which bounds how many parts there are.
+_LARGEST_PENDING = {"counts": 0, "scores": MOST_SCORES, "rows": inf}
+
+
+class Pile:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._reader = settings, BatchReader(settings)
+        self._parts: list[Seen] = []
+        self._quick: QuickCounts | None = None
+        self._device = DeviceCounts(settings)
+
+    def add(self, batch: Batch, number: int) -> None:
+        if self._quick is not None and self._quick.add(batch):
+            return
+        output = batch.predicted if batch.scores is None else batch.scores
+        if on_accelerator(output) and not self._weighted and self._device.add(batch):
+            if self._device.full:
+                self._collect()
+            return
+        checked = self._reader.checked(batch, number)
+        if isinstance(checked, int):
+            self.push(Seen(offered=checked, reading=Reading(ignored=checked)))
+            return
+        seen = Seen.of(checked, self._settings)
+        self.push(seen.noting(MAPS) if seen.offered > size_of(batch.actual) else seen)
+        # Checking a small batch in full costs as much as counting many rows.
+        values = checked.rows.scores.columns.size if checked.rows.scores else seen.offered
+        if self._settings.counts_only and worth_compiling(max(values, SMALL)):
+            self._renew_quick(batch, checked.rows.scores)
+
+    def push(self, seen: Seen) -> None:
+        """Parts of like size are added, so that no row is copied or sorted again and again."""
+        if "weights" in seen.form:  # Rows that wait on a device must be checked against these.
+            self._collect()
+        parts = list(self._parts)
+        for earlier in parts:
+            check_alike(earlier.form, seen.form)
+        largest = _LARGEST_PENDING[self._settings.keep]
+        while parts and min(parts[-1].offered, largest) <= 2 * seen.offered:
+            seen = parts.pop().followed_by(seen, self._settings)
+        self._parts = [*parts, seen]
+
+    def total(self) -> Seen:
+        self._collect()
+        return reduce(lambda a, b: a.followed_by(b, self._settings), self._parts or [Seen()])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A state that shares nothing which later batches would change."""
+        self._collect()
+        return vars(self) | {"_reader": copy(self._reader), "_device": DeviceCounts(self._settings)}
+
+    @property
+    def _weighted(self) -> bool:
+        return any("weights" in part.form for part in self._parts)
+
+    def _collect(self) -> None:
+        if self._device.rows:
+            self.push(self._device.seen())
+            self._device = DeviceCounts(self._settings)
+        if self._quick is not None:
+            self.push(self._quick.seen())
+            self._quick = None
+
+    def _renew_quick(self, batch: Batch, scores: Scores | None) -> None:
+        tally = self._parts[-1].tally
+        assert tally is not None
+        labels = scores.classes if scores else tally.labels
+        if quick := QuickCounts.after(batch, labels, self._settings):
+            if self._quick is not None:
+                self.push(self._quick.seen())
+            self._quick = quick
 
 
 class Accumulator:

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from offdiag.api.reading import Given
+from offdiag.core.labels import classes_among
+from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
-from offdiag.sources.check import check
-from offdiag.sources.classes import as_list
-from offdiag.sources.coding import code
-from offdiag.sources.containers import is_a, shape_of
-from offdiag.sources.inputs import Checked, Inputs, Options
-from offdiag.sources.layout import flattened, settled
-from offdiag.tally.labels import classes_among
-from offdiag.tally.rows import ScoreKind
 from offdiag.types import Label
+from offdiag.validate.check import check
+from offdiag.validate.classes import as_list
+from offdiag.validate.coding import code
+from offdiag.validate.containers import is_a, shape_of
+from offdiag.validate.inputs import Checked, Inputs, Options
+from offdiag.validate.shapes import flattened, settled
 from offdiag.wording import quoted
 
 NO_LABEL = -(2**62)

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from offdiag.analysis import estimates
-from offdiag.analysis.estimate import ByClass, Estimate
 from offdiag.analysis.evidence import Evidence
+from offdiag.api.evaluation import Evaluation
+from offdiag.core.labels import match_label
+from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
-from offdiag.evaluation.evaluation import Evaluation
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
-from offdiag.tally.labels import match_label
-from offdiag.tally.rows import ScoreKind
+from offdiag.report.build import Plain, asked_metrics
+from offdiag.stats.estimate import ByClass, Estimate
 from offdiag.training.fold_findings import fold_findings, spread
 from offdiag.types import Array, Label
-from offdiag.views.summary import Plain, asked_metrics
 
 BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 AREAS = [

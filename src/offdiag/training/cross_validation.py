@@ -8,18 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offdiag.api.entry import evaluate
+from offdiag.api.evaluate import evaluate
+from offdiag.api.result import keeps_files_read
+from offdiag.core.labels import natural_order
+from offdiag.core.rows import Coded, ScoreKind
 from offdiag.errors import InputError, option
-from offdiag.evaluation.result import keeps_files_read
-from offdiag.sources.classes import as_list
-from offdiag.sources.containers import to_array
-from offdiag.tally.labels import natural_order
-from offdiag.tally.rows import Coded, ScoreKind
-from offdiag.training.columns import check_seed, one_a_row, shared_index
 from offdiag.training.cross_validated import CrossValidated, Folds, Outputs
-from offdiag.training.estimators import by_class, score_kind, score_table
-from offdiag.training.extras import optional
+from offdiag.training.estimators import (
+    by_class,
+    check_seed,
+    one_a_row,
+    optional,
+    score_kind,
+    score_table,
+    shared_index,
+)
 from offdiag.types import Array, Label
+from offdiag.validate.classes import as_list
+from offdiag.validate.containers import to_array
 from offdiag.wording import suggestion
 
 TRAINING_SAMPLE = 2000  # Rows a fold, since predicting for them all can cost more than the fit.

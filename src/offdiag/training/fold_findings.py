@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
 
 from offdiag.analysis.findings import Finding
-from offdiag.views import cells
-from offdiag.views.cells import Summary
+from offdiag.render import cells
+from offdiag.render.cells import Summary
 from offdiag.wording import listing, percent
 
 CLEAR_GAP = 0.05

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from offdiag.analysis.conditions import Condition, parse_condition
-from offdiag.api.entry import evaluate
+from offdiag.api.evaluate import evaluate
+from offdiag.api.evaluation import Evaluation
+from offdiag.core.labels import natural_order
 from offdiag.errors import InputError
-from offdiag.evaluation.evaluation import Evaluation
-from offdiag.sources.classes import as_list
-from offdiag.tally.labels import natural_order
-from offdiag.training.columns import one_a_row
-from offdiag.training.estimators import by_class, score_kind, score_table
+from offdiag.training.estimators import by_class, one_a_row, score_kind, score_table
+from offdiag.validate.classes import as_list
 
 
 @dataclass(frozen=True)

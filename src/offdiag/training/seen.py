@@ -8,16 +8,16 @@ import numpy as np
 
 from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.mistakes import mistakes
+from offdiag.core.labels import positions, union
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.rows import Rows, Scores
+from offdiag.core.sketch import bounded
+from offdiag.core.tally import Tally
 from offdiag.errors import InputError
-from offdiag.sources.inputs import Checked, Reading
-from offdiag.tally.labels import positions, union
-from offdiag.tally.matrix import ConfusionMatrix
-from offdiag.tally.rows import Rows, Scores
-from offdiag.tally.sketch import bounded
-from offdiag.tally.whole import Tally
 from offdiag.training.batches import Settings
-from offdiag.training.loaders import unknown_order
+from offdiag.training.distributed import unknown_order
 from offdiag.types import Label
+from offdiag.validate.inputs import Checked, Reading
 
 MAPS = "label maps read element by element, each taken as independent"
 UNWEIGHTED = ("no weights",)

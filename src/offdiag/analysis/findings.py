@@ -1,0 +1,423 @@
+"""What someone should know about an evaluation. A new finding is one decorated function."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+from unicodedata import normalize
+
+import numpy as np
+
+from offdiag.analysis.calibration import calibration, design_effect, gap_errors
+from offdiag.analysis.costs import constant_costs
+from offdiag.analysis.estimates import estimate
+from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.miscalibration import CLEAR_GAP, miscalibration
+from offdiag.analysis.risk_models import FLATTERY, is_risk_model, is_uncut
+from offdiag.analysis.score_intervals import effective_clusters
+from offdiag.analysis.segments import segmentations
+from offdiag.analysis.weak_segments import Weakness, assessments
+from offdiag.core.ranking import Ranking
+from offdiag.errors import on_command_line, option
+from offdiag.metrics.counts import Counts
+from offdiag.types import Array, Label
+from offdiag.wording import counted, figure, listing, percent, quoted, shortened
+
+Level = Literal["warning", "note"]
+Finder = Callable[[Evidence], str | None]
+
+
+class Finding(NamedTuple):
+    code: str
+    level: Level
+    message: str
+
+
+FINDERS: list[tuple[Finder, Level, Callable[[Evidence], object]]] = []
+
+
+def findings(evidence: Evidence) -> list[Finding]:
+    def find() -> list[Finding]:
+        messages = (
+            (f.__name__, level, f(evidence)) for f, level, applies in FINDERS if applies(evidence)
+        )
+        found = [Finding(code, level, message) for code, level, message in messages if message]
+        return sorted(found, key=lambda each: each.level != "warning")
+
+    return list(evidence.remembered("findings", find))
+
+
+def finding(level: Level, given: Callable[[Evidence], object]) -> Callable[[Finder], Finder]:
+    """Declare a finding. Its code is the function's name, and it gives a message or None."""
+
+    def declare(finder: Finder) -> Finder:
+        FINDERS.append((finder, level, given))
+        return finder
+
+    return declare
+
+
+ENOUGH_ROWS = 10
+ENOUGH_CLUSTERS = 20
+
+
+def _matrix(evidence: Evidence) -> bool:
+    return evidence.matrix is not None and int(np.count_nonzero(_counts(evidence).actual)) > 1
+
+
+def _chosen(evidence: Evidence) -> bool:
+    """Whether the matrix is worth a warning: not if it comes from a cut that nobody chose."""
+    return _matrix(evidence) and not is_risk_model(evidence)
+
+
+def _sample(evidence: Evidence) -> bool:
+    return evidence.sample is not None
+
+
+def _counts(evidence: Evidence) -> Counts:
+    assert evidence.sample is not None
+    return evidence.sample.counts.classes
+
+
+def _named(evidence: Evidence, chosen: Array, most: int = 5) -> str:
+    return listing((evidence.name(evidence.labels[i]) for i in chosen.nonzero()[0]), most)
+
+
+def _commonest(evidence: Evidence) -> str:
+    return evidence.name(evidence.labels[int(_counts(evidence).actual.argmax())])
+
+
+@finding("warning", _matrix)
+def labels_swapped(evidence: Evidence) -> str | None:
+    counts = _counts(evidence)
+    actual, predicted, totals = evidence.sample.counts.cells  # type: ignore[union-attr]
+    rows = evidence.sample.class_rows[actual]  # type: ignore[union-attr]
+    share = totals / counts.actual[actual]
+    mostly = (actual != predicted) & (share > 0.5 + 1 / np.sqrt(rows))
+    goes_to = dict(zip(actual[mostly].tolist(), predicted[mostly].tolist(), strict=True))
+    pairs = [(a, b) for a, b in goes_to.items() if a < b and goes_to.get(b) == a]
+    named = [" with ".join(evidence.name(evidence.labels[i]) for i in pair) for pair in pairs]
+    if not pairs:
+        return None
+    return (
+        f"Labels look swapped: {listing(named, 3)}. Most rows of each are predicted as the other. "
+        "Check that both sides number the classes alike."
+    )
+
+
+@finding("warning", lambda evidence: _matrix(evidence) and len(evidence.classes) > 2)
+def labels_shifted(evidence: Evidence) -> str | None:
+    assert evidence.sample is not None
+    actual, predicted, totals = evidence.sample.counts.cells
+    sizes, occurs = _counts(evidence).actual, np.count_nonzero(_counts(evidence).actual)
+    for step, direction in ((1, "next"), (-1, "previous")):
+        shifted = predicted - actual == step
+        share, classes = (
+            totals[shifted].sum() / totals.sum(),
+            np.sum(totals[shifted] > sizes[actual[shifted]] / 2),
+        )
+        if share > 0.5 + 1 / np.sqrt(evidence.source.size) and classes >= max(2, occurs / 2):
+            return (
+                f"Labels look shifted by one: {percent(share, 0)} of rows are predicted as the "
+                f"{direction} class. Check whether one side counts from 0 and the other from 1."
+            )
+    return None
+
+
+@finding("warning", lambda evidence: _matrix(evidence) and evidence.costs is None)
+def no_better_than_baseline(evidence: Evidence) -> str | None:
+    if is_risk_model(evidence):
+        area = estimate(evidence, "roc_auc")
+        return "The scores rank no better than chance." if area.value <= 0.5 <= area.high else None
+    accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
+    if accuracy.value > baseline.value + 1e-12:
+        return None
+    guess = f"{_commonest(evidence)} ({percent(baseline.value)})"
+    message = f"Accuracy is no better than always guessing {guess}."
+    if estimate(evidence, "kappa").low > 0:
+        message += " The model does beat chance, so judge it by recall and precision, or by costs."
+    return message
+
+
+@finding("note", lambda evidence: _matrix(evidence) and evidence.costs is None)
+def near_baseline(evidence: Evidence) -> str | None:
+    if is_risk_model(evidence):
+        area = estimate(evidence, "roc_auc")
+        message = "These rows cannot show that the scores rank better than chance."
+        return message if area.low <= 0.5 < area.value else None
+    accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
+    if not accuracy.low <= baseline.value < accuracy.value - 1e-12:
+        return None
+    return (
+        f"These rows cannot show that the model beats always guessing {_commonest(evidence)}: "
+        f"its {percent(baseline.value)} lies within the interval of the accuracy."
+    )
+
+
+@finding("warning", lambda evidence: evidence.matrix is not None and evidence.costs is not None)
+def costs_more_than_nothing(evidence: Evidence) -> str | None:
+    cost, always = estimate(evidence, "cost"), constant_costs(evidence)
+    if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _chosen(evidence):
+        return None
+    return (
+        f"The model costs {figure(cost.value)} a row, more than the {figure(always.min())} of "
+        "doing "
+        f"without it and always predicting {evidence.name(evidence.labels[int(always.argmin())])}."
+    )
+
+
+@finding("warning", _chosen)
+def accuracy_flatters(evidence: Evidence) -> str | None:
+    accuracy, balanced = estimate(evidence, "accuracy"), estimate(evidence, "balanced_accuracy")
+    if accuracy - balanced < FLATTERY or balanced.high >= accuracy.value:
+        return None
+    share = estimate(evidence, "baseline_accuracy").value
+    return (
+        f"Accuracy flatters this model, because {percent(share)} of the rows are "
+        f"{_commonest(evidence)}. "
+        f"With every class counted alike it is {percent(balanced.value)}, not "
+        f"{percent(accuracy.value)}."
+    )
+
+
+@finding("warning", lambda evidence: isinstance(evidence.classes[0], str))
+def labels_alike(evidence: Evidence) -> str | None:
+    spellings = defaultdict(list)
+    for label in evidence.classes:
+        spellings[normalize("NFKC", str(label)).strip(" .!\"'`*")].append(label)
+    alike = [labels for bare, labels in spellings.items() if bare and len(labels) > 1]
+    if not alike:
+        return None
+    return (
+        f"These count as different classes, but look alike: {'; '.join(map(quoted, alike[:3]))}. "
+        "If they are the same, spell them so."
+    )
+
+
+@finding("warning", lambda evidence: _sample(evidence) and not is_risk_model(evidence))
+def never_predicted(evidence: Evidence) -> str | None:
+    counts = _counts(evidence)
+    if not (chosen := (counts.predicted == 0) & (counts.actual > 0)).any():
+        return None
+    return (
+        f"Never predicted: {_named(evidence, chosen)} "
+        f"({counted(counts.actual[chosen].sum(), 'row')}). "
+        "Precision is undefined there, and counts as 0 in the averages."
+    )
+
+
+@finding("warning", _sample)
+def never_actual(evidence: Evidence) -> str | None:
+    counts = _counts(evidence)
+    if not (chosen := (counts.actual == 0) & (counts.predicted > 0)).any():
+        return None
+    return (
+        f"Predicted, but no row's actual class: {_named(evidence, chosen)}. Recall is undefined "
+        "there, "
+        "and counts as 0 in macro recall. If this is another spelling of a class, correct it."
+    )
+
+
+@finding("warning", lambda evidence: evidence.matrix is not None and not _matrix(evidence))
+def one_class(evidence: Evidence) -> str:
+    return f"Every row is actually {_commonest(evidence)}, so nothing shows how others would fare."
+
+
+@finding("note", lambda evidence: evidence.label_sets)
+def rows_without_labels(evidence: Evidence) -> str | None:
+    tally = evidence.label_sets
+    assert tally is not None
+    share = np.average(~tally.patterns.any(axis=0), weights=tally.pattern_weights[0])
+    if not 0 < share < 1:
+        return None
+    others = estimate(evidence, "samples_f1").value / (1 - share)
+    return (
+        f"{percent(share)} of the rows have no label, actual or predicted. They count as 0 in the "
+        f"per-sample averages, as in scikit-learn. Over the others, samples F1 is {figure(others)}."
+    )
+
+
+@finding("note", _sample)
+def too_few_rows(evidence: Evidence) -> str | None:
+    assert evidence.sample is not None
+    rows = evidence.sample.class_rows[: len(evidence.classes)]
+    if not (chosen := (rows > 0) & (rows < ENOUGH_ROWS - 1e-6)).any():
+        return None
+    return f"Too few rows to judge, with fewer than {ENOUGH_ROWS}: {_named(evidence, chosen)}."
+
+
+@finding("note", lambda evidence: evidence.clustered_rows)
+def too_few_clusters(evidence: Evidence) -> str | None:
+    assert evidence.rows is not None
+    if (clusters := effective_clusters(evidence.rows)) >= ENOUGH_CLUSTERS:
+        return None
+    return (
+        f"The rows are worth only {counted(round(clusters), 'equal cluster')}: intervals are rough."
+    )
+
+
+MOST_CLASSES_ALONE = 100  # With more, only the probability of the predicted class is tested.
+
+
+@finding("note", lambda evidence: evidence.sample is not None and is_risk_model(evidence))
+def no_threshold(evidence: Evidence) -> str:
+    assert evidence.sample is not None
+    if not is_uncut(evidence):
+        counts = evidence.sample.counts.classes
+        ignored = ((counts.predicted == 0) & (counts.actual > 0)).nonzero()[0]
+        never = listing((evidence.name(evidence.labels[at]) for at in ignored), 5, last="or")
+        return (
+            "No threshold was chosen, so the counts below give each row its likeliest class"
+            f"{never and f', which is never {never}'}. That favours the common classes: choose a "
+            f"threshold for the class that matters, with {option('positive')}."
+        )
+    cut = "a probability of 0.5" if evidence.threshold is not None else "the higher score"
+    choose = "`offdiag threshold`" if on_command_line.get() else "choose_threshold"
+    return (
+        f"No threshold was chosen, so the counts below go by {cut}. Pass {option('threshold')}, "
+        f"or let {choose} find one from costs or a limit."
+    )
+
+
+@finding("warning", lambda evidence: evidence.scored)
+def scores_reversed(evidence: Evidence) -> str | None:
+    area = estimate(evidence, "roc_auc")
+    if not area.high < 0.5:
+        return None
+    return (
+        f"The scores rank worse than chance (ROC AUC {figure(area.value)}). They may belong to "
+        f"another class: check {option('positive')} and the order of the columns."
+    )
+
+
+def _confidence_gap(evidence: Evidence) -> tuple[float, float] | None:
+    """How sure the model says it is, and how often it is right, if the two clearly differ."""
+    found = calibration(evidence)
+    table = found.bins
+    turned = (table.stated < 0.5) & (found.label is not None or evidence.multilabel)
+    stated, right = (np.where(turned, 1 - part, part) for part in (table.stated, table.observed))
+    shares = table.weight / table.weight.sum()
+    gap, se = abs(shares @ (stated - right)), np.sqrt(shares**2 @ gap_errors(table) ** 2)
+    return (float(shares @ stated), float(shares @ right)) if gap > max(3 * se, CLEAR_GAP) else None
+
+
+def _miscalibrated(evidence: Evidence, over: bool) -> str | None:
+    gap = evidence.remembered("confidence gap", lambda: _confidence_gap(evidence))
+    if gap is None or (gap[0] > gap[1]) != over:
+        return None
+    return (
+        f"The model is {'over' if over else 'under'}confident: it is {percent(gap[0])} sure on "
+        "average, "
+        f"and right {percent(gap[1])} of the time. Calibrate it before relying on its "
+        "probabilities."
+    )
+
+
+@finding("warning", lambda evidence: evidence.has_probabilities)
+def probabilities_biased(evidence: Evidence) -> str | None:
+    found = calibration(evidence)
+    table, shares = found.bins, found.bins.weight / found.bins.weight.sum()
+    stated, observed = float(shares @ table.stated), float(shares @ table.observed)
+    least = max(3 * np.sqrt(shares**2 @ gap_errors(table) ** 2), min(observed, 1 - observed) / 5)
+    if found.label is None or abs(stated - observed) <= least:
+        return None
+    return (
+        f"The probabilities of {evidence.name(found.label)} are too "
+        f"{'high' if stated > observed else 'low'}: {percent(stated)} on average, while "
+        f"{percent(observed)} of the rows are. Calibrate them before relying on them."
+    )
+
+
+@finding("warning", lambda evidence: evidence.has_probabilities)
+def overconfident(evidence: Evidence) -> str | None:
+    return _miscalibrated(evidence, over=True)
+
+
+@finding("note", lambda evidence: evidence.has_probabilities)
+def underconfident(evidence: Evidence) -> str | None:
+    return None if probabilities_biased(evidence) else _miscalibrated(evidence, over=False)
+
+
+@finding("warning", lambda evidence: evidence.has_probabilities)
+def miscalibrated(evidence: Evidence) -> str | None:
+    """For the shapes that leave the mean probability and the mean confidence right."""
+    if probabilities_biased(evidence) or overconfident(evidence) or underconfident(evidence):
+        return None
+    assert evidence.kind is not None
+    subjects = _calibrated_subjects(evidence)
+    tested = (
+        (miscalibration(ranking, evidence.kind, design_effect(evidence, of), len(subjects)), of)
+        for of, ranking in subjects.items()
+    )
+    faults = [(fault, label) for fault, label in tested if fault]
+    if not faults:
+        return None
+    fault, label = max(faults, key=lambda each: each[0].strength)
+    shape = "miscalibrated"
+    if fault.slope is not None:
+        shape = f"too {'extreme' if fault.slope < 1 else 'timid'} (slope {fault.slope:.2f}, not 1)"
+    others = sum(other not in (None, label) for _, other in faults)
+    return (
+        f"The probabilities{'' if label is None else f' of {evidence.name(label)}'} are {shape}: "
+        f"where they say {percent(fault.stated)}, {percent(fault.observed)} come true."
+        + (f" Those of {counted(others, 'other class')} are off too." if others else "")
+        + " Calibrate them before relying on them."
+    )
+
+
+def _calibrated_subjects(evidence: Evidence) -> dict[Label | None, Ranking]:
+    """Each class's probabilities, and under None those of each row's predicted class."""
+    if len(evidence.classes) <= 2 and evidence.scored and not evidence.multilabel:
+        label = evidence.positive if evidence.positive in evidence.scored else evidence.scored[-1]
+        return {label: evidence.ranking(label)}
+    alone = evidence.scored if len(evidence.scored) <= MOST_CLASSES_ALONE else ()
+    subjects: dict[Label | None, Ranking] = {label: evidence.ranking(label) for label in alone}
+    if evidence.top_label or not subjects:
+        subjects[None] = calibration(evidence).ranking
+    return subjects
+
+
+MOST_NAMED = 3
+
+
+@finding("warning", lambda evidence: evidence.source.segments)
+def weak_segment(evidence: Evidence) -> str | None:
+    weak = [
+        (weakness, by.name, by.column.values[at])
+        for by in segmentations(evidence)
+        for at, weakness in assessments(evidence)[by.name].weak.items()
+    ]
+    if not weak:
+        return None
+    named = [
+        f"{column} = {'(missing)' if value is None else shortened(str(value), 60)} "
+        f"({_figures(evidence, weakness)})"
+        for weakness, column, value in sorted(weak, key=lambda each: each[0].p)[:MOST_NAMED]
+    ]
+    more = f", and {len(weak) - MOST_NAMED:,} more" if len(weak) > MOST_NAMED else ""
+    return f"Clearly worse for {'; '.join(named)}{more}. This allows for {_tried(evidence)}."
+
+
+@finding("note", lambda evidence: evidence.source.segments)
+def segments_alike(evidence: Evidence) -> str | None:
+    if any(column.weak for column in assessments(evidence).values()):
+        return None
+    return (
+        "No segment is clearly worse than the others, comparing each class with itself and "
+        f"allowing for {_tried(evidence)}."
+    )
+
+
+def _tried(evidence: Evidence) -> str:
+    return f"the {counted(sum(len(by.sizes) for by in segmentations(evidence)), 'segment')} tried"
+
+
+def _figures(evidence: Evidence, weakness: Weakness) -> str:
+    _, metric, label, value, rest = weakness
+    if metric == "roc_auc":
+        return f"ROC AUC {figure(value)}, against {figure(rest)} elsewhere"
+    if label is None:
+        title = metric.replace("_", " ")
+        return f"{title} {percent(value)}, against {percent(rest)} for the same classes elsewhere"
+    title = {"recall": "recall", "fpr": "false positive rate"}[metric]
+    of = "" if label == evidence.positive else f" of {evidence.name(label)}"
+    return f"{title}{of} {percent(value)}, against {percent(rest)} elsewhere"

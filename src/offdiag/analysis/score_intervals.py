@@ -1,0 +1,223 @@
+"""Intervals for the metrics of scores, from how far each row moves them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import inf, isnan, log, sqrt
+
+import numpy as np
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.core.ranking import Ranking
+from offdiag.core.rows import Rows
+from offdiag.core.sketch import pooled
+from offdiag.core.tally import Moments
+from offdiag.core.transforms import reweighted
+from offdiag.metrics.areas import Area, error_bound, fragility, influence
+from offdiag.metrics.registry import Metric
+from offdiag.stats.count_intervals import TOO_FEW, unknown_share
+from offdiag.stats.estimate import Estimate
+from offdiag.stats.intervals import freedom_of, gamma_quantile, on_logit_scale, quantile, wilson
+from offdiag.types import Array, Label
+
+
+def area_influence(
+    metric: Metric, evidence: Evidence, shares: Mapping[Label, float], pooled: Ranking | None = None
+) -> Array:
+    """For a weighted mean of the classes' areas, or for the area of them all pooled."""
+    rows = evidence.rows
+    assert rows is not None and rows.scores is not None
+    total = np.zeros(len(rows))
+    for label, scores in zip(rows.scores.classes, rows.scores.columns, strict=True):
+        if label in shares:
+            ranking, is_positive = (
+                evidence.ranking(label),
+                rows.is_actually(rows.labels.index(label)),
+            )
+            total += shares[label] * influence(metric.name, pooled or ranking, scores, is_positive)
+    return total
+
+
+def mean_influence(values: Array, rows: Rows) -> Array:
+    """For the weighted mean of the values."""
+    mass = rows.mass
+    return np.asarray((values - np.average(values, weights=mass)) / mass.sum())
+
+
+def variance_of_sum(influences: Array, rows: Rows) -> tuple[float, float]:
+    """The variance of the metric that rows move by so much, and its degrees of freedom."""
+    if rows.cluster is None:
+        squares = rows.mass if rows.squares is None else rows.squares
+        return float(np.einsum("i,i,i", influences, influences, squares)), inf
+    sums = np.bincount(rows.cluster.codes, influences * rows.mass)
+    clusters = effective_clusters(rows)
+    if clusters < 1.5:  # Nothing shows the spread, so take the rows to move all together.
+        return float(np.abs(influences * rows.mass).sum() ** 2), 1
+    variance = float(np.einsum("i,i", sums, sums)) * clusters / (clusters - 1)
+    return variance, min(float(freedom_of(sums)), round(clusters) - 1) if variance else clusters - 1
+
+
+def effective_clusters(rows: Rows, weights: Array | None = None) -> float:
+    """How many clusters of one size these are worth."""
+    assert rows.cluster is not None
+    sizes = np.bincount(rows.cluster.codes, rows.weights if weights is None else weights).astype(
+        float
+    )
+    return float(sizes.sum() ** 2 / np.einsum("i,i", sizes, sizes))
+
+
+MOST_INFLUENCES = 2_000_000
+SHARED_ROWS = 2  # A mistake lowers two classes' areas, so their mean varies up to twice as much.
+
+
+def class_area(metric: Metric, evidence: Evidence, label: Label) -> Estimate:
+    if label not in evidence.scored:
+        return Estimate.undefined("the class has no scores")
+    return _mean_area(metric, evidence, {label: 1.0})
+
+
+def overall_area(metric: Metric, evidence: Evidence) -> Estimate:
+    how, base = metric.average or (None, metric)
+    if how == "micro":
+        return _pooled_area(base, evidence)
+    if how == "balanced":
+        rows = evidence.each_row(metric.title)
+        totals = np.bincount(rows.actual, rows.weights, len(rows.labels))
+        evidence = evidence.of(reweighted(rows, 1 / np.where(totals > 0, totals, 1)))
+    shares = area_shares(metric, evidence)
+    if not shares:
+        return Estimate.undefined(base.undefined)
+    if how == "worst":
+        each = [class_area(base, evidence, label) for label in shares]
+        return min(each).widened(min(area.low for area in each), min(each).high, "other classes")
+    return _mean_area(base, evidence, shares)
+
+
+def area_shares(
+    metric: Metric, evidence: Evidence, label: Label | None = None
+) -> dict[Label, float]:
+    """What each class counts for: the positive one of two alone, else all that have an area."""
+    how, base = metric.average or (None, metric)
+    if label is None and how is None and len(evidence.classes) <= 2 and not evidence.multilabel:
+        label = evidence.positive
+    if label is not None and label in evidence.scored:
+        return {label: 1.0}
+    areas = evidence.map_rankings(lambda ranking: ranking.remembered(base.formula))
+    sizes = {
+        each: evidence.ranking(each).positives.total if how == "weighted" else 1.0
+        for each, area in zip(evidence.scored, areas, strict=True)
+        if not isnan(area.value)
+    }
+    total = sum(sizes.values())
+    return {each: size / total for each, size in sizes.items()}
+
+
+def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -> Estimate:
+    rankings = [evidence.ranking(label) for label in shares]
+    areas = np.array([ranking.remembered(metric.formula) for ranking in rankings])
+    weights = np.array(list(shares.values()))
+    value, variance = float(weights @ areas[:, 0]), float(weights**2 @ areas[:, 1])
+    if isnan(value):
+        return Estimate.undefined(metric.undefined)
+    sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
+    fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
+    rows, freedom, several, doubled = evidence.rows, inf, len(shares) > 1, False
+    if rows is not None and rows.cluster:
+        by_cluster, freedom = variance_of_sum(area_influence(metric, evidence, shares), rows)
+        variance, fewest = max(by_cluster, variance), fewest / max(by_cluster / (variance or 1), 1)
+    elif rows is not None and several and len(rows) * len(shares) < MOST_INFLUENCES:
+        variance = variance_of_sum(area_influence(metric, evidence, shares), rows)[0]
+    elif several:
+        variance, doubled = variance * SHARED_ROWS, True
+    area = Area(value, variance)
+    estimate = _area_estimate(metric, area, weights, fewest, evidence.level, freedom, doubled)
+    if metric.name == "average_precision":
+        missed_rows = -log(1 - evidence.level) / 2
+        loss = float(weights @ [fragility(ranking, missed_rows) for ranking in rankings])
+        note = TOO_FEW if loss > value / 4 else estimate.note
+        low = estimate.low * (1 - loss / value)
+        estimate = replace(estimate.widened(low, estimate.high, "heavy negatives"), note=note)
+    bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
+    return clustered(_within(estimate, bound), evidence)
+
+
+def _within(estimate: Estimate, bound: float) -> Estimate:
+    if not bound:
+        return estimate
+    low, high = max(estimate.low - bound, 0), min(estimate.high + bound, 1)
+    return replace(estimate.widened(low, high, "summarized scores"), bound=bound)
+
+
+def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
+    ranking = pooled([evidence.ranking(label) for label in evidence.scored])
+    area = metric(ranking)
+    if isnan(area.value):
+        return Estimate.undefined(metric.undefined)
+    variance, freedom = area.variance * SHARED_ROWS, inf
+    if (rows := evidence.clustered_rows) is not None:
+        shares = dict.fromkeys(evidence.scored, 1.0)
+        variance, freedom = variance_of_sum(area_influence(metric, evidence, shares, ranking), rows)
+    fewest = np.array([ranking.positives.effective_rows])
+    area = Area(area.value, variance)
+    estimate = _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom, not rows)
+    return clustered(_within(estimate, error_bound(metric.name, ranking)), evidence)
+
+
+def _area_estimate(
+    metric: Metric,
+    area: Area,
+    weights: Array,
+    rows: Array,
+    level: float,
+    freedom: float,
+    doubled: bool,
+) -> Estimate:
+    """`rows` is what each class's rarer side is worth, and `weights` its share in the area."""
+    value, se, z = min(area.value, 1.0), sqrt(area.variance), quantile(level, freedom)
+    method = f"{'DeLong' if metric.name == 'roc_auc' else 'influence function'} on the logit scale"
+    method += ", with the variance doubled for rows that the classes share" if doubled else ""
+    plain = Estimate(value, *on_logit_scale(value, se, z), method, se)
+    # A class's own rows understate its variance, and a lone row shows none.
+    understated = value * (1 - value) * float(weights**2 @ (rows + 1) ** -2.0) * (len(rows) > 1)
+    understated *= 0.5 if metric.name == "roc_auc" else 2
+    low, high = on_logit_scale(value, sqrt(area.variance + understated), z)
+    # The variance sees only the rows that came. Allow for a rare kind that ranks at random.
+    unseen = 1 - (1 - level) ** float(weights**2 @ (1 / rows))
+    if metric.name == "roc_auc":
+        low = min(low, value * (1 - unseen / 2))
+    else:
+        optimism = float(weights @ (1 / (rows + 1))) * min(value, 1 - value)
+        low = min(low - optimism, value * (1 - unseen))
+    high = max(high, value + (1 - value) * unseen / 2)
+    unknown = unknown_share(weights, rows)
+    low, high = max(low - unknown, 0), min(high + unknown, 1)
+    widened = plain.widened(low, high, "rare rows that the sample may lack")
+    return replace(widened, note=TOO_FEW if unknown else None)
+
+
+def mean_estimate(
+    metric: Metric, moments: Moments, level: float, by_cluster: tuple[float, float] | None
+) -> Estimate:
+    """For the mean of a number that each row has. `by_cluster` is a variance and its freedom."""
+    mean, variance, rows, freedom = moments.mean, moments.variance, moments.effective_rows, inf
+    if by_cluster:
+        rows = rows * variance / by_cluster[0] if by_cluster[0] > variance else rows
+        rows = rows if variance else by_cluster[1] + 1
+        variance, freedom = max(variance, by_cluster[0]), by_cluster[1]
+    z = quantile(level, freedom)
+    if metric.range == (0, 1):
+        if variance > 1e-12 * mean * (1 - mean) > 0:
+            rows = mean * (1 - mean) / variance
+        low, high = map(float, wilson(min(mean, 1), rows, z))
+        method = "Wilson, on the rows that its variance implies"
+        return Estimate(mean, min(low, mean), max(high, mean), method, sqrt(variance))
+    # Rare, large losses make up much of the mean, so the upper end allows for one more.
+    one_more = max(moments.largest, 1 if metric.range[1] < inf else log(rows + 1)) / rows
+    low = gamma_quantile(mean, variance, -z)
+    high = gamma_quantile(mean + one_more, variance + one_more**2, z)
+    return Estimate(mean, low, min(high, metric.range[1]), "gamma (Fay and Feuer)", sqrt(variance))
+
+
+def clustered(estimate: Estimate, evidence: Evidence) -> Estimate:
+    if evidence.clustered_rows is None:
+        return estimate
+    return replace(estimate, method=f"{estimate.method}, by cluster")

@@ -1,0 +1,169 @@
+"""From predictions, or from counts that someone already has, to an evaluation."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+from offdiag.analysis.evidence import Evidence
+from offdiag.api.evaluation import Evaluation, as_names
+from offdiag.api.reading import Given, read
+from offdiag.api.result import keeps_files_read
+from offdiag.core.labels import evident_positive, find_label
+from offdiag.core.tally import Tally
+from offdiag.errors import InputError, option
+from offdiag.validate.classes import attach_names, load_names
+from offdiag.validate.inputs import Options, Reading
+
+
+@keeps_files_read
+def evaluate(
+    actual: Any = None,
+    predicted: Any = None,
+    *,
+    probabilities: Any = None,
+    logits: Any = None,
+    scores: Any = None,
+    confidence: Any = None,
+    data: Any = None,
+    truth: Any = None,
+    classes: Sequence[Any] | None = None,
+    names: Any = None,
+    positive: Any = None,
+    threshold: float | None = None,
+    weights: Any = None,
+    weights_are: Literal["sampling", "counts"] = "sampling",
+    ids: Any = None,
+    cluster: Any = None,
+    by: Any = None,
+    bins: int | Sequence[float] | None = None,
+    costs: Any = None,
+    prevalence: float | Mapping[Any, float] | None = None,
+    ignore: Any = None,
+    missing: Literal["drop", "wrong"] | None = None,
+    multilabel: bool | None = None,
+    metrics: str | Sequence[str] | None = None,
+    level: float | None = None,
+    ignore_case: bool = False,
+    match_case: bool = False,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> Evaluation:
+    """Evaluate a classifier's output against the truth.
+
+    Args:
+        actual, predicted: Labels, as lists, arrays, series or tensors; with `data`, column names.
+            One-hot rows and tables of scores are decoded by argmax.
+        probabilities, logits, scores, confidence: The model's numbers, of one kind: a column for
+            the positive class, or one for each class. Logits get softmax or sigmoid, scores only
+            rank, and confidence is the probability of the predicted class. With `data`,
+            `scores=False` reads none.
+        data: A data frame, or the path of one file, several, a glob or a folder of parts.
+            Columns that are not named are found by their usual names.
+        truth: The path of a second file that holds the actual labels.
+        classes: The classes in order. names: Their names, as a list, a mapping or a path.
+        positive: The positive class, where it is not evident.
+        threshold: Predict the positive class where `score >= threshold`.
+        weights: A weight for each row. weights_are: `sampling` if they say how much each row
+            matters, or `counts` if each is a number of identical rows.
+        ids: What identifies each row. cluster: What rows share, such as a patient or a site.
+        by, bins: Columns to break the result down by; see `Evaluation.by`.
+        costs: `{"fp": 1, "fn": 10}`, or a table by actual and predicted label.
+        prevalence: The share that the positive class has where the model will be used.
+        ignore: Actual labels whose rows are left out, such as 255.
+        missing: `drop` rows with missing values, or count missing predictions as `wrong`.
+        multilabel: Whether each row has a set of labels.
+        metrics: More metrics for the report, or `all`.
+        level: That of the intervals: by default 0.95, or that of a saved result.
+        ignore_case, match_case, header, sheet, encoding: How to read a file.
+
+    Raises:
+        InputError: The input is unclear or wrong. The message names the cause and the way out.
+
+    >>> import offdiag as od
+    >>> ev = od.evaluate([0, 0, 1, 1], probabilities=[0.1, 0.6, 0.4, 0.9])
+    >>> f"{ev.accuracy:.0%}, {ev.roc_auc:.2f}"
+    '50%, 0.75'
+    """
+    if ignore_case and match_case:
+        raise InputError(
+            f"Pass {option('ignore_case', True)} or {option('match_case', True)}, not both."
+        )
+    case = ignore_case or (False if match_case else None)
+    numbers = {
+        "probabilities": probabilities,
+        "logits": logits,
+        "scores": scores,
+        "confidence": confidence,
+    }
+    given = Given(actual, predicted, numbers, weights, ids, cluster, by)
+    options = Options(
+        classes, names, positive, threshold, ignore, missing, multilabel, weights_are, case, bins
+    )
+    ev = read(
+        given, data, truth, options, level, {"header": header, "sheet": sheet, "encoding": encoding}
+    )
+    return _adjusted(ev, costs, prevalence, metrics)
+
+
+@keeps_files_read
+def from_matrix(
+    counts: Any,
+    rows: Literal["actual", "predicted"] | None = None,
+    *,
+    classes: Sequence[Any] | None = None,
+    names: Any = None,
+    positive: Any = None,
+    costs: Any = None,
+    prevalence: float | Mapping[Any, float] | None = None,
+    metrics: str | Sequence[str] | None = None,
+    level: float = 0.95,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> Evaluation:
+    """Evaluate a confusion matrix: an array, a labelled frame, text such as "3 2; 1 4", or a path.
+
+    `rows` says whether its rows are the actual or the predicted class, since textbooks differ.
+
+    >>> import offdiag as od
+    >>> ev = od.from_matrix([[3, 2], [1, 4]], rows="actual", classes=["yes", "no"])
+    >>> ev.precision["yes"].value
+    0.75
+    """
+    from offdiag.io.matrices import counted_matrix
+    from offdiag.io.origin import FileOptions
+
+    matrix = counted_matrix(counts, rows, classes, FileOptions(sheet=sheet, encoding=encoding))
+    named = {**matrix.names, **attach_names(load_names(names), matrix.labels, classes is not None)}
+    chosen = (
+        evident_positive(matrix.labels)
+        if positive is None
+        else matrix.labels[find_label(positive, matrix.labels, named)]
+    )
+    squares = matrix.squares
+    size = matrix.total if squares is None else matrix.total**2 / squares.sum()
+    notes = () if squares is None else ("the number of rows is what the weighted matrix is worth",)
+    evidence = Evidence(
+        Tally(matrix.labels, round(size), matrix),
+        named,
+        chosen,
+        level=level,
+        reading=Reading(notes=notes),
+    )
+    return _adjusted(Evaluation(evidence), costs, prevalence, metrics)
+
+
+@keeps_files_read
+def load(path: str | PathLike[str] | Sequence[str | PathLike[str]]) -> Evaluation:
+    """Reopen an evaluation that was saved as JSON. Several, or a glob, are merged into one."""
+    from offdiag.api.saved import load_results
+
+    return load_results(path)
+
+
+def _adjusted(ev: Evaluation, costs: Any, prevalence: Any, metrics: Any) -> Evaluation:
+    if prevalence is not None:
+        ev = ev.at_prevalence(prevalence)
+    if costs is not None:
+        ev = ev.with_costs(costs)
+    return ev.with_metrics(*asked) if (asked := as_names(metrics)) else ev

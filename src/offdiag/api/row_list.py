@@ -1,0 +1,115 @@
+"""Rows to look at, such as the misclassified ones."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from offdiag.analysis.mistakes import Selection
+from offdiag.api.result import Result
+from offdiag.render import files
+from offdiag.render.blocks import Block, Paragraph, Table, quiet
+from offdiag.report.build import FORMAT
+from offdiag.wording import as_given, counted, figure, shortened
+
+PRINTED = 20
+
+
+class RowList(Result):
+    """A light table. Iterating gives a dict for each row, and `rows["id"]` gives a column.
+
+    The column `row` is the position in the input, counting from 0.
+    """
+
+    def __init__(
+        self, selection: Selection, about: str, show: list[Any] | None, limit: int | None
+    ) -> None:
+        self._total, self._about, self._show, self._limit = selection.total, about, show, limit
+        self._selection = selection.first(limit)
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        return self._selection.columns(self._show)
+
+    @property
+    def rows(self) -> list[int]:
+        """Positions in the input, to index the data with."""
+        return self._selection.positions
+
+    @property
+    def ids(self) -> list[Any]:
+        """The ids, or the positions if there are none."""
+        ids = self._selection.rows.ids
+        return self.rows if ids is None else list(ids.tolist())
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self.columns)
+
+    def to_polars(self) -> Any:
+        import polars
+
+        return polars.DataFrame(self.columns, strict=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, "count": self._total, "errors": list(self)}
+
+    def to_csv(self) -> str:
+        return files.as_csv(self, self.columns)
+
+    def __len__(self) -> int:
+        return len(self._selection.rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (
+            dict(zip(self.columns, row, strict=True))
+            for row in zip(*self.columns.values(), strict=True)
+        )
+
+    def __getitem__(self, key: str | int | slice) -> Any:
+        if isinstance(key, str):
+            return list(self.columns[key])
+        return (
+            list(self)[key]
+            if isinstance(key, slice)
+            else {name: values[key] for name, values in self.columns.items()}
+        )
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _records(self) -> "RowList":
+        return self
+
+    def _document(self) -> list[Block]:
+        shown = self._selection.first(self._limit or PRINTED)
+        ranked = ", the most confident first" if shown.numbers else ""
+        more = f" These are the first {len(shown.rows):,}." if len(shown.rows) < self._total else ""
+        lead = Paragraph(f"{counted(self._total, self._about)}{ranked}.{more}")
+        if not len(shown.rows):
+            return [lead]
+        columns = shown.columns(self._show)
+        if "id" in columns or "row" not in columns:
+            columns.pop("row", None)
+            return [lead, self._table(columns, 60)]
+        return [lead, self._table(columns, 60), Paragraph(quiet("Rows count from 0."))]
+
+    def _table(self, columns: dict[str, list[Any]], most: int) -> Table:
+        names = self._selection.evidence.name
+
+        def cell(column: str, value: Any) -> str:
+            if column in ("actual", "predicted"):
+                value = ", ".join(map(names, value if isinstance(value, list) else [value]))
+            if column in self._selection.numbers and isinstance(value, float):
+                return figure(value)
+            text = "" if value is None else as_given(value)
+            return text if column == "id" else shortened(text, most)
+
+        rows = zip(
+            *([cell(name, value) for value in values] for name, values in columns.items()),
+            strict=True,
+        )
+        narrower = (lambda: [self._table(columns, most * 2 // 3)]) if most > 15 else None
+        return Table(
+            [shortened(name, 20) for name in columns], list(rows), len(columns), narrower=narrower
+        )

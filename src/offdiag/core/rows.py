@@ -1,0 +1,170 @@
+"""Checked rows in compact codes, and how they are dealt into groups."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Protocol, Self
+
+import numpy as np
+
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.kernels.codes import code_type, look_up
+from offdiag.types import Array, Label
+
+ScoreKind = Literal["probabilities", "logits", "scores", "confidence"]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as codes into its distinct values. None among them stands for missing."""
+
+    codes: Array
+    values: list[Any]
+    declared_order: list[Any] | None = None
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+    def decoded(self) -> Array:
+        return np.array(self.values, object)[self.codes]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A model's numbers, laid out as (columns, rows).
+
+    Logits are held as each class's log-odds against the rest, which rank as its probability does
+    but do not round to 0 or 1. A single column is the positive class's, or the confidence.
+    """
+
+    kind: ScoreKind
+    columns: Array
+    classes: tuple[Label, ...]
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(self, columns=self.columns[:, rows])
+
+
+class Details(Protocol):
+    """The other columns of the table that the rows came from."""
+
+    @property
+    def columns(self) -> list[str]: ...
+
+    def column(self, name: str) -> Any:
+        """A whole column, as an array."""
+
+    def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
+        """The named columns of some rows, as plain values."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One entry for each row, or for each distinct row if there are `repeats`.
+
+    `actual` and `predicted` are positions in `labels`; for multi-label data they are boolean
+    tables of (labels, rows). `squares` holds squared sampling weights, and is None for counts.
+    """
+
+    labels: tuple[Label, ...]
+    actual: Array
+    predicted: Array | None = None
+    scores: Scores | None = None
+    weights: Array | None = None
+    squares: Array | None = None
+    repeats: Array | None = None
+    cluster: Coded | None = None
+    segments: Mapping[str, Any] = field(default_factory=dict)
+    ids: Array | None = None
+    guessed_id_column: str | None = None
+    """The column of the ids, if the user did not name it. A page then leaves them out."""
+    origin: Array | None = None
+    """Each entry's position in the input, if some rows were left out."""
+    input_length: int = 0
+    details: Details | None = None
+    index: Any = None
+    """An empty pandas frame with the input's index, to tell if later columns line up with it."""
+    refuse_singly: "Callable[[], Rows] | None" = None
+    """If entries are groups whose rows cannot be found again, this raises the reason."""
+    final_predicted: Array | None = None
+    """If `predicted` was cross-fitted, what the rule that was fitted to all rows predicts."""
+
+    def __len__(self) -> int:
+        return int(self.actual.shape[-1])
+
+    @property
+    def multilabel(self) -> bool:
+        return self.actual.ndim == 2
+
+    @property
+    def size(self) -> int:
+        """How many rows the entries stand for."""
+        return len(self) if self.repeats is None else int(self.repeats.sum())
+
+    @property
+    def positions(self) -> Array:
+        return np.arange(len(self)) if self.origin is None else self.origin
+
+    @property
+    def mass(self) -> Array:
+        """Each entry's weight, 1 if none was given."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @cached_property
+    def matrix(self) -> ConfusionMatrix | None:
+        if self.predicted is None or self.multilabel:
+            return None
+        cells = self.actual, self.predicted, self.weights, self.squares
+        return ConfusionMatrix.from_cells(self.labels, *cells)
+
+    def is_actually(self, position: int) -> Array:
+        return self.actual[position] if self.multilabel else np.equal(self.actual, position)
+
+    def take(self, rows: Array) -> Self:
+        """The entries at these positions."""
+        per_row = ("actual", "predicted", "final_predicted", "weights", "squares", "repeats", "ids")
+        taken: dict[str, Any] = {
+            name: values[..., rows]
+            for name in per_row
+            if (values := getattr(self, name)) is not None
+        }
+        return replace(
+            self,
+            **taken,
+            scores=self.scores and self.scores.take(rows),
+            cluster=self.cluster and self.cluster.take(rows),
+            segments={name: column.take(rows) for name, column in self.segments.items()},
+            origin=rows if self.origin is None else self.origin[rows],
+            refuse_singly=None,
+        )
+
+
+_LONGEST_SHUFFLE = 100_003
+
+
+def deal(rows: Rows, groups: int) -> Array:
+    """Each row's group. Groups are about equal, and the same every time."""
+    units = len(rows) if rows.cluster is None else len(rows.cluster.values)
+    shuffled = np.random.default_rng(0).permutation(min(units, _LONGEST_SHUFFLE))
+    hands = np.resize((shuffled % groups).astype(code_type(groups)), units)
+    return hands if rows.cluster is None else look_up(hands, rows.cluster.codes)
+
+
+def dealt(rows: Rows, groups: int) -> tuple[Rows, Array]:
+    """As `deal`, but an entry that stands for several rows is first shared out among the groups."""
+    if rows.repeats is None or rows.cluster is not None:
+        return rows, deal(rows, groups)
+    shares = np.random.default_rng(0).multinomial(rows.repeats, np.full(groups, 1 / groups))
+    entry, group = shares.nonzero()
+    parts, repeats = rows.take(entry), shares[entry, group]
+    if parts.squares is None:
+        return replace(parts, repeats=repeats, weights=repeats), group
+    share = repeats / rows.repeats[entry]
+    weights, squares = parts.mass * share, parts.squares * share
+    return replace(parts, repeats=repeats, weights=weights, squares=squares), group
+
+
+def members(codes: Array, groups: int) -> list[Array]:
+    """The positions of each group's entries, in order."""
+    order = codes.argsort(kind="stable")
+    return np.split(order, np.bincount(codes, minlength=groups).cumsum()[:-1])

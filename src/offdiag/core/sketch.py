@@ -1,0 +1,157 @@
+"""Scores in bounded space: neighbours share a cell of a fixed grid, and count as tied.
+
+The grid is that of floats with a shorter mantissa, mirrored below 1, so it is as fine near 1 as
+near 0. Coarser grids nest in finer ones, so summaries add up to the summary of all their rows.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from offdiag.core.ranking import Ranking, Sorted
+from offdiag.core.tally import Tally
+from offdiag.kernels.pairs import run_starts
+from offdiag.types import Array
+
+MOST_SCORES = 1 << 20
+"""The distinct scores of one class that stay exact."""
+FULL_BUDGETS = 4  # More classes than this share that many budgets,
+LEAST_SHARE = 64  # but none gets less than this part of one.
+EXACT = 53  # The bits of a mantissa: a grid on which every float has a cell of its own.
+
+
+def on_grid(scores: Array, bits: int) -> Array:
+    """Each score's cell, as the number at which it starts."""
+    if bits >= EXACT:
+        return scores
+    scores = scores.astype(float)
+    exponent = np.frexp(np.where((scores >= 0.5) & (scores < 1), 1 - scores, scores))[1] - 1 - bits
+    return np.asarray(np.ldexp(np.floor(np.ldexp(scores, -exponent)), exponent))
+
+
+class Spans(NamedTuple):
+    """The least and the greatest score of each cell, ascending."""
+
+    lows: Array
+    highs: Array
+    bits: int = EXACT
+
+    @classmethod
+    def of(cls, lows: Array, highs: Array, bits: int) -> "Spans":
+        """From spans in any order. Those that overlap, or start in one cell, become one."""
+        if not len(lows):
+            return cls(lows, highs, bits)
+        order = lows.argsort(kind="stable")
+        lows, reach = lows[order], np.maximum.accumulate(highs[order])
+        starts = run_starts(on_grid(lows, bits))[1:]
+        starts = starts[lows[starts] > reach[starts - 1]]
+        return cls(lows[np.append(0, starts)], reach[np.append(starts - 1, -1)], bits)
+
+    @property
+    def mixed(self) -> "Spans":
+        """The cells that hold more than one score, so that their order is lost."""
+        several = self.lows < self.highs
+        return Spans(self.lows[several], self.highs[several], self.bits)
+
+    def snapped(self, scores: Array) -> Array:
+        """Scores that lie in a cell become its least."""
+        return self._moved(scores, self.lows)
+
+    def middles(self, scores: Array) -> Array:
+        """Scores that lie in a cell become its middle."""
+        return self._moved(scores, self.lows / 2 + self.highs / 2)
+
+    def _moved(self, scores: Array, targets: Array) -> Array:
+        if not len(self.lows):
+            return scores
+        at = (self.lows.searchsorted(scores, "right") - 1).clip(0)
+        inside = (self.lows[at] <= scores) & (scores <= self.highs[at])
+        return np.where(inside, targets[at], scores).astype(scores.dtype)
+
+
+@dataclass(frozen=True)
+class Sketch(Ranking):
+    """A ranking in which the least score of each mixed cell stands for all of that cell's."""
+
+    mixed: Spans = field(kw_only=True)
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Ranking]) -> Self:
+        return cls.within(Ranking.pooled(parts), _spans(parts))
+
+    @classmethod
+    def within(cls, ranking: Ranking, spans: Spans) -> Self:
+        mixed = spans.mixed
+        return cls(_tied(ranking.positives, mixed), _tied(ranking.negatives, mixed), mixed=mixed)
+
+    def __add__(self, other: Ranking) -> "Sketch":
+        return Sketch.pooled([self, other])
+
+    def __radd__(self, other: Ranking) -> "Sketch":
+        return Sketch.pooled([other, self])
+
+    def flagged(self, thresholds: Array) -> tuple[Array, Array]:
+        """A threshold inside a cell flags all of it."""
+        return super().flagged(self.mixed.snapped(thresholds.astype(self.positives.values.dtype)))
+
+
+def pooled(parts: Sequence[Ranking]) -> Ranking:
+    """The rankings as one, which is exact if they all are."""
+    return (Sketch if any(isinstance(part, Sketch) for part in parts) else Ranking).pooled(parts)
+
+
+def bounded(tally: Tally, budget: int = MOST_SCORES) -> Tally:
+    """The tally with at most `budget` distinct scores for a class, and exact if they fit.
+
+    Only the rankings change. The matrix and the means, such as the log loss, stay exact.
+    """
+    segments = {
+        name: {value: bounded(part, max(budget // len(parts), 16)) for value, part in parts.items()}
+        for name, parts in tally.segments.items()
+    }
+    if (scores := tally.scores) is not None:
+        share = max(FULL_BUDGETS / max(len(scores.rankings), FULL_BUDGETS), 1 / LEAST_SHARE)
+        each = max(int(budget * share), 16)
+        scores = replace(
+            scores,
+            rankings={label: fitted(own, each) for label, own in scores.rankings.items()},
+            top_label=scores.top_label and fitted(scores.top_label, each),
+        )
+    return replace(tally, scores=scores, segments=segments)
+
+
+def fitted(ranking: Ranking, budget: int) -> Ranking:
+    """On the finest grid where it takes no more cells than the budget."""
+    if len(ranking.positives.values) + len(ranking.negatives.values) <= budget:
+        return ranking
+    spans = _spans([ranking])
+    if len(spans.lows) > budget:
+        too_fine = bisect_right(
+            range(spans.bits), budget, key=lambda bits: len(run_starts(on_grid(spans.lows, bits)))
+        )
+        spans = Spans.of(spans.lows, spans.highs, max(too_fine - 1, 0))
+    sketch = Sketch.within(ranking, spans)
+    return sketch if len(sketch.mixed.lows) else Ranking(sketch.positives, sketch.negatives)
+
+
+def _spans(parts: Sequence[Ranking]) -> Spans:
+    """The cells of all the parts, on the coarsest of their grids."""
+    known = [part.mixed for part in parts if isinstance(part, Sketch)]
+    known += [Spans(s.values, s.values) for part in parts for s in (part.positives, part.negatives)]
+    lows, highs, bits = zip(*known, strict=True)
+    return Spans.of(np.concatenate(lows), np.concatenate(highs), min(bits))
+
+
+def _tied(side: Sorted, mixed: Spans) -> Sorted:
+    """One entry for each cell."""
+    if not len(side.values):
+        return side
+    values = mixed.snapped(side.values)
+    starts = run_starts(values)
+    if side.weights is None:
+        return Sorted(values[starts], np.diff(starts, append=len(values)))
+    squares = None if side.squares is None else np.add.reduceat(side.squares, starts)
+    return Sorted(values[starts], np.add.reduceat(side.weights, starts), squares)

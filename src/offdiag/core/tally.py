@@ -1,0 +1,270 @@
+"""Everything that the metrics need, without the rows. Tallies of separate rows add up."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from offdiag.core.labels import positions, union
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.ranking import Ranking, Sorted
+from offdiag.core.rows import Rows, ScoreKind, deal
+from offdiag.errors import InputError
+from offdiag.kernels.pairs import count_pairs
+from offdiag.types import Array, Label
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The sums that give a weighted mean and its variance."""
+
+    weight: float
+    total: float
+    squared_weight: float
+    squared_weight_total: float
+    squared_total: float
+    largest: float
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None = None, squares: Array | None = None) -> Self:
+        values = values.astype(float, copy=False)
+        largest = float(values.max(initial=0))
+        if weights is None:
+            total, squared = float(values.sum()), float(np.einsum("i,i", values, values))
+            return cls(len(values), total, len(values), total, squared, largest)
+        squares = weights if squares is None else squares
+        parts = (weights, weights * values, squares, squares * values, squares * values**2)
+        weight, total, *squared_sums = (float(part.sum()) for part in parts)
+        return cls(weight, total, squared_sums[0], squared_sums[1], squared_sums[2], largest)
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.weight
+
+    @property
+    def effective_rows(self) -> float:
+        return self.weight**2 / self.squared_weight
+
+    @property
+    def variance(self) -> float:
+        """The variance of the mean."""
+        spread = self.squared_total - 2 * self.mean * self.squared_weight_total
+        return max(spread + self.mean**2 * self.squared_weight, 0) / self.weight**2
+
+    def __add__(self, other: "Moments") -> "Moments":
+        *sums, _ = (a + b for a, b in zip(astuple(self), astuple(other), strict=True))
+        return Moments(*sums, largest=max(self.largest, other.largest))  # type: ignore[misc]
+
+
+GROUPS = 64
+
+
+@dataclass(frozen=True)
+class LabelSetTally:
+    """A 2x2 table for each label, and how many labels each row got right and wrong.
+
+    A row's labels are not independent, so the tables are kept for groups of rows, whose spread
+    gives the intervals.
+    """
+
+    labels: tuple[Label, ...]
+    outcomes: Array
+    """TP, FP and FN, as (3, labels, groups)."""
+    group_totals: Array
+    squares: Array | None
+    """Squared sampling weights of TP, FP and FN, as (3, labels)."""
+    patterns: Array
+    """The distinct (TP, FP, FN) of single rows, as (3, patterns)."""
+    pattern_weights: Array
+    """Each pattern's weight and squared weight, as (2, patterns)."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        assert rows.predicted is not None
+        size, group = len(rows.labels), deal(rows, GROUPS)
+        outcomes, squares = np.zeros((3, size, GROUPS)), np.zeros((3, size))
+        for label, (actual, predicted) in enumerate(zip(rows.actual, rows.predicted, strict=True)):
+            cell = actual.view(np.uint8) * np.uint8(2) + predicted.view(np.uint8)
+            pairs = count_pairs(cell, group, (4, GROUPS), rows.weights, rows.squares)
+            table = np.bincount(pairs.keys, pairs.totals, 4 * GROUPS).reshape(4, GROUPS)
+            outcomes[:, label] = table[[3, 1, 2]]
+            if pairs.squares is not None:
+                squares[:, label] = np.bincount(pairs.keys // GROUPS, pairs.squares, 4)[[3, 1, 2]]
+        weights = np.stack([rows.mass, rows.mass if rows.squares is None else rows.squares])
+        totals = np.bincount(group, rows.weights, GROUPS).astype(float)
+        sampled = None if rows.squares is None else squares
+        return cls(rows.labels, outcomes, totals, sampled, *_distinct(row_outcomes(rows), weights))
+
+    def __add__(self, other: "LabelSetTally") -> "LabelSetTally":
+        labels = union(self.labels, other.labels)
+        outcomes, squares = np.zeros((3, len(labels), GROUPS)), np.zeros((3, len(labels)))
+        totals = np.zeros(GROUPS)
+        for part in (self, other):
+            at, turn = positions(part.labels, labels), int(totals.argmin())  # Fill groups evenly.
+            outcomes[:, at] += np.roll(part.outcomes, turn, axis=2)
+            totals += np.roll(part.group_totals, turn)
+            squares[:, at] += part.outcomes.sum(axis=2) if part.squares is None else part.squares
+        patterns = np.hstack([self.patterns, other.patterns])
+        weights = np.hstack([self.pattern_weights, other.pattern_weights])
+        sampled = None if self.squares is None and other.squares is None else squares
+        return LabelSetTally(labels, outcomes, totals, sampled, *_distinct(patterns, weights))
+
+
+def row_outcomes(rows: Rows) -> Array:
+    """Each row's TP, FP and FN over its labels, as (3, rows)."""
+    assert rows.predicted is not None
+    tables = rows.actual & rows.predicted, rows.predicted, rows.actual
+    narrow = np.min_scalar_type(len(rows.labels))
+    tp, predicted, actual = (table.view(np.uint8).sum(axis=0, dtype=narrow) for table in tables)
+    return np.stack([tp, predicted - tp, actual - tp])
+
+
+def _distinct(patterns: Array, weights: Array) -> tuple[Array, Array]:
+    base = int(patterns.max()) + 1
+    first = patterns[0].astype(np.int64) * base + patterns[1]
+    pairs = count_pairs(first, patterns[2], (base * base, base), weights[0], weights[1])
+    assert pairs.squares is not None
+    distinct = np.stack(np.unravel_index(pairs.keys, (base, base, base)))
+    return distinct, np.stack([pairs.totals, pairs.squares])
+
+
+Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class ScoreTally:
+    kind: ScoreKind
+    rankings: Mapping[Label, Ranking]
+    """Each scored class against the rest."""
+    top_label: Ranking | None
+    """The probability of the predicted class, with the rows that it got right as positives."""
+    means: Mapping[str, Moments]
+    """By the name of the metric, such as `log_loss`."""
+
+    def less_sure(self, effect: float) -> "ScoreTally":
+        def side(own: Sorted) -> Sorted:
+            weights = np.ones(len(own.values)) if own.weights is None else own.weights
+            squares = weights if own.squares is None else own.squares
+            return Sorted(own.values, weights, squares * effect)
+
+        def ranked(own: Ranking) -> Ranking:
+            sides = side(own.positives), side(own.negatives)
+            return replace(own, positives=sides[0], negatives=sides[1], _results={})
+
+        def mean(own: Moments) -> Moments:
+            return Moments(*np.multiply(astuple(own), [1, 1, effect, effect, effect, 1]).tolist())
+
+        return ScoreTally(
+            self.kind,
+            {label: ranked(own) for label, own in self.rankings.items()},
+            self.top_label and ranked(self.top_label),
+            {name: mean(own) for name, own in self.means.items()},
+        )
+
+    def __add__(self, other: "ScoreTally") -> "ScoreTally":
+        if self.kind != other.kind:
+            raise InputError(f"Cannot merge {self.kind} with {other.kind}. Pass one kind.")
+        return ScoreTally(
+            self.kind,
+            _shared_sums(self.rankings, other.rankings),
+            _sum(self.top_label, other.top_label),
+            _shared_sums(self.means, other.means),
+        )
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A sum keeps what both parts have."""
+
+    labels: tuple[Label, ...]
+    size: int
+    matrix: ConfusionMatrix | None = None
+    label_sets: LabelSetTally | None = None
+    scores: ScoreTally | None = None
+    segments: Mapping[str, Mapping[Any, "Tally"]] = field(default_factory=dict)
+    """For each column that the rows were broken down by, the tally of each value."""
+
+    def among(self, labels: tuple[Label, ...]) -> "Tally":
+        """The same counts among other labels, which must include these."""
+        if labels == self.labels:
+            return self
+        matrix, sets = self.matrix, self.label_sets
+        if sets is not None:
+            at = positions(sets.labels, labels)
+
+            def moved(table: Array) -> Array:
+                wider = np.zeros((3, len(labels), *table.shape[2:]))
+                wider[:, at] = table
+                return wider
+
+            squares = None if sets.squares is None else moved(sets.squares)
+            sets = replace(sets, labels=labels, outcomes=moved(sets.outcomes), squares=squares)
+        matrix = None if matrix is None else matrix.relabelled(labels)
+        return replace(self, labels=labels, matrix=matrix, label_sets=sets)
+
+    def renamed(self, spelling: Mapping[Label, Label]) -> "Tally":
+        """The same counts under other labels, which must stay distinct."""
+        labels = tuple(spelling.get(label, label) for label in self.labels)
+        matrix, sets, scores = self.matrix, self.label_sets, self.scores
+        if matrix is not None:
+            matrix = matrix.from_cells(labels, *matrix.cells, matrix.squares)
+        if scores is not None:
+            rankings = {spelling.get(c, c): own for c, own in scores.rankings.items()}
+            scores = replace(scores, rankings=rankings)
+        return replace(
+            self.each_segment(lambda part: part.renamed(spelling)),
+            labels=labels,
+            matrix=matrix,
+            label_sets=sets and replace(sets, labels=labels),
+            scores=scores,
+        )
+
+    def without_scores(self) -> "Tally":
+        return replace(self.each_segment(Tally.without_scores), scores=None)
+
+    def less_sure(self, effect: float) -> "Tally":
+        """The same values from rows that are worth fewer: variances grow by the design effect."""
+        matrix, sets, scores = self.matrix, self.label_sets, self.scores
+        if matrix is not None:
+            squares = matrix.cells[2] if matrix.squares is None else matrix.squares
+            matrix = matrix.from_cells(self.labels, *matrix.cells, squares * effect)
+        if sets is not None:
+            squares = sets.outcomes.sum(axis=2) if sets.squares is None else sets.squares
+            weights = sets.pattern_weights * [[1], [effect]]
+            sets = replace(sets, squares=squares * effect, pattern_weights=weights)
+        wider = self.each_segment(lambda part: part.less_sure(effect))
+        return replace(
+            wider, matrix=matrix, label_sets=sets, scores=scores and scores.less_sure(effect)
+        )
+
+    def each_segment(self, change: Callable[["Tally"], "Tally"]) -> "Tally":
+        segments = {
+            name: {value: change(part) for value, part in parts.items()}
+            for name, parts in self.segments.items()
+        }
+        return replace(self, segments=segments)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if (self.label_sets is None) != (other.label_sets is None):
+            raise InputError("Cannot merge multi-label rows with rows that have one label each.")
+        return Tally(
+            union(self.labels, other.labels),
+            self.size + other.size,
+            _sum(self.matrix, other.matrix),
+            _sum(self.label_sets, other.label_sets),
+            _sum(self.scores, other.scores),
+            {
+                name: {**own, **other.segments[name], **_shared_sums(own, other.segments[name])}
+                for name, own in self.segments.items()
+                if name in other.segments
+            },
+        )
+
+
+def _sum(first: Any, second: Any) -> Any:
+    return None if first is None or second is None else first + second
+
+
+def _shared_sums(first: Mapping[Key, Any], second: Mapping[Key, Any]) -> dict[Key, Any]:
+    return {key: first[key] + second[key] for key in first if key in second}

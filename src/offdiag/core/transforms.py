@@ -1,0 +1,54 @@
+"""The same rows under another decision rule, or another mix of classes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from offdiag.core.labels import classes_among
+from offdiag.core.rows import Rows
+from offdiag.kernels.codes import look_up
+from offdiag.types import Array, Label
+
+
+def one_vs_rest(rows: Rows, positive: Label) -> tuple[Rows, Label]:
+    """Two classes, with the positive one's scores alone; and what the positive is then called."""
+    assert rows.scores is not None
+    column = rows.scores.columns[rows.scores.classes.index(positive)][None]
+    if len(classes_among(rows.labels)) == 2 and not rows.multilabel:
+        only = replace(rows.scores, columns=column, classes=(positive,))
+        return replace(rows, scores=only), positive
+    position, name = rows.labels.index(positive), str(positive)
+    predicted = rows.predicted
+    if predicted is not None:
+        predicted = (predicted[position] if rows.multilabel else predicted == position).view(
+            np.uint8
+        )
+    collapsed = replace(
+        rows,
+        labels=(f"not {name}", name),
+        actual=rows.is_actually(position).view(np.uint8),
+        predicted=predicted,
+        scores=replace(rows.scores, columns=column, classes=(name,)),
+    )
+    return collapsed, name
+
+
+def at_threshold(rows: Rows, threshold: float | Array) -> Rows:
+    """Predict by `score >= threshold`, compared in the scores' own precision, as NumPy does."""
+    assert rows.scores is not None
+    with np.errstate(over="ignore"):
+        flagged = rows.scores.columns >= np.asarray(threshold).astype(rows.scores.columns.dtype)
+    if rows.multilabel:
+        return replace(rows, predicted=flagged)
+    labels = classes_among(rows.labels)
+    is_second = flagged[0] if labels[1] == rows.scores.classes[0] else ~flagged[0]
+    return replace(rows, labels=labels, predicted=is_second.view(np.uint8))
+
+
+def reweighted(rows: Rows, factors: Array) -> Rows:
+    """Multiply each row's weight by its actual class's factor."""
+    factor = look_up(factors, rows.actual)
+    squares = rows.mass if rows.squares is None else rows.squares
+    return replace(
+        rows, weights=rows.mass * factor, squares=squares * factor**2, refuse_singly=None
+    )

@@ -1,1 +1,0 @@
-"""The objects that users hold. They delegate, and stay small."""

@@ -1,0 +1,1 @@
+"""Frames, files and engines as tables, and the one reader of their columns."""

@@ -1,0 +1,127 @@
+"""Which reader each kind of file gets. A new format is one function and one entry here."""
+
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import islice
+from typing import IO, Any
+
+import polars as pl
+
+from offdiag.errors import InputError, option
+from offdiag.io.formats.archives import intact
+from offdiag.io.formats.json_files import read_json
+from offdiag.io.formats.numpy_files import read_numpy
+from offdiag.io.formats.text_files import read_text
+from offdiag.io.formats.workbooks import read_workbook
+from offdiag.io.origin import FileOptions, Origin, origins
+from offdiag.io.table import FrameTable, Stacked, Table, readable
+from offdiag.validate.forks import check_not_forked
+from offdiag.wording import quoted
+
+Samples = Callable[[IO[bytes], list[str]], Iterator[Any]]
+"""Gives an Arrow batch from each part of a file that may have categories of its own."""
+
+
+def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> Table:
+    """pyarrow, which wrote such a file, is loaded only if a column is categorical."""
+    with readable(origin.name):
+        names = [name for name, kind in scan.collect_schema().items() if kind == pl.Categorical]
+    if not names:
+        return FrameTable(origin, scan)
+    if not find_spec("pyarrow"):
+        table = FrameTable(origin, scan)
+        table.notes = (
+            f"any order of {quoted(names, 4)} not read; install pyarrow or pass "
+            f"{option('classes')}",
+        )
+        return table
+    found: dict[str, set[tuple[str, ...]]] = {name: set() for name in names}
+    with intact(origin, import_module("pyarrow").ArrowException), origin.binary() as stream:
+        for batch in samples(stream, names):
+            for name in found.keys() & batch.column_names:
+                if getattr(batch[name].type, "ordered", False):
+                    found[name].add(tuple(batch[name].dictionary.to_pylist()))
+    agreed = {name: orders.pop() for name, orders in found.items() if len(orders) == 1}
+    return FrameTable(origin, scan.cast({name: pl.Enum(order) for name, order in agreed.items()}))
+
+
+def parquet_samples(stream: IO[bytes], names: list[str]) -> Iterator[Any]:
+    file = import_module("pyarrow.parquet").ParquetFile(stream, pre_buffer=False)
+    for group in range(file.num_row_groups):
+        yield from islice(file.iter_batches(1, [group], names, use_threads=False), 1)
+
+
+def arrow_samples(stream: IO[bytes], _: list[str]) -> Iterator[Any]:
+    ipc, is_file = import_module("pyarrow.ipc"), stream.read(6) == b"ARROW1"
+    stream.seek(0)
+    if not is_file:
+        yield from ipc.open_stream(stream)
+    elif (file := ipc.open_file(stream)).num_record_batches:
+        yield file.get_batch(0)
+
+
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_parquet(origin: Origin) -> Table:
+    """Folders such as label=cat give columns, but only those that the file does not have."""
+    scan = pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=False)
+    if origin.partition:
+        with readable(origin.name):
+            own = scan.collect_schema()
+        scan = scan.with_columns(
+            pl.lit(None if value == HIVE_NULL else value, pl.String).alias(key)
+            for key, value in origin.partition.items()
+            if key not in own
+        )
+    return with_orders(origin, scan, parquet_samples)
+
+
+def read_arrow(origin: Origin) -> Table:
+    if origin.head(6) == b"ARROW1":
+        return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_samples)
+    with readable(origin.name):
+        return with_orders(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_samples)
+
+
+def refuse_pickle(origin: Origin) -> Table:
+    raise InputError(
+        f"{origin.name} is a pickle, which can run code when it is opened. "
+        "Save the predictions as CSV, Parquet or .npy."
+    )
+
+
+def refuse_archive(origin: Origin) -> Table:
+    raise InputError(f"{origin.name} is an archive. Unpack it first; only gzip is read as it is.")
+
+
+Reader = Callable[[Origin], Table]
+READERS: dict[Reader, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
+    read_text: ((".csv", ".tsv", ".txt"), ()),
+    read_parquet: ((".parquet", ".pq"), (b"PAR1",)),
+    read_arrow: ((".arrow", ".arrows", ".feather", ".ipc"), (b"ARROW1", b"\xff\xff\xff\xff")),
+    read_json: ((".json", ".jsonl", ".ndjson"), (b"{", b"[{", b"[\n", b"[\r")),
+    read_numpy: ((".npy", ".npz"), (b"\x93NUMPY",)),
+    read_workbook: ((".xlsx", ".xlsm", ".xls", ".ods"), (b"PK\x03\x04",)),
+    refuse_pickle: ((".pkl", ".pickle", ".pt", ".pth", ".joblib"), (b"\x80\x04", b"\x80\x05")),
+    refuse_archive: ((".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz", ".zst"), ()),
+}
+"""Each reader's file name endings, and the first bytes that tell its files without one."""
+
+
+def reader_for(origin: Origin) -> Reader:
+    for reader, (suffixes, _) in READERS.items():
+        if origin.suffix in suffixes:
+            return reader
+    start = origin.head(8)
+    return next(
+        (reader for reader, (_, marks) in READERS.items() if start.startswith(marks)), read_text
+    )
+
+
+def open_table(paths: Any, options: FileOptions) -> Table:
+    """One table from a path, a glob, a folder of parts, or a list of them."""
+    check_not_forked()
+    parts = [reader_for(origin)(origin) for origin in origins(paths, options)]
+    return parts[0] if len(parts) == 1 else Stacked(parts)

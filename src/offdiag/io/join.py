@@ -1,0 +1,336 @@
+"""Predictions in one file and the truth in another, paired by id or by position."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from offdiag.errors import InputError, option
+from offdiag.io import cells
+from offdiag.io.cells import as_ids
+from offdiag.io.columns import Choice, choose_outputs, find_role, is_index, resolve
+from offdiag.io.details import FileDetails, JoinedDetails, columns_to_keep
+from offdiag.io.footers import checked_batches
+from offdiag.io.found import check_found
+from offdiag.io.roles import all_labels_in, as_inputs, labels_in
+from offdiag.io.table import Table, is_numbered, named_columns, stacked
+from offdiag.types import Array, Label
+from offdiag.validate.inputs import Checked, Options
+from offdiag.validate.scores import SLACK
+from offdiag.validate.vocabulary import KINDS, has_role, roles_of, split_name, squeezed, words
+from offdiag.wording import counted, file_names, quoted
+
+MOST_POSSIBLE_KEYS = 20
+
+Forms = list[pl.Series]
+"""A column as it is, without folders and endings, and as the number in that."""
+
+
+def check_no_other_key(table: Table, truth: Table) -> None:
+    names = [_possible_keys(table), _possible_keys(truth)]
+    if not all(names):
+        return
+    keys = _forms(table, names[0]), _forms(truth, names[1])
+    for (name, own), (other_name, other) in product(*(side.items() for side in keys)):
+        alike = squeezed(name) == squeezed(other_name)
+        both = f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids"
+        join = f"pass {option('ids', name if alike else f'{name},{other_name}')}"
+        by_position = "to pair by position, remove one of the two columns."
+        if _reordered(own[0], other[0], alike):
+            raise InputError(
+                f"{both}, and they are in another order. To join on them, {join}; {by_position}"
+            )
+        doubtful = alike or any(map(_reordered, own[1:], other[1:]))
+        if doubtful and not any(map(_in_step, own, other)):
+            raise InputError(
+                f"{both}, but they differ row by row: {quoted(own[0].head(3))} against "
+                f"{quoted(other[0].head(3))}. To join on them, spell them alike and {join}; "
+                f"{by_position}"
+            )
+
+
+def _possible_keys(table: Table) -> list[str]:
+    if len(table.columns) == 1 or len(table.head) <= 2:
+        return []
+    names = [name for name in named_columns(table) if roles_of(name).keys() <= {"ids"}]
+    return [name for name in names[:MOST_POSSIBLE_KEYS] if _could_be_key(table.head[name])]
+
+
+def _could_be_key(column: pl.Series) -> bool:
+    if column.dtype.is_nested():
+        return False
+    text = as_ids(column).cast(pl.String)
+    return text.n_unique() == len(text) and not text.str.contains(r"^-?\d*[.,]\d+$").any()
+
+
+def _forms(table: Table, names: list[str]) -> dict[str, Forms]:
+    """Of whole columns, since the first rows of two shuffled files have little in common."""
+    forms = {}
+    for column in table.read(names):
+        text = as_ids(column).cast(pl.String)
+        stem = text.str.replace_all(r"^.*[/\\]|(\.[A-Za-z]\w{0,4})+$", "").str.to_lowercase()
+        forms[column.name] = [text, stem, stem.str.extract(r"0*(\d+)\D*$")]
+    return forms
+
+
+def _reordered(own: pl.Series, other: pl.Series, alike: bool = False) -> bool:
+    rows = min(len(own), len(other))
+    if own[:rows].equals(other[:rows]):
+        return False
+    met = own.is_in(other.implode()).fill_null(False)
+    return bool(met.any() if alike else met.all() and own.n_unique() == len(own))
+
+
+def _in_step(own: pl.Series, other: pl.Series) -> bool:
+    """Whether each row's text holds its partner's, which bears the order out."""
+    rows = min(len(own), len(other))
+    a, b = pl.lit(own[:rows]), pl.lit(other[:rows])
+    held = a.str.contains(b, literal=True) | b.str.contains(a, literal=True)
+    return bool(pl.select(held.fill_null(False).all()).item())
+
+
+_AN_ID = re.compile(r"([\W_](?i:id)|[a-z]I[Dd])\s*$")  # patient_id, PassengerId
+
+
+class Side(NamedTuple):
+    """A file, with the columns that were read and the name of its id."""
+
+    table: Table
+    frame: pl.DataFrame
+    key: str | None
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.frame[self.key or ""].alias("")
+
+
+def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None, str | None]:
+    """Each file's id column. An unnamed index is one only if both have nothing better."""
+    sources = (table, truth)
+    if given:
+        names = [part for name in given for part in _one_or_two(name, sources)]
+        if len(names) > 2:
+            raise InputError(f"{option('ids')} takes one column, or one for each of the two files.")
+        pairs = zip((names[0], names[-1]), sources, strict=True)
+        own, other = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
+        return own, other
+    columns = [[] if source.bare else source.columns for source in sources]
+    shared = set(map(squeezed, columns[0])) & set(map(squeezed, columns[1]))
+    found = [find_role("ids", [c for c in side if squeezed(c) in shared], "") for side in columns]
+    if not all(found):
+        found = [find_role("ids", side, "") for side in columns]
+    if not all(found):
+        keyed = [
+            [c for c in side if squeezed(c) in shared and _AN_ID.search(c)] for side in columns
+        ]
+        unique = [
+            len(own) == 1 and s.head[own[0]].is_unique().all()
+            for own, s in zip(keyed, sources, strict=True)
+        ]
+        found = keyed if all(unique) else found
+    if not all(found):
+        check_no_other_key(table, truth)
+    if not any(found) and all(side and is_index(side[0]) for side in columns):
+        found = columns
+    return found[0][0] if found[0] else None, found[1][0] if found[1] else None
+
+
+def _one_or_two(name: str, sources: tuple[Table, Table]) -> list[str]:
+    return [name] if name in sources[0].columns else str(name).split(",")
+
+
+def are_joined(own: Side, other: Side) -> bool:
+    """A fresh index says no more than the position does, so it is not joined on."""
+    if own.key is None or other.key is None:
+        return False
+    if not is_index(own.key):
+        return True
+    fresh = [_is_fresh(side.ids) for side in (own, other)]
+    if sum(fresh) == 1 and as_ids(own.ids).sort().equals(as_ids(other.ids).sort()):
+        raise InputError(
+            f"{own.table.name} and {other.table.name} have the same unnamed index in another "
+            f"order. To join on it, pass {option('ids', 1)}; to pair by position, remove it."
+        )
+    return not any(fresh)
+
+
+def _is_fresh(index: pl.Series) -> bool:
+    numbers = index.cast(pl.Int64, strict=False)
+    steps = numbers.diff().drop_nulls()
+    return not numbers.has_nulls() and numbers[0] in (0, 1) and (steps == 1).all()
+
+
+def rows_by_position(own: Side, other: Side) -> Array:
+    if len(own.frame) != len(other.frame):
+        raise InputError(
+            f"{own.table.name} has {counted(len(own.frame), 'row')} and {other.table.name} has "
+            f"{len(other.frame):,}, so they cannot be paired by position. Give both the same "
+            "rows, or both an id column."
+        )
+    return np.arange(len(own.frame))
+
+
+def rows_by_id(own: Side, other: Side) -> Array:
+    """For each row of `own`, the row of `other` with its id."""
+    ids = [as_ids(side.ids) for side in (own, other)]
+    if ids[0].dtype != ids[1].dtype:
+        ids = [column.cast(pl.String) for column in ids]
+    if len(ids[0]) == len(ids[1]):
+        # Sorted by a number that stands for each id, both sides must come out the same.
+        keys = [c.to_numpy() if c.dtype.is_integer() else c.hash().to_numpy() for c in ids]
+        orders, rows = [key.argsort() for key in keys], np.empty(len(ids[0]), np.int64)
+        rows[orders[0]] = orders[1]
+        distinct = np.diff(keys[1][orders[1]]).all() or ids[1].n_unique() == len(rows)
+        if distinct and not ids[0].has_nulls() and ids[1].gather(rows).equals(ids[0]):
+            return rows
+    raise _mismatch([(ids[0], own.table), (ids[1], other.table)])
+
+
+def _mismatch(sides: list[tuple[pl.Series, Table]]) -> InputError:
+    for ids, table in sides:
+        if (missing := ids.is_null()).any():
+            return InputError(f"The id is missing in {_rows(missing, table)}. Give each row one.")
+        if (repeated := ~ids.is_first_distinct()).any():
+            examples = quoted(ids.filter(repeated).unique(maintain_order=True), 3)
+            return InputError(
+                f"Ids are repeated in {_rows(repeated, table)}: {examples}. "
+                "Keep one row for each id."
+            )
+    problems = [
+        f"{partner.name} lacks {quoted(ids.filter(lone), 3)} ({_rows(lone, table)})"
+        for (ids, table), (theirs, partner) in (sides, sides[::-1])
+        if (lone := ~ids.is_in(theirs.implode())).any()
+    ]
+    return InputError(
+        f"The files do not have the same ids: {'; '.join(problems)}. Give both the same rows."
+    )
+
+
+def _rows(mask: pl.Series, table: Table) -> str:
+    rows = mask.arg_true()
+    return f"{counted(len(rows), 'row')}, first at {table.place(int(rows[0]))}"
+
+
+_IN_EITHER = ("weights", "cluster", "by")
+
+
+def read_with_truth(table: Table, truth: Table, given: Choice, options: Options) -> Checked:
+    key, truth_key = find_keys(table, truth, list(given.ids))
+    both = list(dict.fromkeys(table.columns + truth.columns))
+    choice = given.resolved(both, f"{table.name} with {truth.name}", _IN_EITHER)
+    extras = [name for role in _IN_EITHER for name in getattr(choice, role)]
+    actual = _actual_columns(truth, given, [truth_key, *extras], options.multilabel)
+
+    def labels(whole: bool) -> list[Label]:
+        if len(actual) > 1:
+            return list(actual)
+        return all_labels_in(truth, actual[0]) if whole else labels_in(truth.head[actual[0]])
+
+    choice = _with_outputs(table, choice, [key, *extras], actual, labels)
+    own = _read(table, key, choice.predicted, [*choice.scores, *extras])
+    other = _read(truth, truth_key, actual, extras)
+    joined = bool(given.ids) or are_joined(own, other)
+    order = (rows_by_id if joined else rows_by_position)(own, other)
+    ids = [name for name in (key, truth_key) if name is not None and (joined or not is_index(name))]
+    choice = replace(choice, actual=actual, ids=ids[:1])
+
+    def truth_place(row: int) -> str:
+        return truth.place(int(order[row]))
+
+    def find(role: str, name: str) -> tuple[pl.Series, cells.Place]:
+        if role == "actual" or name not in table.columns:
+            return other.frame[name][order] if joined else other.frame[name], truth_place
+        return own.frame[name], table.place
+
+    details = JoinedDetails(FileDetails(table, own.frame), FileDetails(truth, other.frame, order))
+    inputs = replace(
+        as_inputs(choice, find, options.multilabel, table.likely_mark),
+        place=lambda row: f"{table.place(row)} ({truth_place(row)})",
+        details=details,
+    )
+    how = f"joined on {ids[0].strip() or 'the index'!r}" if joined else "paired by position"
+    notes = (*table.notes, f"truth from {file_names(truth.name)}, {how}", *truth.notes)
+    if given.ids or not joined:
+        return check_found(inputs, options, given, choice, table.name, notes)
+    # The join has shown them to be ids, though the user did not name them.
+    checked = check_found(inputs, options, replace(given, ids=ids), choice, table.name, notes)
+    return replace(checked, rows=replace(checked.rows, guessed_id_column=ids[0]))
+
+
+def _read(table: Table, key: str | None, labels: Sequence[str], more: list[str]) -> Side:
+    needed = [name for name in table.columns if name in (key, *labels, *more)]
+    batches = checked_batches(table, columns_to_keep(table, needed), labels)
+    return Side(table, stacked(batches, table.name), key)
+
+
+def _actual_columns(
+    truth: Table, given: Choice, taken: Sequence[str | None], multilabel: bool | None
+) -> list[str]:
+    if given.actual:
+        return resolve(given.actual, truth.columns, truth.name)
+    free = [name for name in named_columns(truth) if name not in taken]
+    found = free if len(free) == 1 else find_role("actual", truth.columns, truth.name)
+    if found or (free and multilabel):
+        return found or free
+    raise InputError(
+        f"Cannot tell which column of {truth.name} holds the actual labels. Its columns are "
+        f"{quoted(truth.columns, 30)}. Name it with {option('actual', 'COLUMN')}, or pass "
+        f"{option('multilabel', True)} if each column is a label."
+    )
+
+
+def _with_outputs(
+    table: Table,
+    choice: Choice,
+    taken: Sequence[str | None],
+    actual: list[str],
+    labels: Callable[[bool], list[Label]],
+) -> Choice:
+    """The choice with the model's columns, which a file of predictions alone need not name."""
+    choice = replace(choice, actual=(), ids=())
+    choice = choice.resolved(table.columns, table.name, ("predicted", "scores"))
+    free = [name for name in named_columns(table) if name not in taken]
+    if not choice.predicted and not choice.scores and free:
+        if len(actual) > 1 and not any(map(split_name, set(free) - set(actual))):
+            return _by_content(table, choice, resolve(actual, free, table.name))
+        if table.bare or _is_unmarked(free) or (len(free) > 2 and all(map(is_numbered, free))):
+            return _by_content(table, choice, free)
+    if not choice.predicted and choice.find_predicted:
+        rest = [name for name in free if name not in choice.scores]
+        choice = replace(choice, predicted=_predicted_column(table, rest, actual[0]))
+    return choose_outputs(choice, [n for n in table.columns if n not in taken], table.name, labels)
+
+
+def _is_unmarked(free: list[str]) -> bool:
+    """Whether there is just one column, and its name does not say that it holds scores."""
+    roles = roles_of(free[0])
+    marked = "predicted" not in roles and (roles.keys() & KINDS or split_name(free[0]))
+    return len(free) == 1 and not marked
+
+
+def _predicted_column(table: Table, free: list[str], actual: str) -> list[str]:
+    """A submission calls its predictions what the truth calls its labels."""
+    spellings = squeezed(actual), "label", "target", "class"
+    alike = [name for name in free if squeezed(name) in spellings]
+    return find_role("predicted", free, table.name) or (alike if len(alike) == 1 else [])
+
+
+def _by_content(table: Table, choice: Choice, names: list[str]) -> Choice:
+    """Columns that must be the model's output, though no name says of which kind."""
+    first = table.head[names[0]]
+    stated = [kind for kind in KINDS for word in words(names[0]) if has_role(word, kind)]
+    if len(names) > 1:
+        parts = [cells.indicators(table.head[name], table.place) for name in names]
+    elif cells.holds_lists(first):
+        parts = [cells.number_table(first, table.place)[0]]
+    else:
+        parts = [cells.numbers(first, table.place)] if stated else []
+    if not any((np.floor(part) < part).any() for part in parts):
+        return replace(choice, predicted=names)
+    within = not any(((part < -SLACK) | (part > 1 + SLACK)).any() for part in parts)
+    kind = stated[0] if stated else "probabilities" if within else "scores"
+    return replace(choice, kind=kind, scores=names)

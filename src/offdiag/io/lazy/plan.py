@@ -1,0 +1,306 @@
+"""The query that reduces rows to groups: equal labels, and scores in one cell of a grid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import add, and_, or_
+from sys import float_info
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offdiag.core.sketch import EXACT
+from offdiag.errors import InputError
+from offdiag.io import cells
+from offdiag.io.columns import Choice
+from offdiag.io.lazy.scan import Field, Query, Scan, adding, nw
+from offdiag.types import Array
+from offdiag.validate.inputs import Options
+from offdiag.validate.scores import SLACK
+
+LARGE, SMALL = 1e150, 1e-280  # Between these, no engine's arithmetic overflows or raises.
+MOST_TERMS = 2000
+
+
+def flag(condition: nw.Expr) -> nw.Expr:
+    """1 where it holds; 0 where it does not, or is null."""
+    return nw.when(condition).then(1).otherwise(0).cast(nw.Int32)
+
+
+def how_many(conditions: Iterable[nw.Expr]) -> nw.Expr:
+    return total(map(flag, conditions))
+
+
+def total(terms: Iterable[nw.Expr]) -> nw.Expr:
+    """Not `sum_horizontal`, whose result Dask cannot combine with other columns."""
+    return _joined(add, list(terms))
+
+
+def cell_steps(score: nw.Expr, cell: nw.Expr, bits: int) -> list[nw.Expr]:
+    """As `sketch.on_grid`. No guarantee rests on the two agreeing: each cell's ends are read.
+
+    Each step is a new value for `cell`. As one expression, it is too long for Java to compile.
+    """
+    if bits >= EXACT:
+        return [score + 0.0]  # Minus zero is zero.
+    return [
+        nw.when((score >= 0.5) & (score < 1)).then(1 - score).otherwise(score.abs()),
+        cell.clip(SMALL, LARGE),
+        cell.log(2).floor().cast(nw.Float64),
+        2.0 ** (cell - bits),
+        (score.clip(-LARGE, LARGE) / cell).floor().cast(nw.Float64) * cell,
+    ]
+
+
+def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
+    """What holds for the rows of the chosen groups and of no others; None if all are chosen."""
+    if chosen.all():
+        return None
+    marked, needed = table[list(keys)].with_columns(chosen=chosen).unique(), list(keys)
+    for key in keys[::-1]:
+        rest = [name for name in needed if name != key]
+        if rest and marked[rest].n_unique() == marked[[*rest, "chosen"]].n_unique():
+            needed = rest
+    first, *others = needed
+    marked = marked[[*needed, "chosen"]].unique()
+    parts = marked.partition_by(others, as_dict=True) if others else {(): marked}
+    parts = {values: part for values, part in parts.items() if part["chosen"].any()}
+    if len(parts) > MOST_TERMS:
+        raise InputError(
+            f"The two columns spell more than {MOST_TERMS:,} classes differently, which is too "
+            "many to look rows up by. Give them one type and spelling."
+        )
+    terms = []
+    for values, part in parts.items():
+        inside, outside = (part[first].filter(part["chosen"] == side) for side in (True, False))
+        shorter = len(inside) <= len(outside) or not others
+        own = _one_of(first, inside) if shorter else ~_one_of(first, outside)
+        rest_equal = (_one_of(key, [value]) for key, value in zip(others, values, strict=True))
+        terms.append(_joined(and_, [own, *rest_equal]))
+    return _joined(or_, terms)
+
+
+def differing(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
+    """As `among`, but short where the first two keys differ in every chosen group."""
+    if len(keys) > 1 and table[keys[0]].dtype == table[keys[1]].dtype:
+        differ = (table[keys[0]] != table[keys[1]]).fill_null(True).to_numpy()
+        if not np.any(chosen & ~differ):
+            unequal = flag(nw.col(keys[0]) == nw.col(keys[1])) == 0
+            rest = among(table.filter(differ), chosen[differ], keys)
+            return unequal if rest is None else unequal & rest
+    return among(table, chosen, keys)
+
+
+def _one_of(key: str, values: Iterable[Any]) -> nw.Expr:
+    """Never null, so that it can be negated."""
+    column, listed = nw.col(key), list(values)
+    known = [value for value in listed if value is not None]
+    if None in listed:
+        return column.is_null() | _one_of(key, known) if known else column.is_null()
+    return flag(column.is_in(known)) == 1 if known else column.is_null() & ~column.is_null()
+
+
+def _joined(join: Callable[[nw.Expr, nw.Expr], nw.Expr], terms: list[nw.Expr]) -> nw.Expr:
+    """A balanced tree, since engines recurse over a long chain."""
+    half = len(terms) // 2
+    return join(_joined(join, terms[:half]), _joined(join, terms[half:])) if half else terms[0]
+
+
+SOUND, MISSING, OUTSIDE, NOT_ONE = range(4)  # What can be wrong with a row's scores,
+NO_WEIGHT, FRACTION = 1, 2  # and with its weight.
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    scan: Scan
+    given: Choice
+    choice: Choice
+    options: Options
+    cuts: tuple[float, ...] = ()
+    """The thresholds at which the matrix is exact."""
+    focus: int | None = None
+    """Among several columns of scores, the one that is kept with the labels."""
+    edges: Mapping[str, Array] = field(default_factory=dict)
+    """Of the segment columns that hold measurements."""
+    tag: str = ""
+    """Starts every name, so that two plans can share one query."""
+
+    @cached_property
+    def score_fields(self) -> tuple[list[Field], list[str] | None, np.dtype[Any]]:
+        """The fields, the names that may tell their classes, and their precision."""
+        names, first = list(self.choice.scores), self.scan.first
+        if len(names) == 1 and cells.holds_lists(first(names[0])):
+            table, headers = cells.number_table(first(names[0]), self.scan.place)
+            return [Field(names[0], True, i) for i in range(table.shape[1])], headers, table.dtype
+        narrow = all(cells.is_narrow(first(name).dtype) for name in names)
+        return [Field(name, True) for name in names], names, np.dtype("f4" if narrow else "f8")
+
+    @property
+    def width(self) -> int:
+        return len(self.score_fields[0])
+
+    @property
+    def has_lone_score(self) -> bool:
+        return self.width == 1 or self.focus is not None
+
+    @property
+    def label_keys(self) -> list[str]:
+        """What settles a row's actual and predicted class, and whether it is kept."""
+        present = {
+            "actual": True,
+            "predicted": self.choice.predicted,
+            "best": self.width > 1,
+            "cuts": self.has_lone_score and self.cuts,
+            "flaw": self.width,
+        }
+        return [self.tag + key for key, used in present.items() if used]
+
+    def cut_at(self, threshold: float | None) -> Plan:
+        if threshold is None or threshold in self.cuts:
+            return self
+        return replace(self, cuts=(*self.cuts, threshold))
+
+    def col(self, name: str) -> nw.Expr:
+        return nw.col(self.tag + name)
+
+    def in_precision(self, threshold: float) -> float:
+        """A threshold is compared in the scores' own precision, as it is in memory."""
+        with np.errstate(over="ignore"):
+            return float(np.array(threshold).astype(self.precision))
+
+    @property
+    def precision(self) -> np.dtype[Any]:
+        log_odds = self.width > 1 and self.choice.kind == "logits"
+        return np.dtype(float) if log_odds else self.score_fields[2]
+
+    def query(self, bits: int | None) -> Query:
+        """With a lone score, `bits` is how fine its grid is; None keeps only the thresholds."""
+        query = self.each_row() + Query({}, keys=self.label_keys) + self.segments()
+        if self.choice.cluster:
+            query += self._query({"cluster": Field(self.choice.cluster[0])}, keys=["cluster"])
+        return query + self.in_cells(bits) if self.has_lone_score else query
+
+    def each_row(self) -> Query:
+        roles = {"actual": self.choice.actual, "predicted": self.choice.predicted}
+        query = self._query({role: Field(names[0]) for role, names in roles.items() if names})
+        query += self._weights()
+        query += self._query({f"score{i}": f for i, f in enumerate(self.score_fields[0])})
+        if self.width:
+            query += self._several_scores() if self.width > 1 else self._flaw(self.col("score0"))
+        if self.has_lone_score:
+            score = self.col("score")
+            query += self._query({}, {"score": self.of_class(self.focus or 0)})
+            if self.cuts:
+                passed = how_many(score >= self.in_precision(cut) for cut in self.cuts)
+                query += self._query({}, {"cuts": passed})
+        return query
+
+    def segments(self) -> Query:
+        query = Query({})
+        for at, name in enumerate(self.choice.by):
+            key, edges = f"by{at}", self.edges.get(name)
+            query += self._query({key: Field(name, edges is not None)}, keys=[key])
+            if edges is not None:
+                below = how_many(self.col(key) > edge for edge in edges.tolist())
+                query += self._query({}, {key: below - flag(self.col(key).is_null())})
+        return query
+
+    def in_cells(self, bits: int | None) -> Query:
+        """Each group's least, greatest and summed `score`."""
+        score = self.col("score")
+        moment = score.clip(-LARGE, LARGE)
+        moment = moment * self.col("weight") if self.choice.weights else moment
+        query = self._query({}, {"low": score, "high": score, "moment": moment})
+        if bits is not None:
+            for step in cell_steps(score, self.col("cell"), bits):
+                query += self._query({}, {"cell": step})
+            query += self._query({}, keys=["cell"])
+        tag = self.tag
+        return query + Query(
+            {}, totals={f"{tag}low": "min", f"{tag}high": "max", f"{tag}moment": "sum"}
+        )
+
+    def of_class(self, column: int) -> nw.Expr:
+        """A column's score. Several logits become log-odds against the rest, as in memory."""
+        own = self.col(f"score{column}")
+        if self.width == 1 or self.choice.kind != "logits":
+            return own
+        own = own.clip(-1e30, LARGE)
+        if self.width == 2:
+            return own - self.col(f"score{1 - column}").clip(-1e30, LARGE)
+        top, others = self.col("top").clip(-1e30, LARGE), self.col("others")
+        rest = (
+            nw.when(self.col("best") == column)
+            .then(others)
+            .otherwise(1 + others - (own - top).exp())
+        )
+        return own - top - rest.clip(SMALL, LARGE).log()
+
+    def _weights(self) -> Query:
+        """A sum must not hide a faulty weight, so such rows are kept apart."""
+        if not self.choice.weights:
+            return Query({})
+        weight = self.col("weight")
+        sound, safe = weight.is_between(0, float_info.max), weight.clip(0, LARGE)
+        flaw = 1 - flag(sound)
+        if self.options.weights_are == "counts":
+            flaw = flaw + FRACTION * flag(
+                sound & (safe.clip(0, 2.0**53).floor() < safe.clip(0, 2.0**53))
+            )
+        columns = {"weight_flaw": flaw, "weight": safe, "square": safe * safe}
+        query = self._query(
+            {"weight": Field(self.choice.weights[0], True)}, columns, ["weight_flaw"]
+        )
+        return query + Query({}, totals={f"{self.tag}weight": "sum", f"{self.tag}square": "sum"})
+
+    def _several_scores(self) -> Query:
+        scores = [self.col(f"score{i}") for i in range(self.width)]
+        top, best = self.col("top"), self.col("best")
+        firsts = (nw.when(s == top).then(i).otherwise(self.width - 1) for i, s in enumerate(scores))
+        query = self._query({}, {"top": nw.max_horizontal(*scores)})
+        query += self._query({}, {"best": nw.min_horizontal(*firsts).cast(nw.Int32)})
+        if self.choice.kind == "logits" and self.width > 2:
+            highest = top.clip(-1e30, LARGE)
+            shares = (
+                flag(best != i) * (s.clip(-1e30, LARGE) - highest).exp()
+                for i, s in enumerate(scores)
+            )
+            query += self._query({}, {"others": total(shares)})
+        return query + self._flaw(*scores)
+
+    def _flaw(self, *scores: nw.Expr) -> Query:
+        kind, several = self.choice.kind, len(scores) > 1
+        ends = (
+            (-float_info.max, float_info.max)
+            if kind in ("logits", "scores")
+            else (-SLACK, 1 + SLACK)
+        )
+        tested = [self.col("top")] if several and kind == "logits" else scores
+        flaw = nw.lit(SOUND)
+        if several and kind == "probabilities":
+            flaw = NOT_ONE * flag(self.miss() > SLACK)
+        flaw = (
+            nw.when(how_many(~s.is_between(*ends) for s in tested) > 0)
+            .then(OUTSIDE)
+            .otherwise(flaw)
+        )
+        flaw = nw.when(how_many(s.is_null() for s in scores) > 0).then(MISSING).otherwise(flaw)
+        return self._query({}, {"flaw": flaw})
+
+    def miss(self) -> nw.Expr:
+        """How far a row's scores are from adding up to 1."""
+        scores = (self.col(f"score{i}").clip(-LARGE, LARGE) for i in range(self.width))
+        return (total(scores) - 1).abs()
+
+    def _query(
+        self,
+        fields: Mapping[str, Field],
+        columns: Mapping[str, nw.Expr] | None = None,
+        keys: list[str] | None = None,
+    ) -> Query:
+        tag = self.tag
+        steps = [adding({tag + name: each for name, each in columns.items()})] if columns else []
+        return Query({tag + n: f for n, f in fields.items()}, steps, [tag + k for k in keys or []])

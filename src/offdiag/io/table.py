@@ -1,0 +1,196 @@
+"""What every file format is read as."""
+
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+import polars as pl
+
+from offdiag.errors import InputError
+from offdiag.io.columns import is_index
+from offdiag.io.origin import Origin
+from offdiag.wording import file_names, quoted
+
+BATCH_ROWS = 1 << 19
+PEEKED_ROWS = 10_000
+
+
+class Table(ABC):
+    """Named columns, read a batch of rows at a time."""
+
+    name: str
+    columns: list[str]
+    origins: list[Origin]
+    notes: tuple[str, ...] = ()
+    likely_mark: str | None = None
+    """The decimal mark, should no cell of a column tell."""
+    bare: bool = False
+    """Whether it is one array or list with no name but the file's."""
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
+        """All rows in order, about `rows` at a time."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Where a person finds a row: "line 4 of p.csv"."""
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        """The first rows. A table without any is refused."""
+        for batch in self._first_batches():
+            if len(batch):
+                return batch
+        raise InputError(f"{self.name} has no rows of data.")
+
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        return stacked(self.batches(columns), self.name)
+
+    def _first_batches(self) -> Iterable[pl.DataFrame]:
+        return self.batches(self.columns, PEEKED_ROWS)
+
+
+class FrameTable(Table):
+    """A table that Polars holds or can scan."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        frame: pl.DataFrame | pl.LazyFrame,
+        place: Callable[[int], str] = lambda row: f"row {row + 1}",
+    ) -> None:
+        self.name, self.origins, self._place = origin.name, [origin], place
+        with readable(self.name):
+            peeked = frame.head(PEEKED_ROWS)
+            self._peeked = peeked.collect() if isinstance(peeked, pl.LazyFrame) else peeked
+        self._frame = self._peeked if len(self._peeked) < PEEKED_ROWS else frame
+        self.columns, self.schema = self._peeked.columns, dict(self._peeked.schema)
+
+    def _first_batches(self) -> Iterable[pl.DataFrame]:
+        return [self._peeked]
+
+    def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
+        if isinstance(self._frame, pl.DataFrame):
+            yield from chosen(self._frame, columns).iter_slices(rows)
+            return
+        query = self._frame.select(pl.nth([self.columns.index(name) for name in columns]))
+        with readable(self.name):
+            yield from query.collect_batches(chunk_size=rows)
+
+    def place(self, row: int) -> str:
+        return f"{self._place(row)} of {self.name}"
+
+
+class Stacked(Table):
+    """Several files as one set. Their columns are matched by name."""
+
+    def __init__(self, parts: list[Table]) -> None:
+        self._parts, first = parts, parts[0]
+        # The name has at most one folder: that of every part, in which images are looked for.
+        is_one_folder = len({os.path.dirname(part.name) for part in parts}) == 1
+        others = f"{len(parts) - 1:,} more" if len(parts) > 2 else file_names(parts[1].name)
+        self.name = f"{first.name if is_one_folder else file_names(first.name)} and {others}"
+        self.origins = [origin for part in parts for origin in part.origins]
+        self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+        self.bare = all(part.bare for part in parts)
+        self.columns = first.columns
+        # Categories that differ from part to part are no order, and cannot be joined.
+        schemas = [part.schema if isinstance(part, FrameTable) else {} for part in parts]
+        self._as_text = {
+            name
+            for name in self.columns
+            if len(kinds := {schema.get(name) for schema in schemas}) > 1
+            and any(isinstance(kind, pl.Enum) for kind in kinds)
+        }
+
+    def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
+        for part in self._parts:
+            present = self._spelled(part, columns)
+            absent = [pl.lit(None).alias(name) for name in columns if name not in present.values()]
+            for batch in part.batches(list(present), rows):
+                whole = chosen(batch.rename(present).with_columns(absent), columns)
+                mixed = self._as_text.intersection(columns)
+                yield whole.cast(dict.fromkeys(mixed, pl.String)) if mixed else whole
+
+    def _spelled(self, part: Table, columns: Sequence[str]) -> dict[str, str]:
+        """From a part's own name for each of the columns that it has, to the first part's."""
+        if self.bare:
+            return dict(zip(part.columns, columns, strict=False))
+        own = {name.casefold(): name for name in part.columns} | {n: n for n in part.columns}
+        pairs = [(own.get(name, own.get(name.casefold())), name) for name in columns]
+        present = {mine: name for mine, name in pairs if mine is not None}
+        if not present:
+            raise InputError(
+                f"{part.name} has none of the columns {quoted(columns)}. Give every file the "
+                f"header of {self._parts[0].name}."
+            )
+        return present
+
+    def place(self, row: int) -> str:
+        for part in self._parts[:-1]:
+            rows = sum(map(len, part.batches(part.columns[:1])))
+            if row < rows:
+                return part.place(row)
+            row -= rows
+        return self._parts[-1].place(row)
+
+
+def chosen(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Without a query, and without taking a name such as * for a pattern."""
+    if list(columns) == frame.columns:
+        return frame
+    return pl.DataFrame({name: frame.get_column(name) for name in columns})
+
+
+def unchanged(table: Table, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The batches, and then a refusal if a file was written to while they were read."""
+    yield from batches
+    for origin in table.origins:
+        origin.check_unchanged()
+
+
+def stacked(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
+    with readable(name):
+        if not (frames := list(batches)):
+            raise InputError(f"{name} has no rows of data.")
+        return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
+
+
+def numbered_names(width: int) -> list[str]:
+    """For columns without a header. Bare numbers could be taken for the names of classes."""
+    return [f"column {position + 1}" for position in range(width)]
+
+
+def is_numbered(name: str) -> bool:
+    return name.removeprefix("column ").isdigit() and not name.isdigit()
+
+
+@contextmanager
+def readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise unreadable(name, error) from None
+
+
+def unreadable(name: str, error: BaseException) -> InputError:
+    cause = str(error).partition("\n")[0][:200].rstrip(".")
+    return InputError(f"Cannot read {name}: {cause}. Is it whole, and of the kind its name says?")
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """Header cells as column names. A repeated name gets spaces, which matching ignores."""
+    seen: Counter[str] = Counter()
+    names = []
+    for name in (cell.strip() for cell in header):
+        spaces = f"{seen[name]:b}".lstrip("0").replace("1", " ").replace("0", "\u00a0")
+        names.append(name + spaces)
+        seen[name] += 1
+    return names
+
+
+def named_columns(table: Table) -> list[str]:
+    return [name for name in table.columns if not is_index(name)]

@@ -1,0 +1,1 @@
+"""Text, Markdown, plots and the page. They draw a report and compute nothing."""

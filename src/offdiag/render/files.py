@@ -1,0 +1,71 @@
+"""JSON and CSV as text, and writing a file whole or not at all."""
+
+import csv
+import io
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from offdiag.core.labels import as_number
+from offdiag.errors import InputError
+from offdiag.render.blocks import visible
+
+
+def as_json(content: Any, indent: bool = False) -> str:
+    """Strict JSON: what is not a finite number is null."""
+    import msgspec
+
+    try:
+        text = msgspec.json.encode(content, enc_hook=_plain)
+    except UnicodeError:
+        raise InputError("A label is not valid Unicode text, so JSON cannot hold it.") from None
+    return (msgspec.json.format(text) if indent and len(text) < 1 << 20 else text).decode()
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def as_csv(records: Iterable[Mapping[str, Any]], columns: Iterable[str] = ()) -> str:
+    rows = list(records)
+    names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_inert, names))
+    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+    return out.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
+    if isinstance(value, list):
+        value = "; ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    text = "\n".join(map(visible, value.split("\n")))
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and as_number(text) is None
+    return f"'{text}" if formula else text
+
+
+def write_whole(path: str | os.PathLike[str], content: str | bytes) -> Path:
+    """Through a temporary file, so that a failure leaves whatever was there before."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    try:
+        if target.is_char_device() or target.is_fifo():  # Replacing these would destroy them.
+            target.write_bytes(data)
+            return Path(path)
+        temporary.write_bytes(data)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+    return Path(path)

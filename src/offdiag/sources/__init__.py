@@ -1,1 +1,0 @@
-"""From arrays, frames and files to checked rows. All checking of data happens here, once."""

@@ -1,1 +1,0 @@
-"""Data too large to hold: it is grouped where it lies, and only the groups are checked here."""

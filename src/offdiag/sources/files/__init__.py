@@ -1,1 +1,0 @@
-"""Files as tables. Polars is imported only from here, so arrays never meet its threads."""

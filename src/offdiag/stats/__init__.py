@@ -1,0 +1,1 @@
+"""Estimates, intervals and tests. They know counts, and nothing of where the rows came from."""

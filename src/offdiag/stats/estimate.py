@@ -1,0 +1,191 @@
+"""A number with how sure it is."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import hypot, isfinite, isnan, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offdiag.core.labels import find_label, match_label
+from offdiag.errors import InputError
+from offdiag.types import Array, Label
+from offdiag.wording import amount, figure
+
+MANY = 500  # From this many classes on, most of their estimates are alike.
+HALF_A_DIGIT = 0.0005  # Figures are printed with three decimals.
+
+
+def _on_value(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
+    def method(self: "Estimate", other: Any) -> Any:
+        other = other.value if isinstance(other, Estimate) else other
+        return operation(other, self.value) if reflected else operation(self.value, other)
+
+    return method
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A value and its interval. It formats, compares and calculates as its value does.
+
+    An undefined value is NaN, and `reason` says why.
+    """
+
+    value: float
+    low: float = nan
+    high: float = nan
+    method: str = ""
+    se: float | None = None
+    reason: str | None = None
+    note: str | None = None
+    """A caveat on the interval, such as that there are too few rows."""
+    p: float | None = None
+    """For a difference: the p-value of there being none."""
+    bound: float | None = None
+    """How far from exact the value can be, if it comes from a summary of the scores."""
+
+    @classmethod
+    def undefined(cls, reason: str) -> "Estimate":
+        return cls(nan, reason=reason)
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Estimate":
+        known = {key: saved[key] for key in cls.__dataclass_fields__ if saved.get(key) is not None}
+        return cls(**{"value": nan, **known})
+
+    @property
+    def defined(self) -> bool:
+        return not isnan(self.value)
+
+    def widened(self, low: float, high: float, reason: str) -> "Estimate":
+        """With other ends. If that shows, the method says so, since people quote it."""
+        moved = max(self.low - low, high - self.high)
+        shows = moved > min(HALF_A_DIGIT, (high - low) / 100)
+        joint = " and for " if ", widened for " in self.method else ", widened for "
+        method = self.method + joint + reason if shows else self.method
+        return replace(self, low=float(low), high=float(high), method=method)
+
+    def to_dict(self) -> dict[str, Any]:
+        if not isfinite(self.value):
+            return {"value": None, "reason": self.reason or "it is infinite"}
+        ends = {end: at if isfinite(at := getattr(self, end)) else None for end in ("low", "high")}
+        given = {key: getattr(self, key) for key in ("se", "p", "bound", "method", "note")}
+        return {"value": self.value, **ends, **{k: v for k, v in given.items() if v or v == 0}}
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __bool__(self) -> bool:
+        return self.defined and self.value != 0
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else repr(self)
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self.value, digits)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+    def __repr__(self) -> str:
+        if not self.defined:
+            return f"undefined: {self.reason}"
+        if isnan(self.low) or self.method == "exact":
+            return amount(self.value) if self.value % 1 == 0 else f"{self.value:.4g}"
+        return f"{figure(self.value)} ({figure(self.low)} to {figure(self.high)})"
+
+    def __neg__(self) -> float:
+        return -self.value
+
+    def __abs__(self) -> float:
+        return abs(self.value)
+
+    __eq__, __ne__ = _on_value(operator.eq), _on_value(operator.ne)
+    __lt__, __le__ = _on_value(operator.lt), _on_value(operator.le)
+    __gt__, __ge__ = _on_value(operator.gt), _on_value(operator.ge)
+    __add__, __radd__ = _on_value(operator.add), _on_value(operator.add, True)
+    __sub__, __rsub__ = _on_value(operator.sub), _on_value(operator.sub, True)
+    __mul__, __rmul__ = _on_value(operator.mul), _on_value(operator.mul, True)
+    __truediv__, __rtruediv__ = _on_value(operator.truediv), _on_value(operator.truediv, True)
+
+
+def newcombe(old: Estimate, new: Estimate) -> tuple[float, float, float]:
+    """New minus old, and the ends of its interval, where the two rest on different rows."""
+    change = new.value - old.value
+    low = change - hypot(new.value - new.low, old.high - old.value)
+    high = change + hypot(new.high - new.value, old.value - old.low)
+    return change, low, high
+
+
+class Estimates(NamedTuple):
+    """Many estimates of one metric, as arrays of one shape."""
+
+    value: Array
+    low: Array
+    high: Array
+    method: str
+    reason: str
+
+    def at(self, position: int | tuple[int, ...] = ()) -> Estimate:
+        value, low, high = (float(part[position]) for part in self[:3])
+        if isnan(value):
+            return Estimate.undefined(self.reason)
+        return Estimate(value, low, high, self.method)
+
+    def taken(self, positions: Array) -> "Estimates":
+        return self._replace(
+            value=self.value[positions], low=self.low[positions], high=self.high[positions]
+        )
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """As `Estimate.to_dict` for each, without making the objects."""
+        ends = self.value, self.low, self.high
+        if len(self.value) > MANY:  # Most are then alike, and can share their memory.
+            _, first, entry = np.unique(self.low + 1j * self.high, True, True, equal_nan=False)
+            if np.array_equal(self.value[first][entry], self.value, equal_nan=True) and len(
+                first
+            ) < len(entry):
+                distinct = self.taken(first).to_dicts()
+                return [distinct[i] for i in entry.tolist()]
+        values, method = zip(*(part.tolist() for part in ends), strict=True), self.method
+        dicts = [
+            {"value": v, "low": low, "high": high, "method": method} for v, low, high in values
+        ]
+        for position in (~np.isfinite(sum(ends))).nonzero()[0].tolist():
+            dicts[position] = self.at(position).to_dict()
+        return dicts
+
+
+class ByClass(dict[Label, Estimate]):
+    """One metric for each class, by label or by name. It is a dict, so that pandas aligns it."""
+
+    def __init__(
+        self, estimates: Iterable[tuple[Label, Estimate]], names: Mapping[Label, str] | None = None
+    ) -> None:
+        super().__init__(estimates)
+        self.names = names or {}
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(self)
+
+    def __missing__(self, key: object) -> Estimate:
+        return self[self.labels[find_label(key, self.labels, self.names)]]
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        position = match_label(key, self.labels, self.names)
+        return default if position is None else self[self.labels[position]]
+
+    def _one_for_each(self, other: object = None) -> Any:
+        raise InputError(f"There is one for each class. Name it, as in [{self.labels[-1]!r}].")
+
+    __float__ = __lt__ = __le__ = __gt__ = __ge__ = _one_for_each
+
+    def __format__(self, spec: str) -> str:
+        return str(self._one_for_each()) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        shown = [f"{label!r}: {estimate!r}" for label, estimate in islice(self.items(), 30)]
+        return "{" + ",\n ".join(shown + ["..."] * (len(self) > 30)) + "}"

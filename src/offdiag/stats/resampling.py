@@ -1,0 +1,266 @@
+"""How counts might have come out on other rows. Draws are seeded, so a result never changes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.rows import Rows, dealt
+from offdiag.core.tally import LabelSetTally
+from offdiag.kernels.codes import code_type
+from offdiag.kernels.pairs import Pairs, count_pairs
+from offdiag.metrics.counts import Cells, Counts, sum_by
+from offdiag.types import Array
+
+PRIOR_ROWS = 2
+MOST_GROUPS = 256
+MOST_IMAGINED_CLASSES = 1000
+
+
+Draws = Callable[[], Iterable[tuple[Counts, Counts]]]
+"""Gives counts with a last axis of draws, a batch at a time so that memory stays small. Each batch
+comes as it is, and with a few imagined rows added."""
+
+
+def draws_for(cells: int) -> int:
+    """As many draws as stay quick."""
+    enough = 1000 if cells <= 16 else 400 if cells <= 1000 else 200
+    return min(max((1 << 22) // cells, 16), enough)
+
+
+def redrawn(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> Array:
+    """Gamma draws with each count's mean and variance, which is the Bayesian bootstrap of rows."""
+    size = totals.size * draws
+    generator = np.random.default_rng(seed)
+    scale = None if squares is None else typical(totals, squares, 1.0)
+    shape = (totals if scale is None else totals / scale)[..., None]
+    kind: Any = np.float32 if size > 1 << 22 else np.float64
+    values = generator.standard_gamma(shape.astype(kind), (*totals.shape, draws), kind)
+    if scale is not None:
+        values *= scale[..., None]
+    return values
+
+
+def typical(totals: Array, squares: Array, otherwise: Array | float) -> Array:
+    """The weight of the row that a unit of weight most likely belongs to."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where((totals > 0) & (squares > 0), squares / totals, otherwise)
+
+
+def matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
+    """Redraw the cells."""
+    actual, predicted, totals = matrix.cells
+    size, draws = len(matrix.labels), draws_for(len(totals) + len(matrix.labels))
+    width = min(max((1 << 22) // (len(totals) + 10 * size), 1), draws)
+    prior = _prior(counts, row_weights, draws)
+
+    def cells(start: int) -> Cells:
+        values = redrawn(totals, matrix.squares, min(width, draws - start), seed=3 + start)
+        values *= matrix.total / values.sum(axis=0, dtype=float)
+        return Cells(actual, predicted, values)
+
+    @cache
+    def errors(start: int) -> tuple[Array, Array, Array]:
+        drawn = Counts.from_cells(cells(start), size)
+        return drawn.tp, drawn.fp, drawn.fn
+
+    def batch(start: int) -> tuple[Counts, Counts]:
+        plain, own = Counts.from_errors(*errors(start)), partial(cells, start)
+        plain = replace(plain, make_cells=own, unanswered=counts.unanswered)
+        return plain, _plus(plain, prior._replace(counts=prior.counts[:, start : start + width]))
+
+    if width == draws:
+        return cache(lambda: [batch(0)])
+    return lambda: map(batch, range(0, draws, width))
+
+
+def _prior(counts: Counts, row_weights: Array, draws: int) -> Cells:
+    """Imagined rows, half right and half wrong, spread over the classes."""
+    size = len(counts.tp)
+    # Of two classes, one that has no rows may well be rare rather than absent.
+    known = ((counts.classes.actual > 0) | (size == 2)).nonzero()[0]
+    known = known[:: len(known) // MOST_IMAGINED_CLASSES + 1]
+    occurs = (counts.actual + counts.predicted > 0).nonzero()[0]
+    others = occurs if len(occurs) > 1 else np.arange(size)
+    mistaken = others[others.searchsorted(known, "right") % len(others)]
+    imagined = _imagined(len(known), draws) * row_weights[known, None]
+    return Cells(np.tile(known, 2), np.append(known, mistaken), np.concatenate(imagined))
+
+
+def _plus(counts: Counts, more: Cells) -> Counts:
+    size = len(counts.tp)
+
+    def cells() -> Cells:
+        both = [np.concatenate(parts) for parts in zip(counts.cells, more, strict=True)]
+        keys, entry = np.unique(both[0] * size + both[1], return_inverse=True)
+        return Cells(keys // size, keys % size, sum_by(entry, both[2], len(keys)))
+
+    extra = Counts.from_cells(more, size)
+    total = Counts.from_errors(counts.tp + extra.tp, counts.fp + extra.fp, counts.fn + extra.fn)
+    return replace(total, make_cells=cells, unanswered=counts.unanswered)
+
+
+@lru_cache(4)
+def _imagined(classes: int, draws: int) -> Array:
+    return redrawn(np.full((2, classes), PRIOR_ROWS / 2 / classes), None, draws, seed=1)
+
+
+def outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -> Draws:
+    """Redraw each label's four outcomes, as if labels were independent."""
+    draws = draws_for(4 * len(counts.tp))
+    plain = Counts(
+        *redrawn(outcomes(counts), None if squares is None else outcomes(squares), draws)
+    )
+    occurs = (counts.actual + counts.predicted > 0)[:, None]
+    rows = PRIOR_ROWS / 4 / max(occurs.sum(), 1)
+    smoothed = with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
+    return lambda: [(plain, smoothed)]
+
+
+def with_imagined_rows(draws: Counts, row_weights: Counts, rows: float, batch: int = 0) -> Counts:
+    """Add about so many rows to each outcome of each class."""
+    weights = outcomes(row_weights)
+    imagined = redrawn(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=1000 + batch)
+    tp, fp, fn, tn = outcomes(draws) + imagined * weights[..., None]
+    return replace(draws, tp=tp, fp=fp, fn=fn, tn=tn)
+
+
+def outcomes(counts: Counts) -> Array:
+    return np.stack([counts.tp, counts.fp, counts.fn, counts.tn])
+
+
+def cells_by_group(rows: Rows, group: Array, groups: int) -> tuple[Array, Array, Array, Pairs]:
+    """In one pass, the actual class, predicted class and group of each combination that occurs."""
+    assert rows.predicted is not None
+    size = len(rows.labels)
+    cell = rows.actual.astype(code_type(size * size) if size < 1 << 15 else np.int64)
+    cell *= cell.dtype.type(size)
+    np.add(cell, rows.predicted, out=cell, casting="unsafe")
+    pairs = count_pairs(cell, group, (size * size, groups), rows.weights, rows.squares)
+    cell, group = np.divmod(pairs.keys, pairs.width)
+    return cell // size, cell % size, group, pairs
+
+
+def group_cells(rows: Rows, groups: int) -> Cells:
+    """The matrix of each of some groups of whole clusters, along the last axis."""
+    actual, predicted, group, pairs = cells_by_group(*dealt(rows, groups), groups)
+    size = len(rows.labels)
+    keys, entry = np.unique(actual * size + predicted, return_inverse=True)
+    table = np.zeros((len(keys), groups))
+    table[entry, group] = pairs.totals
+    return Cells(keys // size, keys % size, table[:, table.any(axis=0)])
+
+
+def deviations(values: Array) -> Array:
+    """From the mean along the last axis, and 0 where a value is undefined."""
+    known = np.isfinite(values)
+    mean = np.where(known, values, 0).sum(axis=-1) / np.maximum(known.sum(axis=-1), 1)
+    return np.where(known, values - mean[..., None], 0)
+
+
+def jackknife_variance(left_out: Array) -> Array:
+    """From a value with each group left out in turn, along the last axis."""
+    groups = left_out.shape[-1]
+    return np.asarray((deviations(left_out) ** 2).sum(axis=-1) * (groups - 1) / groups)
+
+
+class Groups(NamedTuple):
+    """Counts with a last axis of groups of whole clusters: each alone, and all but each."""
+
+    alone: Counts
+    left_out: Counts
+
+
+@dataclass(frozen=True)
+class Sample:
+    counts: Counts
+    squares: Counts | None
+    """The outcomes of squared sampling weights."""
+    matrix: ConfusionMatrix | None = None
+    label_sets: LabelSetTally | None = None
+    clustered_rows: Rows | None = None
+    most_groups: int = MOST_GROUPS
+
+    @classmethod
+    def of_matrix(cls, matrix: ConfusionMatrix, clustered_rows: Rows | None) -> "Sample":
+        squares = None if matrix.squares is None else Counts.of(matrix, matrix.squares)
+        counts = Counts.of(matrix)
+        cells = len(counts.cells.counts) + len(matrix.labels)
+        groups = min(max((1 << 22) // cells, 16), MOST_GROUPS)
+        return cls(counts, squares, matrix, None, clustered_rows, groups)
+
+    @classmethod
+    def of_label_sets(cls, tally: LabelSetTally, clustered_rows: Rows | None) -> "Sample":
+        total, squared = tally.pattern_weights.sum(axis=1)
+        counts = _from_errors(tally.outcomes.sum(axis=2), total)
+        squares = None if tally.squares is None else _from_errors(tally.squares, squared)
+        return cls(counts, squares, None, tally, clustered_rows)
+
+    @cached_property
+    def row_weights(self) -> Counts:
+        """The weight that one more row of each outcome would probably have."""
+        counts, squares = self.counts, self.squares
+        if squares is None:
+            return counts.map(np.ones_like)
+        overall = typical(counts.total, squares.total, 1.0)
+        own = typical(counts.actual, squares.actual, overall)
+        others = typical(counts.fp + counts.tn, squares.fp + squares.tn, overall)
+        return Counts(own, others, own, others)
+
+    @cached_property
+    def class_rows(self) -> Array:
+        """How many equal rows each class's actual rows are worth."""
+        return np.asarray(self.counts.actual / self.row_weights.tp)
+
+    @cached_property
+    def draws(self) -> Draws:
+        if self.matrix is None:
+            return outcome_draws(self.counts, self.squares, self.row_weights)
+        return matrix_draws(self.matrix, self.counts, self.row_weights.tp)
+
+    @cached_property
+    def class_draws(self) -> Draws:
+        """With Jeffreys' half a row in each outcome, since a class stands alone here."""
+        smoothed = partial(with_imagined_rows, row_weights=self.row_weights, rows=0.5)
+        return cache(
+            lambda: [(own, smoothed(own, batch=i)) for i, (own, _) in enumerate(self.draws())]
+        )
+
+    @cached_property
+    def groups(self) -> Groups:
+        if self.label_sets is None:
+            assert self.clustered_rows is not None
+            cells = group_cells(self.clustered_rows, self.most_groups)
+            rest = Cells(cells.actual, cells.predicted, _all_but_each(cells.counts))
+            shape = len(self.counts.tp), self.counts.unanswered
+            return Groups(Counts.from_cells(cells, *shape), Counts.from_cells(rest, *shape))
+        used = self.label_sets.group_totals > 0
+        errors, totals = self.label_sets.outcomes[..., used], self.label_sets.group_totals[used]
+        left_out = _from_errors(_all_but_each(errors), _all_but_each(totals))
+        return Groups(_from_errors(errors, totals), left_out)
+
+    def dependent(self, per_class: bool) -> bool:
+        """Whether counts go together: rows in a cluster do, and so do the labels of one row."""
+        return self.clustered_rows is not None or (self.label_sets is not None and not per_class)
+
+    def two_by_two(self) -> list[ConfusionMatrix]:
+        """Each label's table against the rest."""
+        actual, predicted, counts = self.counts.both_classes().cells
+        counts = counts.astype(np.int64) if self.squares is None else counts
+        return [
+            ConfusionMatrix.from_cells((False, True), actual, predicted, own) for own in counts.T
+        ]
+
+    def in_groups(self, most: int) -> "Sample":
+        return replace(self, most_groups=most)
+
+
+def _from_errors(errors: Array, total: Array) -> Counts:
+    return Counts.from_errors(errors[0], errors[1], errors[2], total)
+
+
+def _all_but_each(table: Array) -> Array:
+    return np.asarray(table.sum(axis=-1, keepdims=True) - table)

@@ -1,0 +1,251 @@
+"""Quick ways to count the usual batch: in one compiled pass, or on its accelerator.
+
+A fault cannot be raised without waiting, so it is counted too, and raised with the result.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.errors import InputError, option
+from offdiag.kernels.pairs import Pairs
+from offdiag.kernels.runtime import compiled
+from offdiag.training.batches import Batch, Settings, are_positions, is_tensor
+from offdiag.training.seen import MAPS, Seen
+from offdiag.types import Array, Label
+from offdiag.validate.check import DEFAULT_THRESHOLDS
+from offdiag.validate.scores import HALF_PRECISION_SLACK, SLACK
+from offdiag.wording import counted
+
+BUFFERED_ROWS = 1 << 16
+DECLINED = -1
+
+_WHOLE = frozenset(map(np.dtype, ("int64", "int32", "int16", "int8", "uint8")))
+_FLOATS = frozenset(map(np.dtype, ("float32", "float64")))
+_LOWEST = {"probabilities": 0.0, "scores": float(np.finfo(float).min), "logits": -np.inf}
+
+
+class QuickCounts:
+    """Counts for the labels 0 to K-1, which earlier batches have shown to be the classes."""
+
+    def __init__(self, labels: tuple[Label, ...], ignore: int, kind: str | None) -> None:
+        self._labels, self._ignore, self._kind = labels, ignore, kind
+        self._loop = compiled(_copy_labels if kind is None else _copy_best)
+        self._lowest = _LOWEST.get(kind or "", 0.0)
+        self._pairs = np.empty((BUFFERED_ROWS, 2), np.int32)
+        self._filled = self._ignored = 0
+        self._earlier: ConfusionMatrix | None = None
+
+    @classmethod
+    def after(
+        cls, batch: Batch, labels: tuple[Label, ...], settings: Settings
+    ) -> "QuickCounts | None":
+        """Counts for more batches like this one, which passed every check, if it is plain."""
+        ignore, options = settings.ignored_number, settings.options
+        if ignore is None or options.threshold is not None or options.multilabel:
+            return None
+        kind = None if batch.scores is None else batch.kind
+        usable = are_positions(labels) and _arrays(batch, kind, len(labels))
+        return cls(labels, ignore, kind) if usable else None
+
+    def add(self, batch: Batch) -> bool:
+        """Count all of the batch, or none of it."""
+        classes = len(self._labels)
+        arrays = _arrays(batch, self._kind, classes)
+        if arrays is None:
+            return False
+        rows = len(arrays[0])
+        if self._filled + rows > len(self._pairs):
+            self._earlier, self._filled = self._matrix(), 0
+            self._pairs = np.empty((max(rows, BUFFERED_ROWS), 2), np.int32)
+        kept = self._loop(*arrays, classes, self._ignore, self._lowest, self._pairs, self._filled)
+        if kept == DECLINED:
+            return False
+        self._filled += kept
+        self._ignored += rows - kept
+        return True
+
+    def seen(self) -> Seen:
+        return Seen.of_counts(self._matrix(), self._ignored)
+
+    def _matrix(self) -> ConfusionMatrix:
+        actual, predicted = self._pairs[: self._filled].T.copy()
+        matrix = ConfusionMatrix.from_cells(self._labels, actual, predicted)
+        return matrix if self._earlier is None else self._earlier + matrix
+
+
+def _arrays(batch: Batch, kind: str | None, classes: int) -> tuple[Array, Array] | None:
+    """The labels and the model's output, if they are of the plain form that the loops take."""
+    output, other = (batch.scores, batch.predicted) if kind else (batch.predicted, batch.scores)
+    if other is not None or batch.weights is not None or (kind and kind != batch.kind):
+        return None
+    actual, output = _shared(batch.actual), _shared(output)
+    if actual is None or output is None or actual.dtype not in _WHOLE:
+        return None
+    if actual.ndim == 2 and output.shape == (*actual.shape, classes) and actual.shape[1] != classes:
+        actual, output = actual.reshape(-1), output.reshape(-1, classes)  # A label for each token.
+    shape, types = ((len(actual), classes), _FLOATS) if kind else (actual.shape, _WHOLE)
+    usable = actual.ndim == 1 and output.shape == shape and output.dtype in types
+    return (actual, output) if usable and classes > 1 else None
+
+
+def _shared(value: Any) -> Array | None:
+    if type(value) is np.ndarray:
+        return value
+    try:
+        return (value.detach() if value.requires_grad else value).numpy()  # type: ignore[no-any-return]
+    except (AttributeError, TypeError, RuntimeError):  # No tensor, or none that NumPy can share.
+        return None
+
+
+def _copy_best(
+    actual: Array, scores: Array, classes: int, ignore: int, lowest: float, out: Array, start: int
+) -> int:
+    """Write each row's label and best column from `start` on, and give how many were written.
+
+    `lowest` is the least that a score may be. With 0 they are probabilities, and add up to 1.
+    """
+    at, sound = start, True
+    for row in range(len(actual)):
+        if actual[row] == ignore:
+            continue
+        best, highest = 0, scores[row, 0]
+        least, total = highest, highest
+        for column in range(1, classes):
+            score = scores[row, column]
+            best = column if score > highest else best
+            highest, least, total = max(highest, score), min(least, score), total + score
+        sound &= (actual[row] >= 0) & (actual[row] < classes)
+        sound &= (total == total) & (least >= lowest) & (abs(highest) < np.inf)
+        sound &= (lowest != 0) | (abs(total - 1) <= SLACK)
+        out[at, 0], out[at, 1] = actual[row], best
+        at += 1
+    return at - start if sound else DECLINED
+
+
+def _copy_labels(
+    actual: Array, said: Array, classes: int, ignore: int, lowest: float, out: Array, start: int
+) -> int:
+    at = start
+    for row in range(len(actual)):
+        if actual[row] == ignore:
+            continue
+        if not (0 <= actual[row] < classes and 0 <= said[row] < classes):
+            return DECLINED
+        out[at, 0], out[at, 1] = actual[row], said[row]
+        at += 1
+    return at - start
+
+
+MOST_CLASSES = 2048  # For a dense table.
+MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
+IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
+OTHER_CELLS = 3
+
+
+class DeviceCounts:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._form: tuple[int, float | None, Any] | None = None  # Classes, threshold and device.
+        self._table: Any = None
+        self._waiting: list[Any] = []
+        self.rows, self._maps = 0, False
+
+    @property
+    def full(self) -> bool:
+        return bool(self._waiting) and self.rows > MOST_WAITING
+
+    def add(self, batch: Batch) -> bool:
+        """Count the batch, or decline it if its form needs the host."""
+        import torch
+
+        ignore, decision = self._settings.ignored_number, _decide(batch, self._settings)
+        if ignore is None or decision is None:
+            return False
+        predicted, sound, classes, threshold = decision
+        if self._form not in (None, form := (classes, threshold, predicted.device)):
+            return False
+        self._form, self._maps = form, self._maps or predicted.numel() > len(predicted)
+        given = batch.actual.to(predicted.device, non_blocking=True).reshape(predicted.shape)
+        actual = given.long()
+        known = (actual == given) & (actual >= 0) & (actual < classes)
+        known &= (predicted >= 0) & (predicted < classes)
+        keys = (actual * classes + predicted + OTHER_CELLS).masked_fill_(~known, UNKNOWN_LABEL)
+        if sound is not None:
+            keys.masked_fill_(~sound, BAD_NUMBER)
+        keys = keys.masked_fill_(actual == ignore, IGNORED).reshape(-1)
+        self.rows += len(keys)
+        if classes > MOST_CLASSES:
+            self._waiting.append(keys)
+            return True
+        if self._table is None:
+            with torch.inference_mode(False):  # It may be added to in either mode.
+                self._table = keys.new_zeros(classes**2 + OTHER_CELLS)
+        self._table.index_add_(0, keys, keys.new_ones(1).expand(len(keys)))  # bincount would wait.
+        return True
+
+    def seen(self) -> Seen:
+        if self._form is None:
+            return Seen()
+        classes, threshold, device = self._form
+        if self._waiting:
+            keys = np.concatenate([part.numpy(force=True) for part in self._waiting])
+            keys, counts = np.unique(keys, return_counts=True)
+        else:
+            table = self._table.numpy(force=True)
+            counts = table[keys := table.nonzero()[0]]
+        ignored, unknown, bad = (int(counts[keys == cell].sum()) for cell in range(OTHER_CELLS))
+        if bad:
+            raise InputError(
+                f"In {counted(bad, 'row')} counted on {device}, the model's numbers are NaN or "
+                f"infinite, or are passed as {option('probabilities')} and are not. Call reset()."
+            )
+        if unknown:
+            raise InputError(
+                f"In {counted(unknown, 'row')} counted on {device}, a label is not one of 0 to "
+                f"{classes - 1}. Pass {option('ignore')} or {option('classes')} to the accumulator."
+            )
+        is_cell = keys >= OTHER_CELLS
+        pairs = Pairs(keys[is_cell] - OTHER_CELLS, counts[is_cell], classes)
+        matrix = ConfusionMatrix(tuple(range(classes)), pairs)
+        seen = Seen.of_counts(matrix, ignored, threshold)
+        return seen.noting(MAPS) if self._maps else seen
+
+
+def _decide(batch: Batch, settings: Settings) -> tuple[Any, Any, int, float | None] | None:
+    """The predicted labels, where the numbers are sound, how many classes, and the threshold."""
+    options, actual, scores = settings.options, batch.actual, batch.scores
+    declared = list(options.classes or ())
+    simple = batch.weights is None and options.missing is None and not options.multilabel
+    one_output = (batch.predicted is None) != (scores is None) and batch.kind != "confidence"
+    if not (settings.counts_only and simple and one_output and is_tensor(actual)):
+        return None
+    output = (batch.predicted if scores is None else scores).detach()
+    shape = tuple(actual.shape[:1] if actual.shape[1:] == (1,) else actual.shape)
+    one_each = output.numel() == actual.numel() and output.squeeze().shape == actual.squeeze().shape
+    if not are_positions(declared) or (one_each and len(shape) > 1 and options.multilabel is None):
+        return None
+    if scores is None:
+        usable = one_each and declared and not output.is_floating_point()
+        return (output.long().reshape(shape), None, len(declared), None) if usable else None
+    if one_each:
+        threshold = options.threshold
+        threshold = DEFAULT_THRESHOLDS.get(batch.kind) if threshold is None else threshold
+        if threshold is None or len(declared) not in (0, 2) or options.positive not in (None, 1):
+            return None
+        output = output.reshape(shape)
+        output = output.float() if output.element_size() < 4 else output
+        in_range = (output >= -SLACK) & (output <= 1 + SLACK)
+        sound = in_range if batch.kind == "probabilities" else output.isfinite()
+        return (output >= threshold).long(), sound, 2, float(threshold)
+    own = tuple(output.shape)
+    axes = [at for at in {1, len(shape)} if at < len(own) and own[:at] + own[at + 1 :] == shape]
+    if len(axes) != 1 or options.threshold is not None or len(declared) not in (0, own[axes[0]]):
+        return None
+    highest, predicted = output.max(dim=axes[0])  # NaN counts as the highest.
+    sound = highest.isfinite()
+    if batch.kind == "probabilities":
+        slack = HALF_PRECISION_SLACK if output.element_size() < 4 else SLACK
+        sound &= (output.amin(axes[0]) >= -SLACK) & ((output.sum(axes[0]) - 1).abs() <= slack)
+    return predicted, sound, own[axes[0]], None

@@ -1,0 +1,150 @@
+"""Which samples each process and each PyTorch loader gives, and in what order."""
+
+import sys
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from offdiag.errors import InputError, option
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Share:
+    """One rank's part of the samples. A DistributedSampler pads it, to make all parts one size."""
+
+    real: int
+    padded: int
+    ranks: int
+
+    @classmethod
+    def of(cls, sampler: Any) -> "Share":
+        if (found := distributed_sampler(sampler)) is None:
+            raise InputError(
+                f"{option('sampler')} must be a DistributedSampler or a DataLoader with one, "
+                f"not {type(sampler).__name__}."
+            )
+        # Samples are dealt to the ranks in turn, and the padding comes last.
+        dealt = len(range(found.rank, len(found.dataset), found.num_replicas))
+        return cls(min(dealt, len(found)), len(found), found.num_replicas)
+
+    def real_among(self, size: int, earlier: int) -> int:
+        """How many of a batch's samples are not padding."""
+        if earlier + size > self.padded:
+            raise InputError(
+                f"The sampler gives this rank {self.padded:,} samples, and more have come. Call "
+                "reset() after each epoch, and pass batches with their samples on the first axis."
+            )
+        return max(min(size, self.real - earlier), 0)
+
+
+def distributed_sampler(source: Any) -> Any:
+    """The DistributedSampler that this is, or that this DataLoader draws from, or None."""
+    batches = getattr(source, "batch_sampler", None)
+    for each in (source, getattr(batches, "sampler", None), getattr(source, "sampler", None)):
+        if all(hasattr(each, name) for name in ("rank", "num_replicas", "dataset", "__len__")):
+            return each
+    return None
+
+
+def rank_count(group: Any = None) -> int:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is None or not (distributed.is_available() and distributed.is_initialized()):
+        return 1
+    return int(distributed.get_world_size(group))
+
+
+def from_all_ranks(make: Callable[[], Item], group: Any = None) -> list[Item]:
+    """What each rank makes, in their order. One rank's refusal is raised on all, so none hangs."""
+    if rank_count(group) == 1:
+        return [make()]
+    own: Item | InputError
+    try:
+        own = make()
+    except InputError as error:
+        own = error
+    everyone: list[Any] = [None] * rank_count(group)
+    sys.modules["torch.distributed"].all_gather_object(everyone, own, group)
+    for rank, each in enumerate(everyone):
+        if isinstance(each, InputError):
+            raise InputError(f"On rank {rank}: {each}")
+    return everyone
+
+
+class Drawn(NamedTuple):
+    """A loader, and the place among `length` of each sample that it will give."""
+
+    loader: Any
+    places: list[int]
+    length: int
+
+
+def refuse_dropping(loader: Any) -> None:
+    """Refuse `drop_last`, unless it is known to leave no sample out."""
+    batches, dealer = getattr(loader, "batch_sampler", None), distributed_sampler(loader)
+    for owner, source, size in (
+        (dealer, "dataset", "num_replicas"),
+        (batches or getattr(loader, "sampler", None), "sampler", "batch_size"),
+    ):
+        if not getattr(owner, "drop_last", False):
+            continue
+        try:
+            left = len(getattr(owner, source)) % getattr(owner, size)
+        except (AttributeError, TypeError):  # A stream has no length.
+            left = None
+        if left != 0:
+            raise InputError(
+                f"{option('drop_last', True)} leaves out {f'{left:,}' if left else 'some'} of the "
+                f"samples. To evaluate, make the {'sampler' if owner is dealer else 'loader'} "
+                f"with {option('drop_last', False)}."
+            )
+
+
+def in_known_order(loader: Any) -> bool:
+    """Whether samples come as the data set has them, or as a DistributedSampler deals them."""
+    from torch.utils import data
+
+    if not isinstance(loader, data.DataLoader):
+        return isinstance(loader, list | tuple)
+    if isinstance(loader.dataset, data.IterableDataset):
+        return bool(loader.num_workers <= 1)
+    if loader.num_workers > 1 and not getattr(loader, "in_order", True):
+        return False
+    source: Any = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+    source = source.sampler if type(source) is data.BatchSampler else source
+    return type(source) in (data.SequentialSampler, data.DistributedSampler)
+
+
+def unknown_order() -> InputError:
+    return InputError(
+        "The rows to keep cannot be traced to their places in the data set, so the mistakes would "
+        "point at other samples. Pass a plain DataLoader that does not shuffle, or use "
+        f"{option('keep', 'scores')} without {option('worst')}."
+    )
+
+
+def drawn(loader: Any) -> Drawn | None:
+    """A copy of the loader with its sampler's choices made ahead, if they are positions."""
+    from torch.utils import data
+
+    plain = getattr(type(loader), "__iter__", None) is data.DataLoader.__iter__
+    if not plain or isinstance(loader.dataset, data.IterableDataset) or distributed_sampler(loader):
+        return None
+    role = "sampler" if loader.batch_sampler is None else "batch_sampler"
+    batches = list(getattr(loader, role))
+    keys = [key for batch in batches for key in np.atleast_1d(batch).tolist()]
+    length = len(loader.dataset) if hasattr(loader.dataset, "__len__") else 0
+    if not all(isinstance(key, int) and 0 <= key < length for key in keys):
+        return None
+    if repeats := len(keys) - len(set(keys)):
+        raise InputError(
+            f"The loader's sampler repeats {repeats:,} of its {len(keys):,} draws, which would "
+            "count again. To evaluate, make a loader without that sampler."
+        )
+    fixed = copy(loader)  # A DataLoader lets no sampler be assigned.
+    vars(fixed).update({role: batches}, persistent_workers=False, _iterator=None, in_order=True)
+    return Drawn(fixed, keys, length)

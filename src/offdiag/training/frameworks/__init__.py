@@ -1,0 +1,1 @@
+"""Adapters for PyTorch, Keras, Lightning and Hugging Face."""

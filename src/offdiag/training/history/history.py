@@ -1,0 +1,187 @@
+"""A training run, epoch by epoch."""
+
+from math import isfinite
+from numbers import Real
+from os import PathLike
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from offdiag.analysis.findings import Finding
+from offdiag.api.evaluation import Evaluation
+from offdiag.api.result import Result, files_read_by
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.errors import InputError, option
+from offdiag.render.blocks import Block
+from offdiag.training.history.curves import Curves, Points, tidy
+from offdiag.training.history.diagnosis import diagnose
+from offdiag.training.history.report import history_report
+from offdiag.training.history.summary import summarize
+from offdiag.wording import counted
+
+if TYPE_CHECKING:
+    from markupsafe import Markup
+    from matplotlib.figure import Figure
+
+
+class History(Result):
+    """Loss and accuracy in training and validation, and what they say about the run.
+
+    Set `test` to the final evaluation, and it is reported too.
+
+    >>> import offdiag as od
+    >>> history = od.History()
+    >>> for loss, val_loss in [(0.9, 0.7), (0.5, 0.5), (0.3, 0.6), (0.1, 0.8)]:
+    ...     history.add(loss=loss, val_loss=val_loss)
+    >>> history.best_loss_epoch, history.findings[0].code
+    (2, 'overfitting')
+    """
+
+    def __init__(self, curves: Curves | None = None, source: str | None = None) -> None:
+        if not isinstance(curves, Curves | None):
+            raise InputError("History() starts empty. To read a log, use read_history.")
+        self._curves, self._source = curves or Curves(), source
+        self.matrices: dict[float, ConfusionMatrix] = {}
+        """Each epoch's validation matrix, where there is one."""
+        self.test: Evaluation | None = None
+
+    def add(
+        self,
+        *,
+        train: Evaluation | None = None,
+        validation: Evaluation | None = None,
+        loss: Any = None,
+        val_loss: Any = None,
+        accuracy: Any = None,
+        val_accuracy: Any = None,
+        epoch: float | None = None,
+    ) -> None:
+        """Record an epoch, from evaluations or from numbers, which win over them.
+
+        `epoch` is by default the next, counting from 1. One that is there already is added to.
+        """
+        values = _measured(train, "train", "") | _measured(validation, "validation", "val_")
+        given = {
+            "loss": loss,
+            "val_loss": val_loss,
+            "accuracy": accuracy,
+            "val_accuracy": val_accuracy,
+        }
+        values |= {name: _number(name, value) for name, value in given.items() if value is not None}
+        if not values:
+            raise InputError(
+                f"Give the epoch a value, such as {option('loss')} or {option('validation')}."
+            )
+        if epoch is None:
+            epoch = int(max(self.epochs, default=0)) + 1
+        if not isinstance(epoch, Real) or not isfinite(epoch):
+            raise InputError(f"epoch must be a number, not {epoch!r}.")
+        for name, value in values.items():
+            self._curves.series.setdefault(name, {})[tidy(epoch)] = value
+        self._files_read |= files_read_by(train, validation)
+        if validation is not None and validation._evidence.matrix is not None:
+            self.matrices[tidy(epoch)] = validation.matrix
+
+    @property
+    def epochs(self) -> list[float]:
+        return self._curves.epochs
+
+    @property
+    def series(self) -> dict[str, Points]:
+        """Those of `loss`, `val_loss`, `accuracy` and `val_accuracy` that it has, each by epoch."""
+        return {name: dict(sorted(points.items())) for name, points in self._curves.series.items()}
+
+    @property
+    def best_loss_epoch(self) -> float | None:
+        """The first trained epoch with the least validation loss."""
+        return self._curves.best("val_loss")
+
+    @property
+    def best_accuracy_epoch(self) -> float | None:
+        return self._curves.best("val_accuracy")
+
+    @property
+    def findings(self) -> list[Finding]:
+        return diagnose(self._curves)
+
+    def plot(self) -> "Figure":
+        """Loss, accuracy and each class's recall, as far as there are any."""
+        from offdiag.training.history.plot import history_figure
+
+        return history_figure(self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        if not isinstance(self.test, Evaluation | None):
+            raise InputError(f"A history's test is an evaluation, not {type(self.test).__name__}.")
+        test = None if self.test is None else _measured(self.test, "test", "")
+        return summarize(self._curves, self._source, self.matrices, test)
+
+    def to_html(self, **options: Any) -> str:
+        """With a test result, that evaluation's page, which takes the `options`."""
+        from offdiag.render.html.frame import whole_page
+
+        if self.test is not None:
+            return self.test.to_html(history=self, **options)
+        if options:
+            raise InputError(f"{', '.join(options)} needs a test result. Set history.test first.")
+        return whole_page(PurePath(self._source or "").name or "History", [self.page_section()])
+
+    def page_section(self) -> "Markup":
+        from offdiag.training.history.page import history_section
+
+        return history_section(self.to_dict(), self.matrices)
+
+    def __repr__(self) -> str:
+        return (
+            f"<History of {counted(len(self.epochs), self._curves.unit)}; print it for the report>"
+        )
+
+    def _repr_html_(self) -> str:
+        from offdiag.render.html.frame import in_notebook
+
+        return in_notebook(self.to_html())
+
+    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+        return files_read_by(self, self.test)
+
+    def _document(self) -> list[Block]:
+        return history_report(self.to_dict())
+
+    def _records(self) -> list[dict[str, Any]]:
+        series = self.series
+        return [
+            {self._curves.unit: at, **{name: points.get(at) for name, points in series.items()}}
+            for at in self.epochs
+        ]
+
+    def _picture(self, kind: str, **options: Any) -> bytes:
+        from offdiag.render.plots.style import to_bytes
+
+        if options:
+            raise InputError(f"A history has one picture, which takes no {', '.join(options)}.")
+        return to_bytes(self.plot(), kind)
+
+
+def _measured(ev: Evaluation | None, role: str, prefix: str) -> dict[str, float]:
+    """Its accuracy; and the loss that it was given, or else its log loss."""
+    if ev is None:
+        return {}
+    if not isinstance(ev, Evaluation):
+        raise InputError(
+            f"{role} must be an evaluation, such as an accumulator's evaluate(), not "
+            f"{type(ev).__name__}. For a number, use {option(prefix + 'loss')}."
+        )
+    loss = vars(ev).get("loss")
+    if loss is None and ev._evidence.kind in ("probabilities", "logits"):
+        loss = ev.metric("log_loss").value
+    values = {"loss": loss, "accuracy": ev.accuracy.value if ev._evidence.sample else None}
+    return {prefix + name: value for name, value in values.items() if value is not None}
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        number = float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"{name} must be one number, not {value!r:.60}.") from None
+    if "accuracy" in name and (number < 0 or number > 1.001):
+        raise InputError(f"{name} is a share from 0 to 1, not {number:g}.")
+    return number

@@ -1,0 +1,1 @@
+"""Every rule about data: from containers of any library to checked rows."""

@@ -1,0 +1,180 @@
+"""Check a model's numbers."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from offdiag.errors import option
+from offdiag.kernels.ranks import transposed
+from offdiag.kernels.runtime import blocks, in_parts
+from offdiag.types import Array
+from offdiag.validate.inputs import Inputs
+
+SLACK = 1e-3
+HALF_PRECISION_SLACK = 1e-2
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Our own copy as (columns, rows), with its `extremes`."""
+
+    columns: Array
+    ends: tuple[float, float]
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        columns = transposed(values) if values.ndim > 1 else _copied(values)[None]
+        return cls(columns, extremes(columns))
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @property
+    def gaps(self) -> Array | None:
+        """A mask of the rows that have a NaN, or None if there are none."""
+        return any_in(np.isnan(self.columns)) if np.isnan(self.ends[0]) else None
+
+
+def extremes(columns: Array) -> tuple[float, float]:
+    """The least and the greatest value; NaN if any is."""
+    ends = in_parts(
+        lambda part: (columns[:, part].min(), columns[:, part].max()), *columns.shape[::-1]
+    )
+    return float(np.min(ends)), float(np.max(ends))
+
+
+def any_in(mask: Array, axis: int = 0) -> Array:
+    return np.asarray(mask.any(axis=axis))
+
+
+def _copied(values: Array) -> Array:
+    out = np.empty(len(values), values.dtype)
+    in_parts(lambda part: np.copyto(out[part], values[part]), len(values))
+    return out
+
+
+def check_range(
+    inputs: Inputs, columns: Array, ends: tuple[float, float], kept: Array | None, exclusive: bool
+) -> None:
+    """Refuse numbers that cannot be of the kind that they were passed as."""
+    low, high = ends
+    if inputs.kind in ("logits", "scores"):
+        if not -np.inf < low <= high < np.inf:
+            _check_finite(inputs, columns, kept, exclusive)
+        return
+    if not -SLACK <= low <= high <= 1 + SLACK:
+        outside = (columns < -SLACK) | (columns > 1 + SLACK)
+        if (rows := _among(any_in(outside), kept)).any():
+            example = columns[outside & rows][0]
+            problem = (
+                f"{inputs.kind} must lie between 0 and 1, but have values such as {example:.4g}"
+            )
+            raise inputs.fault(rows, problem, _other_kinds())
+    if exclusive:
+        _check_sums(inputs, columns, kept)
+
+
+def _check_finite(inputs: Inputs, columns: Array, kept: Array | None, exclusive: bool) -> None:
+    masked = inputs.kind == "logits" and exclusive  # Minus infinity rules a class out.
+    values = columns.max(axis=0, keepdims=True) if masked else columns
+    if (rows := _among(any_in(np.isinf(values)), kept)).any():
+        raise inputs.fault(rows, f"{inputs.kind} are infinite", "Replace them by finite numbers.")
+
+
+def _check_sums(inputs: Inputs, columns: Array, kept: Array | None) -> None:
+    with np.errstate(invalid="ignore", over="ignore"):  # Rows that are left out hold anything.
+        sums = columns.sum(axis=0)
+    off = _among(np.abs(sums - 1) > SLACK, kept)
+    if off.any():
+        off &= np.abs(sums - 1) > _slack(columns[:, off.nonzero()[0][:1000]])
+    if off.any():
+        raise inputs.fault(
+            off,
+            f"probabilities must add up to 1, but give sums such as {sums[off.argmax()]:.4g}",
+            f"{_other_kinds()} For independent labels, pass {option('multilabel', True)}.",
+        )
+
+
+def _among(rows: Array, kept: Array | None) -> Array:
+    return rows if kept is None else rows & kept
+
+
+def _other_kinds() -> str:
+    return (
+        f"Pass raw outputs as {option('logits')}, or anything that only ranks as "
+        f"{option('scores')}."
+    )
+
+
+def _slack(columns: Array) -> float:
+    """How far from 1 a row may sum, given how its values were rounded."""
+    for digits in range(1, 7):
+        if np.allclose(columns, columns.round(digits), rtol=1e-6, atol=0):
+            return max(SLACK, min(len(columns) * 0.5001 * 10.0**-digits, 0.11))
+    half_precision = (columns.astype(np.float32).view(np.uint32) & 0x1FFF == 0).all()
+    return HALF_PRECISION_SLACK if half_precision else SLACK
+
+
+def log_odds(logits: Array) -> Array:
+    """Each class's log-odds against the rest, under the softmax of (classes, rows) logits."""
+    out = np.empty(logits.shape)
+
+    def convert(part: slice) -> None:
+        for start in range(part.start, part.stop, step := max(256, (1 << 17) // len(logits))):
+            block = slice(start, min(start + step, part.stop))
+            with np.errstate(invalid="ignore"):  # Rows that are left out hold anything.
+                out[:, block] = _log_odds(logits[:, block].astype(float).clip(-1e30))
+
+    in_parts(convert, *logits.shape[::-1])
+    return out
+
+
+def _log_odds(logits: Array) -> Array:
+    if len(logits) == 2:
+        return np.asarray(logits - logits[::-1])
+    top = logits.argmax(axis=0), np.arange(logits.shape[1])
+    highest = logits[top]
+    logits[top] = -np.inf  # The others are summed without it, so that they do not vanish beside it.
+    second = logits.max(axis=0)
+    shares = np.exp(logits - second)
+    others = shares.sum(axis=0)
+    odds: Array = logits - highest - np.log1p((others - shares) * np.exp(second - highest))
+    odds[top] = highest - second - np.log(others)
+    return odds
+
+
+def rows_with_nan(table: Array) -> Array | None:
+    return any_in(np.isnan(table), axis=1) if np.isnan(table.max()) else None
+
+
+def best_in_rows(table: Array) -> Array:
+    """As `best_columns`, for a table of (rows, columns) that is not ours to keep."""
+    best = np.empty(len(table), np.min_scalar_type(table.shape[1]))
+
+    def search(part: slice) -> None:
+        rows, found = table[part], best[part]
+        for block in blocks(len(rows), table.shape[1] // 2 + 1):
+            narrow = table.shape[1] <= 20  # NumPy's argmax is slow on short rows.
+            found[block] = best_columns(rows[block].T.copy()) if narrow else rows[block].argmax(1)
+
+    in_parts(search, *table.shape)
+    return best
+
+
+def best_columns(columns: Array) -> Array:
+    """For each row, the first column with the highest value."""
+    best = np.zeros(columns.shape[1], np.min_scalar_type(len(columns)))
+
+    def search(part: slice) -> None:
+        highest, found = columns[0, part].copy(), best[part]
+        for position in range(1, len(columns)):  # Several times quicker than argmax across rows.
+            beaten = columns[position, part] > highest
+            np.maximum(found, beaten * best.dtype.type(position), out=found)
+            np.maximum(highest, columns[position, part], out=highest)
+
+    if columns.shape[1] < 2000:
+        return np.asarray(columns.argmax(axis=0))
+    in_parts(search, *columns.shape[::-1])
+    return best

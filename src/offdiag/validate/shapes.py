@@ -1,0 +1,352 @@
+"""What the dimensions of the input mean: labels, one-hot rows, label maps or sequences."""
+
+from dataclasses import replace
+from itertools import chain
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from offdiag.core.rows import Coded
+from offdiag.errors import InputError, option
+from offdiag.types import Array
+from offdiag.validate.classes import as_list
+from offdiag.validate.coding import code
+from offdiag.validate.containers import (
+    check_alignment,
+    column_names,
+    first_item,
+    in_order,
+    is_column,
+    is_nested,
+    settle,
+    shape_of,
+    to_array,
+    to_numbers,
+)
+from offdiag.validate.inputs import Inputs
+from offdiag.wording import quoted
+
+Shape = tuple[int, ...]
+
+
+def from_maps(inputs: Inputs) -> Inputs:
+    actual = inputs.actual
+    if actual.dtype.kind == "f" and (np.floor(actual) < actual).any():
+        raise InputError(
+            f"actual has shape {actual.shape} and holds fractions, not labels. Pass the true "
+            "labels first; for soft or smoothed labels, pass their argmax."
+        )
+    if inputs.ids is not None:
+        raise InputError(
+            f"A label map has no id for each element. Use {option('cluster')} for images."
+        )
+    shape = actual.shape
+    cluster: Array | Coded | None = _per_pixel(inputs.cluster, "cluster", shape)
+    if cluster is None and len(shape) > 2 and shape[0] > 1:  # An image's pixels go together.
+        images = np.arange(shape[0], dtype=np.min_scalar_type(shape[0]))
+        cluster = Coded(np.repeat(images, prod(shape[1:])), images.tolist())
+    return replace(
+        inputs,
+        actual=actual.reshape(-1),
+        predicted=_per_class(inputs.predicted, "predicted", shape),
+        scores=_per_class(inputs.scores, inputs.kind, shape),
+        weights=_per_pixel(inputs.weights, "weights", shape),
+        cluster=cluster,
+        by={name: _per_pixel(column, name, shape) for name, column in inputs.by.items()},
+        place=lambda row: f"index {tuple(map(int, np.unravel_index(row, shape)))}",
+        details=None,
+    )
+
+
+def _per_pixel(value: Any, role: str, shape: Shape) -> Array | None:
+    """From a value for each pixel, or for each image."""
+    if value is None:
+        return None
+    own = shape_of(value)
+    if own != shape and own != shape[:1]:
+        raise _mismatch(role, own, shape)
+    array = value.decoded() if isinstance(value, Coded) else to_array(value)
+    return array.reshape(-1) if own == shape else np.repeat(array, prod(shape[1:]))
+
+
+def _per_class(value: Any, role: str, shape: Shape) -> Array | None:
+    """From a value for each pixel, or one for each class along the second or the last axis."""
+    if value is None:
+        return None
+    own = shape_of(value)
+    if own == shape or (len(own) > 1 and _squeezed(own) == _squeezed(shape)):
+        return to_array(value).reshape(-1)
+    axes = [
+        axis
+        for axis in {1, len(own) - 1}
+        if len(own) > 2
+        and own[axis]
+        and _squeezed(own[:axis] + own[axis + 1 :]) == _squeezed(shape)
+    ]
+    if not axes:
+        raise _mismatch(role, own, shape)
+    if len(axes) > 1:
+        raise InputError(
+            f"Cannot tell which axis of {role}, of shape {own}, holds the classes when actual "
+            f"has shape {shape}. Flatten actual, and reshape {role} to (rows, classes)."
+        )
+    return np.moveaxis(to_numbers(value, role), axes[0], -1).reshape(-1, own[axes[0]])
+
+
+def _squeezed(shape: Shape) -> Shape:
+    """Without the axis of one channel that masks often have."""
+    return shape[0], *(size for size in shape[1:] if size != 1)
+
+
+def _mismatch(role: str, own: Shape, shape: Shape) -> InputError:
+    return InputError(
+        f"actual has shape {shape}, so it is read as a label map, but {role} has shape {own}. "
+        "Give both the same shape, or pass actual as one label a row."
+    )
+
+
+def from_sequences(inputs: Inputs) -> Inputs:
+    """Sequences of different lengths, end to end. The tokens of one sequence go together."""
+    others = (inputs.scores, inputs.weights, inputs.ids, inputs.cluster, *inputs.by.values())
+    sides = inputs.actual, inputs.predicted
+    if any(value is not None for value in others) or not all(map(_are_sequences, sides)):
+        raise InputError(
+            "Sequences of different lengths take actual and predicted alone, each with a list "
+            "in every row. For anything more, join the sequences into one list."
+        )
+    lengths, other = (np.array([len(row) for row in side]) for side in sides)
+    if len(lengths) != len(other):
+        raise InputError(f"actual has {len(lengths):,} sequences and predicted {len(other):,}.")
+    if (unequal := lengths != other).any():
+        raise inputs.fault(unequal, "The sequences differ in length", "Give each token a tag.")
+    if not lengths.any():
+        raise InputError("There are no rows to evaluate: every sequence is empty.")
+    actual, predicted = (list(chain.from_iterable(side)) for side in sides)
+    filled = lengths.nonzero()[0]
+    cluster = Coded(np.repeat(np.arange(len(filled)), lengths[filled]), filled.tolist())
+    return Inputs(
+        actual,
+        predicted,
+        cluster=cluster if len(filled) > 1 else None,
+        from_file=inputs.from_file,
+        place=lambda token: inputs.place(int(filled[cluster.codes[token]])),
+    )
+
+
+def _are_sequences(side: Any) -> bool:
+    ordered = (is_nested(row) and not isinstance(row, set | frozenset | dict) for row in side)
+    return isinstance(side, np.ndarray) and all(ordered)
+
+
+def one_hot_decoded(inputs: Inputs) -> Inputs:
+    """The inputs with one-hot truth as labels; as they were if it holds other whole numbers."""
+    actual, shape = inputs.actual, inputs.actual.shape
+    others = [shape_of(value) for value in (inputs.predicted, inputs.scores) if value is not None]
+    if len(others[-1]) > len(shape):  # Scores for each class at each element: a label map.
+        return inputs
+    if len(shape) == 2 and (hot := _hot_columns(actual)) is not None:
+        return _with_classes(inputs, hot)
+    if not _zeros_and_ones(actual):
+        return inputs
+    if any(other != shape for other in others) or _holds_other_labels(inputs.predicted):
+        return inputs
+    axes = [axis for axis in {1, len(shape) - 1} if shape[axis] > 1]
+    axes = [axis for axis in axes if (np.count_nonzero(actual, axis) == 1).all()]
+    if len(axes) == 1:
+        return replace(inputs, actual=actual.argmax(axes[0]))
+    raise InputError(
+        f"actual has shape {shape} and holds 0s and 1s, but not one 1 in each row. Pass "
+        f"{option('multilabel', True)} if each column is a label, or "
+        f"{option('multilabel', False)} if these are masks."
+    )
+
+
+def _zeros_and_ones(array: Array) -> bool:
+    if array.dtype == object:  # As a frame of nullable booleans gives.
+        return all(type(value) in (bool, int, float) and value in (0, 1) for value in array.flat)
+    numeric = array.dtype.kind in "biuf"
+    return numeric and all(((part == 0) | (part == 1)).all() for part in (array[:1], array))
+
+
+def _hot_columns(table: Array) -> Array | None:
+    """Where each row has its 1, if each is a single 1 among zeros."""
+    if table.dtype.kind not in "biuf" and not _zeros_and_ones(table):
+        return None
+    filled = table != 0
+    if np.count_nonzero(filled) != len(table):
+        return None
+    at = np.flatnonzero(filled)
+    columns = at - np.arange(0, table.size, table.shape[1])
+    one_each = 0 <= columns.min() <= columns.max() < table.shape[1]
+    return columns if one_each and (table.take(at) == 1).all() else None
+
+
+def _holds_other_labels(predicted: Any) -> bool:
+    return predicted is not None and predicted.dtype.kind in "iu" and predicted.max() > 1
+
+
+def _with_classes(inputs: Inputs, hot: Array) -> Inputs:
+    width = inputs.actual.shape[1]
+    for role, value in (("predicted", inputs.predicted), (inputs.kind, inputs.scores)):
+        if value is not None and shape_of(value)[1:] not in ((), (width,)):
+            raise InputError(
+                f"actual has {width} one-hot columns, but {role} has shape {value.shape}. "
+                "Give both a column for each class."
+            )
+    if not inputs.label_names:
+        return replace(inputs, actual=hot)
+    classes = as_list(inputs.label_names)
+    if len(set(classes)) < width or None in classes:
+        raise InputError(f"The one-hot columns {quoted(classes)} must name each class once.")
+    predicted = inputs.predicted
+    if predicted is not None and len(shape_of(predicted)) == 1 and not inputs.from_file:
+        predicted = code(predicted)
+        if not set(predicted.values) & set(classes):
+            raise InputError(
+                f"The one-hot columns of actual are {quoted(classes)}, but predicted has "
+                f"{quoted(predicted.values)}. Name the columns as the predictions name the classes."
+            )
+    actual, score_names = Coded(hot, classes, classes), inputs.score_names or inputs.label_names
+    return replace(inputs, actual=actual, predicted=predicted, score_names=score_names)
+
+
+def checked_table(inputs: Inputs) -> Array:
+    """A table in place of predictions, once its argmax is known to mean something."""
+    given = inputs.predicted
+    table = to_numbers(given, "predicted, which has two dimensions,")
+    if not table.size:
+        raise InputError(f"predicted has shape {table.shape}. Give each row a label.")
+    if _zeros_and_ones(table):
+        if _hot_columns(table) is None:
+            raise inputs.fault(
+                np.count_nonzero(table, axis=1) != 1,
+                "predicted holds 0s and 1s, but not exactly one 1",
+                f"Pass the probabilities before rounding, or {option('multilabel', True)}.",
+            )
+    elif _are_class_numbers(given, inputs.from_file) and not repeats_within_rows(given):
+        raise InputError(
+            "predicted holds several different whole numbers in each row. If they are the top "
+            f"classes, pass only the first; if they are votes, pass them as {option('scores')}."
+        )
+    return table
+
+
+def _are_class_numbers(table: Array, from_file: bool) -> bool:
+    """A file's numbers are all read as floats."""
+    whole = table.dtype.kind in "iu" or (from_file and (np.floor(table) == table).all())
+    return bool(whole and table.min() >= 0)
+
+
+def repeats_within_rows(table: Array) -> bool:
+    """Whether some row holds a number twice, as a list of classes would not."""
+    return any((np.diff(np.sort(part), axis=1) == 0).any() for part in (table[:100], table))
+
+
+def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
+    """Every container as a column or an array, with a table's column names kept."""
+    given = _beside_actual(inputs)
+    check_alignment({"actual": inputs.actual, **given, **inputs.by})
+    actual = settled_actual(inputs, multilabel)
+    if inputs.predicted is None and inputs.scores is None:
+        raise InputError(
+            f"There is nothing to compare with actual. Pass {option('predicted')}, "
+            f"{option('probabilities')}, {option('logits')} or {option('scores')}."
+        )
+    rows = shape_of(actual)[0]
+    ready = {role: settle(value, role, rows) for role, value in given.items()}
+    if (scores := ready.pop(inputs.kind, None)) is not None:
+        ready["scores"] = to_numbers(scores, inputs.kind)
+        ready["score_names"] = inputs.score_names or column_names(inputs.scores)
+    if inputs.by:
+        ready["by"] = {name: settle(column, name, rows) for name, column in inputs.by.items()}
+    names = inputs.label_names or (column_names(inputs.actual) if _is_table(actual) else None)
+    if _is_table(ready.get("predicted")) and (other := column_names(inputs.predicted)):
+        ready["predicted"] = in_order(ready["predicted"], other, names or other)
+        names = names or other
+    return replace(inputs, **ready, actual=actual, label_names=names)
+
+
+def _is_table(value: Any) -> bool:
+    return value is not None and len(shape_of(value)) == 2
+
+
+def _beside_actual(inputs: Inputs) -> dict[str, Any]:
+    roles = {"predicted": inputs.predicted, inputs.kind: inputs.scores}
+    roles |= {"weights": inputs.weights, "ids": inputs.ids, "cluster": inputs.cluster}
+    return {role: value for role, value in roles.items() if value is not None}
+
+
+def settled_actual(inputs: Inputs, multilabel: bool | None) -> Any:
+    given = inputs.actual
+    # In a multi-label list, an array of one dimension is a row and one of two is a batch.
+    listed = multilabel and isinstance(given, list)
+    of_rows = listed and getattr(first_item(given), "ndim", 0) < 2
+    actual = settle(given, "actual", len(given) if of_rows else _evident_rows(inputs))
+    shape = shape_of(actual)
+    if not shape[0] or (0 in shape and not multilabel):
+        raise InputError("There are no rows to evaluate: actual is empty.")
+    return actual
+
+
+def _evident_rows(inputs: Inputs) -> int | None:
+    """The length of the other side, unless that too could be a list of batches."""
+    other = inputs.scores if inputs.predicted is None else inputs.predicted
+    if not isinstance(inputs.actual, list):
+        return None
+    if isinstance(other, list | tuple):
+        return len(other) if is_column(other) else None
+    return next(iter(getattr(other, "shape", ())), None)
+
+
+def check_lengths(inputs: Inputs) -> None:
+    rows = shape_of(inputs.actual)[0]
+    for role, value in (*_beside_actual(inputs).items(), *inputs.by.items()):
+        shape = shape_of(value)
+        if shape[0] != rows:
+            raise InputError(
+                f"The lengths differ: actual has {rows:,} rows and {role} has {shape[0]:,}. "
+                "Pass one of each for every row."
+            )
+        table = value is inputs.predicted or value is inputs.scores
+        if len(shape) > 1 + table or (value is inputs.scores and 0 in shape):
+            wanted = "one value, or one for each class" if table else "one value"
+            raise InputError(f"{role} has shape {shape}. Each row must have {wanted}.")
+
+
+def holds_lists(column: Any) -> bool:
+    """Whether the rows are sets, or lists of different lengths."""
+    ragged = isinstance(column, np.ndarray) and column.dtype == object and column.ndim == 1
+    return ragged and is_nested(first_item(column))
+
+
+def are_sets(actual: Any) -> bool:
+    """Sets say that they are multi-label. Lists might be sequences of tags, and are refused."""
+    if holds_lists(actual) and isinstance(first_item(actual), set | frozenset):
+        return True
+    if holds_lists(actual) or (len(shape_of(actual)) == 2 and holds_words(actual)):
+        raise InputError(
+            f"Each row of actual holds several labels. Pass {option('multilabel', True)} if they "
+            f"are a set, or {option('multilabel', False)} if they are a sequence, such as tags."
+        )
+    return False
+
+
+def holds_words(table: Array) -> bool:
+    return table.dtype.kind in "UST" or isinstance(first_item(table.flat), str)
+
+
+def flattened(inputs: Inputs, multilabel: bool | None) -> tuple[Inputs, str | None]:
+    """Single-label input with one entry a row, and a note if that assumes something."""
+    if holds_lists(inputs.actual):
+        inputs = from_sequences(inputs)
+    elif len(shape_of(inputs.actual)) > 1 and multilabel is None:
+        inputs = one_hot_decoded(inputs)
+    note = None
+    if len(shape_of(inputs.actual)) > 1:
+        inputs = from_maps(inputs)
+        if inputs.cluster is None:
+            note = "label maps read element by element, each taken as independent"
+    if inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2:
+        inputs = replace(inputs, predicted=checked_table(inputs))
+    return inputs, note

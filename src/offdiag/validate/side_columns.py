@@ -1,0 +1,183 @@
+"""Check the columns that go with the labels: weights, ids, clusters and segments."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from offdiag.core.rows import Coded
+from offdiag.errors import InputError, option
+from offdiag.types import Array
+from offdiag.validate.coding import code, merged, plain
+from offdiag.validate.containers import is_a, to_array, to_numbers
+from offdiag.validate.inputs import Inputs, Options
+from offdiag.validate.spelling import read_values, trimmed_values
+from offdiag.wording import quoted
+
+Bins = int | Sequence[float] | None
+
+MOST_UNBINNED = 20
+USUAL_BINS = 5
+_A_CODE = re.compile(r"(^|[\W_]|[a-z](?=I))(?i:id|code|zip|key|number|no)$")
+
+
+def grouping(column: Any, from_file: bool) -> Coded:
+    """A column whose values group rows. In a file, its text may stand for numbers."""
+    coded = code(column)
+    if from_file:
+        return merged(coded.codes, read_values(coded.values), coded.declared_order)
+    if (values := trimmed_values(coded.values)) == coded.values:
+        return coded
+    order = coded.declared_order and list(dict.fromkeys(trimmed_values(coded.declared_order)))
+    return merged(coded.codes, values, order)
+
+
+def segment_column(
+    name: str, column: Any, from_file: bool, bins: Bins, repeats: Array | None = None
+) -> Coded:
+    """`bins` is how many equal parts, or their edges, or 0 for one segment a value.
+
+    By default, numbers with many values are cut into fifths, unless the name says they are codes.
+    """
+    if isinstance(bins, int) and not 0 <= bins <= 10_000:
+        raise InputError(f"{option('bins')} must be from 0 to 10,000, or a list of edges.")
+    keep_values = _A_CODE.search(name) if bins is None else isinstance(bins, int) and not bins
+    numbers = None if keep_values else _plain_numbers(column, from_file)
+    if numbers is None:
+        coded = grouping(column, from_file)
+        words = any(type(value) not in (int, float, type(None)) for value in coded.values)
+        if keep_values or words or coded.declared_order:
+            return coded
+        numbers = np.array(coded.values, float)[coded.codes]
+    few = all(len(np.unique(part)) <= MOST_UNBINNED for part in (numbers[:2000], numbers))
+    if (few and bins is None) or not np.isfinite(numbers).any():
+        return grouping(column, from_file)
+    edges = bin_edges(numbers, bins, repeats)
+    codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers))
+    return Coded(codes.astype(np.uint16), [*_ranges(edges), None])
+
+
+def _plain_numbers(column: Any, from_file: bool) -> Array | None:
+    """The quick way for measurements, which have too many distinct values to look at each."""
+    if not is_a(column, "polars", "Series"):
+        numeric = getattr(getattr(column, "dtype", None), "kind", "O") in "iuf"
+    elif from_file and str(column.dtype) == "String":
+        text, column = column, column.cast(float, strict=False)
+        numeric = column.null_count() == text.null_count() and not text.str.contains(r"^0\d").any()
+    else:
+        numeric = column.dtype.is_numeric()
+    return to_numbers(column, "by").astype(float) if numeric else None
+
+
+def bin_edges(numbers: Array, bins: Bins, repeats: Array | None) -> Array:
+    if bins is None or isinstance(bins, int):
+        known = np.isfinite(numbers)
+        shares = np.linspace(0, 1, (bins or USUAL_BINS) + 1)[1:-1] - 1e-12  # Despite rounding.
+        weights = None if repeats is None else repeats[known]
+        edges = np.quantile(numbers[known], shares, method="inverted_cdf", weights=weights)
+        edges = _rounded(edges, float(np.ptp(numbers[known])))
+    else:
+        edges = to_numbers(np.ravel(bins), "bins")
+    return np.unique(edges[np.isfinite(edges)])
+
+
+def _rounded(edges: Array, span: float) -> Array:
+    """With few digits, so that a segment's name says exactly where it ends."""
+    gaps = np.diff(np.unique(edges))
+    step = gaps.min() if len(gaps) else span
+    return np.round(edges, 1 - int(np.floor(np.log10(step)))) if step > 0 else edges
+
+
+def _ranges(edges: Array) -> list[str]:
+    names = [np.format_float_positional(edge, trim="-") for edge in edges]
+    inner = [f"over {low} to {high}" for low, high in pairwise(names)]
+    return [f"up to {names[0]}", *inner, f"over {names[-1]}"] if names else ["all"]
+
+
+MOST_ROWS = 2**53  # Counts stay exact as floats.
+
+
+def extra_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Any]:
+    """The fields of `Rows` beside labels and scores."""
+    return {
+        **_weights(inputs, options, kept),
+        "ids": None if inputs.ids is None else _ids(inputs),
+        "cluster": None if inputs.cluster is None else _cluster(inputs, kept),
+        "segments": {
+            name: segment_column(name, column, inputs.from_file, options.bins, inputs.repeats)
+            for name, column in inputs.by.items()
+        },
+        "details": inputs.details,
+    }
+
+
+def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Array | None]:
+    if inputs.weights is None:
+        return {"weights": inputs.repeats, "repeats": inputs.repeats}
+    weights = to_numbers(inputs.weights, "weights").astype(float)
+    if kept is not None:
+        weights[~kept] = 0
+    if not 0 <= weights.min() <= weights.max() < np.inf:
+        bad = ~(np.isfinite(weights) & (weights >= 0))
+        raise inputs.fault(
+            bad, "weights are negative, infinite or missing", "Each must be 0 or more."
+        )
+    total = weights.sum()
+    if not 1e-100 < total < 1e100:
+        raise InputError(
+            f"The weights add up to {total:g}. Give the rows weights of an ordinary size."
+        )
+    if options.weights_are != "counts":
+        squares = weights**2 if inputs.squares is None else inputs.squares
+        return {"weights": weights, "squares": squares, "repeats": inputs.repeats}
+    if (fractional := weights % 1 > 0).any() or total > MOST_ROWS:
+        way_out = (
+            f"Counts are whole, and below 2**53 in all; or use {option('weights_are', 'sampling')}."
+        )
+        raise inputs.fault(
+            fractional if fractional.any() else weights > 0, "weights are not counts", way_out
+        )
+    counts = weights.astype(np.int64)
+    return {"weights": counts, "repeats": counts}
+
+
+def _own_ids(column: Any) -> Array:
+    if isinstance(column, list | tuple):
+        return np.fromiter(map(plain, column), object, len(column))
+    return column.decoded() if isinstance(column, Coded) else to_array(column).copy()
+
+
+def has_repeats(column: Any) -> bool:
+    if is_a(column, "polars", "Series") and str(column.dtype) == "String":
+        return bool(column.n_unique() < len(column))
+    if is_a(column, "pandas", "Series") and column.dtype.kind == "O":
+        return not column.is_unique
+    ids = _own_ids(column)
+    if ids.dtype.kind in "iu":
+        return not ((ids[1:] > ids[:-1]).all() or np.diff(np.sort(ids)).all())
+    return len(code(ids).values) < len(ids)
+
+
+def _ids(inputs: Inputs) -> Array:
+    ids = _own_ids(inputs.ids)
+    if has_repeats(inputs.ids):
+        coded = code(ids)
+        repeated = np.ones(len(ids), bool)
+        repeated[np.unique(coded.codes, return_index=True)[1]] = False
+        examples = quoted(dict.fromkeys(coded.take(repeated).decoded()[:100]), 3)
+        way_out = (
+            f"Give each row its own id. For rows that share a subject, use {option('cluster')}."
+        )
+        raise inputs.fault(repeated, f"An id ({examples}) is repeated", way_out)
+    return ids
+
+
+def _cluster(inputs: Inputs, kept: Array | None) -> Coded:
+    cluster = grouping(inputs.cluster, inputs.from_file)
+    if None in cluster.values:
+        missing = cluster.codes == cluster.values.index(None)
+        if (missing := missing if kept is None else missing & kept).any():
+            raise inputs.fault(missing, "cluster is missing", "Give every row its cluster.")
+    return cluster

@@ -1,0 +1,248 @@
+"""Which spellings are the same label, which mean that it is missing, and which hold several."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from offdiag.core.labels import as_number
+from offdiag.errors import InputError, option
+from offdiag.types import Label
+from offdiag.wording import quoted
+
+_PRINTED = re.compile(
+    r"(?:(?:tensor|array|np\.\w{1,9})\()?\[{0,2}\s{0,9}"
+    r"(?:(?P<number>[-+.\de]{1,40}|True|False)|b?'(?P<text>[^']{1,200})')"
+    r"\s{0,9}\]{0,2}(?:(?:, ?\w{1,12}=[^,()]{1,40}){0,3}\))?"
+)
+_OTHERWISE_PRINTED = re.compile(
+    r"np\.(True|False)_|\(([^,()]{1,200}),\)"
+    r"|tf\.Tensor\((.{1,200}), shape=\((?:1,)?\), dtype=\w{1,12}\)"
+    r"|<tf\.Tensor: shape=\(\), dtype=\w{1,12}, numpy=(.{1,200})>"
+)
+_QUOTED = re.compile(r"""b'([^'\\]+)'|"([^"]+)\"""")
+_CALL = re.compile(r"(?:tensor|array|(?:frozen)?set)\((\[[^\]]*\]|\{[^}]*\}|)(?:,[^()]*)?\)")
+_QUOTED_ITEM = r"""(?:np\.\w+\()?(?:'([^']*)'|"([^"]*)")\)?"""
+_ITEMS = re.compile(rf"{_QUOTED_ITEM}|([^,;|\s][^,;|]*)")
+_SPACED_ITEMS = re.compile(rf"{_QUOTED_ITEM}|(\S+)")
+
+
+def unwrapped(text: str) -> str:
+    """`tensor(3)`, `[3]` and `b'cat'` without what Python printed around the label."""
+    if text.endswith((")", "_", ">")) and (other := _OTHERWISE_PRINTED.fullmatch(text)):
+        inner = "".join(other.groups(""))
+        return unwrapped(f"[{inner}]" if inner[0] == "'" else inner)
+    if text.endswith((")", "]")) and text.count("(") == text.count(")"):
+        printed = _PRINTED.fullmatch(text)
+        if printed and (printed["text"] or as_number(printed["number"]) is not None):
+            return printed["text"] or printed["number"]
+    quoted = _QUOTED.fullmatch(text) if text.endswith(("'", '"')) else None
+    return quoted[1] or quoted[2] if quoted else text
+
+
+def is_interval(text: str) -> bool:
+    """A class such as (0, 10], as cutting a number into ranges gives."""
+    return text[:1] + text[-1:] in ("(]", "[)")
+
+
+def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
+    """Each cell as a collection of labels, or None if it is missing.
+
+    Text is cut at commas, semicolons and bars. If no cell has any, it may be cut at spaces.
+    """
+    texts = [cell for column in columns for cell in column if isinstance(cell, str)]
+    spaced = not any(re.search("[,;|]", text) for text in texts) and _spaces_part_labels(texts)
+
+    def split(cell: Any) -> Any:
+        if isinstance(cell, str):
+            return _items(cell.strip(), _SPACED_ITEMS if spaced else _ITEMS)
+        if cell is None:
+            return [] if empty_is_set else None
+        return [cell] if isinstance(cell, int | float) else cell
+
+    return [[split(cell) for cell in column] for column in columns]
+
+
+def _spaces_part_labels(texts: list[str]) -> bool:
+    """They do in "3 17", and in "clear road" if road also stands alone; not in "New York"."""
+    cells = [text.strip("[]{}() ").split() for text in texts]
+    alone = {words[0] for words in cells if len(words) == 1}
+    several = (words for words in cells if len(words) > 1)
+    return any(not alone.isdisjoint(words) or "".join(words).isdigit() for words in several)
+
+
+def _items(text: str, pattern: re.Pattern[str]) -> list[str]:
+    if call := _CALL.fullmatch(text):
+        text = call[1]
+    if text[:1] + text[-1:] in ("[]", "{}", "()"):
+        text = text[1:-1]
+    return [item for groups in pattern.findall(text) if (item := "".join(groups).strip())]
+
+
+NEVER_A_LABEL = {"", "nan", "<na>", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "\\n"}
+MAYBE_A_LABEL = {"na", "n/a", "null"}
+WORDS_AMONG_NUMBERS = {"none", "?", "-", "."}
+
+_DOUBTFUL = NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS
+_PLAIN_WORDS = re.compile(r"[A-Za-z][\w -]*(?<! )", re.ASCII)
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2212", "  -", "\0\u200b\ufeff")
+_PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
+
+
+def trimmed(text: str) -> str:
+    """Text without its padding or its Unicode composition."""
+    if text.isascii() and "\0" not in text:
+        return text.strip()
+    return unicodedata.normalize("NFC", text).translate(_LOOKALIKES).strip()
+
+
+def tidied(value: Any) -> str:
+    """A trimmed cell without the wrapping that Python printed."""
+    text = unwrapped("" if value is None else trimmed(str(value)))
+    return text[:-2] if text.endswith(",0") and text[:-2].lstrip("-").isdigit() else text
+
+
+def read_labels(
+    columns: Sequence[Sequence[Any]], ignore_case: bool | None, declared: Collection[str] = ()
+) -> list[list[Label | None]]:
+    """The label for each distinct cell of each column. The first column is the actual one."""
+    if not any(isinstance(value, str) for column in columns for value in column):
+        return [list(column) for column in columns]
+    cells = [[_as_declared(v, declared) or tidied(v) for v in column] for column in columns]
+    missing = _missing([set(column) for column in cells], declared)
+    spelled = [[text for text in dict.fromkeys(column) if text not in missing] for column in cells]
+    label = _by_number(spelled)
+    words = [[text for text in column if text not in label] for column in spelled]
+    label |= _by_case(words, ignore_case)
+    if any(isinstance(value, str) for value in label.values()):
+        label = {text: str(value) for text, value in label.items()}
+    return [[label.get(text) for text in column] for column in cells]
+
+
+def read_typed_labels(
+    columns: list[list[Any]], ignore_case: bool | None, declared: Collection[str]
+) -> list[list[Any]]:
+    """As `read_labels`, for values that have a type: text stays text, and numbers stay numbers."""
+    if _are_plain({value for column in columns for value in column if isinstance(value, str)}):
+        return columns
+    texts = [sorted(value for value in column if isinstance(value, str)) for column in columns]
+    label: dict[str, Label | None] = {}
+    spelling: dict[float, str] = {}
+    for column, labels in zip(texts, read_labels(texts, ignore_case, declared), strict=True):
+        for text, read in zip(column, labels, strict=True):
+            label[text] = read
+            if isinstance(read, int | float):
+                label[text] = spelling.setdefault(read, tidied(text))
+    return [[label.get(value, value) for value in column] for column in columns]
+
+
+def _are_plain(texts: set[str]) -> bool:
+    """Whether no rule could change these words: the usual case, and several times quicker."""
+    words = set(map(str.casefold, texts))
+    special = words & _DOUBTFUL or words & {"true", "false"}
+    return len(words) == len(texts) and not special and all(map(_PLAIN_WORDS.fullmatch, texts))
+
+
+def trimmed_values(column: Sequence[Any], declared: Collection[str] = ()) -> list[Any]:
+    """Each value as far as it can be read alone: trimmed, and None if it spells a gap."""
+
+    def read(text: str) -> str | None:
+        if declared and (listed := _as_declared(text, declared)):
+            return listed
+        return None if _is_gap(text := trimmed(text)) else text
+
+    return [read(value) if isinstance(value, str) else value for value in column]
+
+
+def read_values(column: Sequence[Any]) -> list[Any]:
+    """The distinct cells of a column that groups rows: numbers if all are, else tidy text."""
+    labels = read_labels([column], ignore_case=False)[0]
+    numbers = [
+        as_number(label.replace(",", ".")) if isinstance(label, str) else label for label in labels
+    ]
+    measured = any(isinstance(number, float) for number in numbers)
+    return numbers if measured and numbers.count(None) == labels.count(None) else labels
+
+
+def _as_declared(value: Any, declared: Collection[str]) -> str | None:
+    """A listed class is taken at its word. Its spaces count only if they alone set it apart."""
+    if not declared or not isinstance(value, str):
+        return None
+    text = trimmed(value)
+    if value in declared:
+        return value if not text or text in declared else text
+    return text if text in declared else None
+
+
+def _missing(columns: list[set[str]], declared: Collection[str]) -> set[str]:
+    """NA is a label, as Namibia is, only among words, and only if every column has it."""
+    pool = set().union(*columns)
+    numeric = all(as_number(text) is not None for text in pool if text.casefold() not in _DOUBTFUL)
+    everywhere = set.intersection(*columns)
+    missing = set()
+    for text in pool.difference(declared):
+        word = text.casefold()
+        if word in MAYBE_A_LABEL:
+            is_missing = numeric or text not in everywhere
+        else:
+            is_missing = word in WORDS_AMONG_NUMBERS and numeric and text not in everywhere
+        if is_missing or _is_gap(text):
+            missing.add(text)
+    return missing
+
+
+def _is_gap(text: str) -> bool:
+    return text.casefold() in NEVER_A_LABEL and text != "Nan"
+
+
+def _by_number(columns: list[list[str]]) -> dict[str, Label]:
+    """1, 1.0 and TRUE agree. 007 and 7, or 1.1 and 1.10, differ if one column has both."""
+    numbers = {text: as_number(text) for column in columns for text in column}
+    if None in numbers.values():  # Among words, true is a word too.
+        numbers = {text: n for text, n in numbers.items() if not isinstance(n, bool)}
+    truth_values = all(isinstance(number, bool) for number in numbers.values())
+
+    def form(text: str) -> Label:
+        number = numbers[text]
+        if isinstance(number, int) and _PLAINLY_WHOLE.fullmatch(text):
+            return number if truth_values else int(number)
+        return number if isinstance(number, float) and repr(number) == text else text
+
+    forms: dict[float, list[dict[Label, None]]] = defaultdict(lambda: [{} for _ in columns])
+    for position, column in enumerate(columns):
+        for text in column:
+            if (number := numbers.get(text)) is not None:
+                forms[number][position][form(text)] = None
+    label = {}
+    for text, number in numbers.items():
+        if number is not None:
+            distinct = any(len(seen) > 1 for seen in forms[number])
+            label[text] = (
+                form(text) if distinct else next(f for seen in forms[number] for f in seen)
+            )
+    return label
+
+
+def _by_case(columns: list[list[str]], ignore_case: bool | None) -> dict[str, Label]:
+    families: dict[str, list[str]] = defaultdict(list)
+    for text in dict.fromkeys(text for column in columns for text in column):
+        families[text.casefold()].append(text)
+    actual = set(columns[0])
+    in_actual = {word: sum(text in actual for text in family) for word, family in families.items()}
+    cased_letters = any(len(word) == 1 and count > 1 for word, count in in_actual.items())
+    label: dict[str, Label] = {}
+    for word, family in families.items():
+        merge = ignore_case
+        if merge is None and len(family) > 1:
+            merge = in_actual[word] == 1 and not (len(word) == 1 and cased_letters)
+            if not merge and len(word) > 1:
+                raise InputError(
+                    f"The labels {quoted(family)} differ only in letter case. Pass "
+                    f"{option('ignore_case', True)} if they are one class, or "
+                    f"{option('match_case', True)} if they are not."
+                )
+        # Not the first spelling, since an engine's rows have no order.
+        name = min(actual.intersection(family) or family)
+        label |= {text: name if merge else text for text in family}
+    return label

@@ -1,0 +1,92 @@
+"""The names that people give their columns."""
+
+import re
+from functools import lru_cache
+
+from offdiag.core.rows import ScoreKind
+
+_THING = r"((y|label|class|category|target|value|tag)(id|idx|index|name)?)?"
+_TRUE = r"(true|truth|actual|gold|goldstandard|groundtruth|gt)"
+_PERHAPS_TRUE = r"(obs|observed|reference|ref|expected|real)"
+_PREDICTED = r"(pred|predict|predicted|prediction|estimate|guess|hyp|hypothesis)"
+_OF_THE_MODEL = r"(?:y[ _.-]?)?(?:(?:pred|predict|predicted|prediction|class)[ _.-]?)?"
+_PROBABILITY = rf"{_OF_THE_MODEL}(?:probability|probabilities|probas?|probs?)"
+ACTUAL_WORDS, PREDICTED_WORDS = f"{_TRUE}|{_PERHAPS_TRUE}", _PREDICTED
+
+NAMES = {
+    "actual": [
+        rf"({_THING}{_TRUE}|{_TRUE}{_THING}|y(test|val|valid)|correct(label|class))s?"
+        rf"|(?!{_PERHAPS_TRUE}s?$)({_THING}{_PERHAPS_TRUE}|{_PERHAPS_TRUE}{_THING})s?",
+        rf"(label|target|{_PERHAPS_TRUE})s?|classlabel",
+        rf"y|class|outcome|(label|target|class|{_TRUE})(id|idx|index|name)s?",
+    ],
+    "predicted": [
+        rf"(model)?({_THING}{_PREDICTED}|{_PREDICTED}{_THING})s?|yhat",
+        r"(pred|predicted)(id|idx|index|name)s?",
+    ],
+    "probabilities": [_PROBABILITY, rf"({_PROBABILITY}|p)(pos|positive)(class)?"],
+    "logits": [r"logits?"],
+    "confidence": [
+        r"(pred|prediction|predicted|max|top1?)?(conf|confidence)(score)?"
+        r"|(max|top1?)(prob|proba|probability)"
+    ],
+    "scores": [rf"({_OF_THE_MODEL}|decision)scores?|decisionfunction"],
+    "ids": [
+        r"id",
+        r"(row|sample|example|image|img|item|record|doc|document|instance|u|uu|gu)id",
+        r"filename|idx|index",
+    ],
+}
+"""For each role, patterns from the surest down, matched against `squeezed` names."""
+
+KINDS: tuple[ScoreKind, ...] = ("probabilities", "logits", "confidence", "scores")
+KIND_WORDS: dict[ScoreKind, str] = {
+    "probabilities": rf"{_PROBABILITY}|p|pr",
+    "logits": r"logits?",
+    "scores": r"(?:y[ _.-])?scores?",
+}
+"""What stands before or after a class in a column's name."""
+
+_WORD = "|".join([*KIND_WORDS.values(), r"\.?pred|predicted|true|actual|gold|gt|conf|confidence"])
+_AFFIXED = (
+    rf"(?is)(?P<before>{_WORD})(?:[ _.:-]|(?=\d)|[(\[])(?:class[ _]?(?=\d))?(?P<rest>.+?)[)\]]?"
+    rf"|(?P<first>.+?)[ _.-](?P<after>{_WORD})"
+)
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+def squeezed(name: object) -> str:
+    text = str(name).casefold()
+    return text if text.isalnum() else _PUNCTUATION.sub("", text)
+
+
+def words(name: object) -> list[str]:
+    return _PUNCTUATION.split(str(name))
+
+
+def roles_of(name: object) -> dict[str, int]:
+    """The roles that a name stands for, each with how sure that is: 0 is surest."""
+    return _roles_of(squeezed(name)[:100])
+
+
+@lru_cache(4096)
+def _roles_of(name: str) -> dict[str, int]:
+    return {
+        role: rank
+        for role, patterns in NAMES.items()
+        for rank, pattern in reversed(list(enumerate(patterns)))
+        if re.fullmatch(pattern, name)
+    }
+
+
+def has_role(name: object, role: str) -> bool:
+    return role in roles_of(name)
+
+
+def split_name(column: object) -> tuple[str, str] | None:
+    """`prob_cat` or `cat_prob` as ("prob", "cat")."""
+    name = str(column).strip()
+    found = re.fullmatch(_AFFIXED, name) if len(name) < 300 else None
+    if found is None:
+        return None
+    return (found["before"] or found["after"]).casefold(), found["rest"] or found["first"]

@@ -1,1 +1,0 @@
-"""Terminal, Markdown, JSON, plots and page. They draw a plain summary and compute nothing."""
