@@ -65,7 +65,7 @@ def matrix_race(rows, classes, target, about="", **shape):
 def matrices():
     yield matrix_race(10**7, 10, 4)
     actual, predicted = labels(10**7, 10)
-    reading = {
+    provenance = {
         "reading the arrays on two threads": timed_only(
             lambda: (torch.from_numpy(actual).sum(), torch.from_numpy(predicted).sum())
         )
@@ -73,7 +73,7 @@ def matrices():
     yield Race(
         "Matrix, 10M rows, 10 classes, against memory",
         lambda: od.confusion_matrix(actual, predicted),
-        reading,
+        provenance,
         0.5,
     )
     yield matrix_race(10**7, 2, 2)

@@ -9,18 +9,18 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import offdiag as od
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.core.sketch import bounded, fitted, on_grid
 
 REFERENCES = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 
 
 def tally_of(actual, scores, **options):
-    return od.evaluate(actual, scores=scores, classes=[0, 1], **options)._evidence.tally()
+    return od.evaluate(actual, scores=scores, classes=[0, 1], **options)._dataset.tally()
 
 
 def area(tally, name):
-    return od.Evaluation(Evidence(tally, positive=1)).metric(name)
+    return od.Evaluation(Dataset(tally, positive=1)).metric(name)
 
 
 def test_repeated_scores_stay_exact_in_little_space():

@@ -77,7 +77,7 @@ def test_equal_segments_raise_few_false_alarms(segments, cluster_size):
 )
 def test_p_values_stay_near_fishers_exact_test(table):
     wrong, site = np.repeat([1, 0, 1, 0], np.ravel(table)), np.repeat([0, 0, 1, 1], np.ravel(table))
-    by = segmentations(od.evaluate(np.zeros_like(wrong), wrong).by(site)._evidence)[0]
+    by = segmentations(od.evaluate(np.zeros_like(wrong), wrong).by(site)._dataset)[0]
     exact = 2 * stats.fisher_exact(table, "greater").pvalue
     assert 0.9 * exact < by.p_values("accuracy", None)[0] < 2 * exact
 

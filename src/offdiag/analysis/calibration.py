@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.score_intervals import clustered, mean_influence, variance_of_sum
 from offdiag.core.ranking import Ranking
 from offdiag.core.rows import ScoreKind
@@ -61,37 +61,37 @@ class Calibration:
         )
 
 
-def calibration(evidence: Evidence, label: Label | None = None, bins: int = 10) -> Calibration:
+def calibration(dataset: Dataset, label: Label | None = None, bins: int = 10) -> Calibration:
     """Of a class; by default the positive one of two, and otherwise each row's predicted class."""
-    if evidence.kind is None or not evidence.has_probabilities:
-        raise evidence.lacks("Calibration", any_of("probabilities", "logits", "confidence"))
+    if dataset.kind is None or not dataset.has_probabilities:
+        raise dataset.lacks("Calibration", any_of("probabilities", "logits", "confidence"))
     if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
         raise InputError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}.")
-    label = calibrated_class(evidence) if label is None else label
-    if label is not None and label not in evidence.scored:
+    label = calibrated_class(dataset) if label is None else label
+    if label is not None and label not in dataset.scored:
         raise InputError(f"There are no probabilities for class {label!r}.")
-    return evidence.remembered(("calibration", label, bins), lambda: _table(evidence, label, bins))
+    return dataset.remembered(("calibration", label, bins), lambda: _table(dataset, label, bins))
 
 
-def _table(evidence: Evidence, label: Label | None, bins: int) -> Calibration:
-    assert evidence.kind is not None
-    ranking = evidence.top_label if label is None else evidence.ranking(label)
-    ranking = ranking or Ranking.pooled([evidence.ranking(each) for each in evidence.scored])
-    table = reliability(ranking, evidence.kind, bins)
-    table = table._replace(effective_rows=table.effective_rows / design_effect(evidence, label))
-    low, high = wilson(table.observed, table.effective_rows, quantile(evidence.level))
-    return Calibration(label, table, low, high, ranking, evidence.kind)
+def _table(dataset: Dataset, label: Label | None, bins: int) -> Calibration:
+    assert dataset.kind is not None
+    ranking = dataset.top_label if label is None else dataset.ranking(label)
+    ranking = ranking or Ranking.pooled([dataset.ranking(each) for each in dataset.scored])
+    table = reliability(ranking, dataset.kind, bins)
+    table = table._replace(effective_rows=table.effective_rows / design_effect(dataset, label))
+    low, high = wilson(table.observed, table.effective_rows, quantile(dataset.level))
+    return Calibration(label, table, low, high, ranking, dataset.kind)
 
 
-def calibrated_class(evidence: Evidence) -> Label | None:
-    two = len(evidence.classes) <= 2
-    return evidence.positive if two and evidence.positive in evidence.scored else None
+def calibrated_class(dataset: Dataset) -> Label | None:
+    two = len(dataset.classes) <= 2
+    return dataset.positive if two and dataset.positive in dataset.scored else None
 
 
-def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = None) -> Estimate:
+def calibration_error(metric: Metric, dataset: Dataset, label: Label | None = None) -> Estimate:
     """Noise alone makes gaps, so the interval is moved down by what noise may have added."""
-    table = calibration(evidence, label, **metric.parameters).bins
-    value, z = metric(table), quantile(evidence.level)
+    table = calibration(dataset, label, **metric.parameters).bins
+    value, z = metric(table), quantile(dataset.level)
     shares, gaps = table.weight / table.weight.sum(), np.abs(table.stated - table.observed)
     errors = gap_errors(table)
     se = sqrt(float(shares**2 @ errors**2))
@@ -100,7 +100,7 @@ def calibration_error(metric: Metric, evidence: Evidence, label: Label | None = 
     # These parts of the noise gave the narrowest intervals that held in the study.
     low, high = max(value - 0.8 * noise - z * se, 0), min(value - noise / 4 + z * se + one_more, 1)
     high = max(high, value)
-    return clustered(Estimate(value, low, high, "normal, less the bias from noise", se), evidence)
+    return clustered(Estimate(value, low, high, "normal, less the bias from noise", se), dataset)
 
 
 def gap_errors(table: Bins) -> Array:
@@ -109,13 +109,13 @@ def gap_errors(table: Bins) -> Array:
     return np.sqrt((shares * (1 - shares)).max(axis=0).clip(1e-12) / table.effective_rows)  # type: ignore[no-any-return]
 
 
-def design_effect(evidence: Evidence, label: Label | None) -> float:
+def design_effect(dataset: Dataset, label: Label | None) -> float:
     """By how much clusters multiply the variance of the gap between stated and observed."""
-    rows = evidence.clustered_rows
+    rows = dataset.clustered_rows
     if rows is None or rows.scores is None:
         return 1
     if label is not None:
-        stated = rows.scores.columns[evidence.scored.index(label)]
+        stated = rows.scores.columns[dataset.scored.index(label)]
         happened = rows.is_actually(rows.labels.index(label))
     elif rows.multilabel:
         stated, happened = rows.scores.columns, rows.actual

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.scanned import Scanned, finite_number
 from offdiag.core.rows import Coded, Rows
 from offdiag.errors import InputError
@@ -20,42 +20,44 @@ from offdiag.wording import listing, quoted
 THRESHOLDS_NOTE = "thresholds "
 
 
-def at_threshold(evidence: Evidence, threshold: Any, positive: object = None) -> Evidence:
-    if isinstance(threshold, Mapping) and evidence.multilabel:
-        return _at_own_thresholds(evidence, threshold)
-    evidence = _exact_at(evidence, positive, threshold)
-    rows, label = thresholded(_scored_rows(evidence), _positive(evidence, positive), threshold)
-    changed = _with_rows(evidence, rows, label)
-    reading = replace(
-        changed.reading, tuned=False, default_decisions=False, notes=_other_notes(changed)
+def at_threshold(dataset: Dataset, threshold: Any, positive: object = None) -> Dataset:
+    if isinstance(threshold, Mapping) and dataset.multilabel:
+        return _at_own_thresholds(dataset, threshold)
+    dataset = _exact_at(dataset, positive, threshold)
+    rows, label = thresholded(_scored_rows(dataset), _positive(dataset, positive), threshold)
+    changed = _with_rows(dataset, rows, label)
+    provenance = replace(
+        changed.provenance, tuned=False, default_decisions=False, notes=_other_notes(changed)
     )
-    return replace(changed, threshold=float(threshold), label_thresholds=None, reading=reading)
+    return replace(
+        changed, threshold=float(threshold), label_thresholds=None, provenance=provenance
+    )
 
 
-def _at_own_thresholds(evidence: Evidence, given: Mapping[object, float]) -> Evidence:
+def _at_own_thresholds(dataset: Dataset, given: Mapping[object, float]) -> Dataset:
     """Each label of multi-label rows at its own threshold."""
-    rows, own = _scored_rows(evidence), {evidence.position(key): at for key, at in given.items()}
+    rows, own = _scored_rows(dataset), {dataset.position(key): at for key, at in given.items()}
     if len(own) < len(rows.labels):
         raise InputError(f"Give a threshold for each of the labels {quoted(rows.labels)}.")
     thresholds = [own[position] for position in sorted(own)]
     predicted = np.array([_flagged(rows, *each) for each in enumerate(thresholds)])
     note = THRESHOLDS_NOTE + listing(
-        f"{at:g} for {evidence.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
+        f"{at:g} for {dataset.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
     )
-    reading = replace(
-        evidence.reading, notes=(*_other_notes(evidence), note), default_decisions=False
+    provenance = replace(
+        dataset.provenance, notes=(*_other_notes(dataset), note), default_decisions=False
     )
-    return evidence.of(
+    return dataset.of(
         replace(rows, predicted=predicted),
         threshold=None,
         label_thresholds=dict(zip(rows.labels, map(float, thresholds), strict=True)),
-        reading=reading,
+        provenance=provenance,
     )
 
 
-def _other_notes(evidence: Evidence) -> tuple[str, ...]:
+def _other_notes(dataset: Dataset) -> tuple[str, ...]:
     """The notes without that on the labels' earlier thresholds."""
-    return tuple(note for note in evidence.reading.notes if not note.startswith(THRESHOLDS_NOTE))
+    return tuple(note for note in dataset.provenance.notes if not note.startswith(THRESHOLDS_NOTE))
 
 
 def _flagged(rows: Rows, position: int, threshold: float) -> Array:
@@ -66,53 +68,53 @@ def _flagged(rows: Rows, position: int, threshold: float) -> Array:
     return np.asarray(flagged[0])
 
 
-def against_the_rest(evidence: Evidence, positive: object = None) -> Evidence:
+def against_the_rest(dataset: Dataset, positive: object = None) -> Dataset:
     """Two classes, ready for a threshold on the positive one's scores."""
-    evidence = _exact_at(evidence, positive)
+    dataset = _exact_at(dataset, positive)
     return _with_rows(
-        evidence, *ready_for_threshold(_scored_rows(evidence), _positive(evidence, positive))
+        dataset, *ready_for_threshold(_scored_rows(dataset), _positive(dataset, positive))
     )
 
 
-def with_costs(evidence: Evidence, costs: Any) -> Evidence:
+def with_costs(dataset: Dataset, costs: Any) -> Dataset:
     from offdiag.io.costs import cost_table
 
-    if evidence.multilabel:
+    if dataset.multilabel:
         raise InputError(
             "Costs are for rows with one label each. Choose a threshold for one label at a time."
         )
-    if evidence.sample is None and not evidence.scored:
+    if dataset.sample is None and not dataset.scored:
         raise InputError(
             "Costs need counts or scores, and this result was saved without them. "
             "Evaluate the predictions again, and save with -o FILE.json or ev.save."
         )
-    table = cost_table(costs, evidence.labels, evidence.names, evidence.positive)
-    if evidence.costs is not None and np.array_equal(table, evidence.costs):
-        return evidence
+    table = cost_table(costs, dataset.labels, dataset.names, dataset.positive)
+    if dataset.costs is not None and np.array_equal(table, dataset.costs):
+        return dataset
     return replace(
-        evidence, costs=table, known={k: v for k, v in evidence.known.items() if k != "cost"}
+        dataset, costs=table, known={k: v for k, v in dataset.known.items() if k != "cost"}
     )
 
 
 def by_columns(
-    evidence: Evidence, columns: tuple[Any, ...], named: Mapping[str, Any], bins: Bins
-) -> Evidence:
+    dataset: Dataset, columns: tuple[Any, ...], named: Mapping[str, Any], bins: Bins
+) -> Dataset:
     """Each column is the name of one in the data, or has a value for every row of the input."""
-    if isinstance(evidence, Scanned):
+    if isinstance(dataset, Scanned):
         if names := None if named else _column_names(columns):
-            return evidence.by(names, bins)
-        evidence = evidence.in_memory("Segmenting by anything but the names of columns")
-    rows = evidence.each_row("Segmenting")
+            return dataset.by(names, bins)
+        dataset = dataset.in_memory("Segmenting by anything but the names of columns")
+    rows = dataset.each_row("Segmenting")
     segments: dict[str, Coded] = {}
     given = [*(pair for each in columns for pair in _named(each, rows)), *named.items()]
     for title, column in given:
-        from_file = isinstance(column, str) and evidence.reading.source is not None
+        from_file = isinstance(column, str) and dataset.provenance.source is not None
         if isinstance(column, str):
             if rows.details is None:
                 raise InputError(
                     f"There are no columns to find {column!r} among. Pass the column itself."
                 )
-            found = resolve([column], rows.details.columns, evidence.reading.source or "the data")
+            found = resolve([column], rows.details.columns, dataset.provenance.source or "the data")
             title, column = title or found[0].strip(), rows.details.column(found[0])
         name = title or "segment"
         name = f"{name} {len(segments) + 1}" if name in segments else name
@@ -126,7 +128,7 @@ def by_columns(
         segments[name] = coded if rows.origin is None else coded.take(rows.origin)
     if not segments:
         raise InputError("Give a column to break the rows down by.")
-    return evidence.of(replace(rows, segments=segments))
+    return dataset.of(replace(rows, segments=segments))
 
 
 def _named(column: Any, rows: Rows) -> list[tuple[str | None, Any]]:
@@ -149,44 +151,44 @@ def _column_names(columns: tuple[Any, ...]) -> list[str] | None:
     )
 
 
-def _exact_at(evidence: Evidence, positive: object, threshold: Any = None) -> Evidence:
+def _exact_at(dataset: Dataset, positive: object, threshold: Any = None) -> Dataset:
     """Groups of rows are counted again if the threshold would cut through one."""
-    if not isinstance(evidence, Scanned):
-        return evidence
-    return evidence.exact_at(_positive(evidence, positive), finite_number(threshold))
+    if not isinstance(dataset, Scanned):
+        return dataset
+    return dataset.exact_at(_positive(dataset, positive), finite_number(threshold))
 
 
-def _scored_rows(evidence: Evidence) -> Rows:
-    rows = evidence.rows
+def _scored_rows(dataset: Dataset) -> Rows:
+    rows = dataset.rows
     if rows is None:
         need = "the rows with their scores, and this result holds only their tally"
-        raise evidence.lacks("A threshold", f"{need}. Evaluate the predictions again", "rows")
+        raise dataset.lacks("A threshold", f"{need}. Evaluate the predictions again", "rows")
     return rows
 
 
-def _positive(evidence: Evidence, label: object) -> Label | None:
-    chosen = evidence.positive if label is None else evidence.label(label)
-    if evidence.scored and chosen is not None and chosen not in evidence.scored:
+def _positive(dataset: Dataset, label: object) -> Label | None:
+    chosen = dataset.positive if label is None else dataset.label(label)
+    if dataset.scored and chosen is not None and chosen not in dataset.scored:
         raise InputError(
-            f"The scores are those of {evidence.name(evidence.scored[0])}, not of {label}."
+            f"The scores are those of {dataset.name(dataset.scored[0])}, not of {label}."
         )
     return chosen
 
 
-def _with_rows(evidence: Evidence, rows: Rows, positive: Label | None) -> Evidence:
+def _with_rows(dataset: Dataset, rows: Rows, positive: Label | None) -> Dataset:
     """Costs carry over unless the classes were collapsed into one against the rest."""
-    size, kept = len(rows.labels), rows.labels == evidence.labels[: len(rows.labels)]
-    costs = evidence.costs[:size, :size] if kept and evidence.costs is not None else None
+    size, kept = len(rows.labels), rows.labels == dataset.labels[: len(rows.labels)]
+    costs = dataset.costs[:size, :size] if kept and dataset.costs is not None else None
     if kept:
-        return evidence.of(rows, positive=positive, costs=costs)
-    own = evidence.classes[evidence.position(positive)]
-    name = evidence.name(own)
+        return dataset.of(rows, positive=positive, costs=costs)
+    own = dataset.classes[dataset.position(positive)]
+    name = dataset.name(own)
     names = dict(zip(rows.labels, (f"not {name}", name), strict=True))
-    mix = evidence.prevalence and {rows.labels[1]: evidence.prevalence[own]}
+    mix = dataset.prevalence and {rows.labels[1]: dataset.prevalence[own]}
     dropped = (
-        () if evidence.costs is None else ("the classes' costs left out, being for all of them",)
+        () if dataset.costs is None else ("the classes' costs left out, being for all of them",)
     )
-    reading = replace(evidence.reading, notes=(*evidence.reading.notes, *dropped))
-    return evidence.of(
-        rows, positive=positive, costs=None, names=names, prevalence=mix, reading=reading
+    provenance = replace(dataset.provenance, notes=(*dataset.provenance.notes, *dropped))
+    return dataset.of(
+        rows, positive=positive, costs=None, names=names, prevalence=mix, provenance=provenance
     )

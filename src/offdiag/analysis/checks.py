@@ -6,9 +6,9 @@ from numbers import Real
 from typing import Literal, NamedTuple
 
 from offdiag.analysis.conditions import Condition, parse_conditions
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.differences import difference
 from offdiag.analysis.estimates import default_metrics, estimate, resolved
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.pairing import can_pair, check_same_population, judged_alike, paired
 from offdiag.analysis.risk_models import is_uncut, ranking_comes_first
 from offdiag.analysis.segments import segmentations
@@ -44,17 +44,17 @@ class Outcome(NamedTuple):
 class Rivals(NamedTuple):
     """An earlier and a later result, on all rows or in one segment."""
 
-    old: Evidence
-    new: Evidence
+    old: Dataset
+    new: Dataset
     is_paired: bool
     segment: tuple[str, object] | None = None
 
 
 def check(
-    evidence: Evidence,
+    dataset: Dataset,
     texts: Sequence[str],
     confident: bool = False,
-    against: Evidence | None = None,
+    against: Dataset | None = None,
     margin: float | None = None,
 ) -> list[Outcome]:
     """Each condition's outcome on all rows, followed by those of the segments that decide it."""
@@ -68,19 +68,19 @@ def check(
             f"{option('margin')} is a number such as 0.01, and goes with {option('against')}."
         )
     limits = [condition for condition in conditions if condition.test]
-    table = [[_met(limit, evidence, confident) for limit in limits]]
-    for segment, part in _segments(evidence) if limits else ():
+    table = [[_met(limit, dataset, confident) for limit in limits]]
+    for segment, part in _segments(dataset) if limits else ():
         table.append([_met(limit, part, confident, segment) for limit in limits])
     outcomes = _deciding(table)
     if against is not None:
         # Showing with confidence that nothing fell is the strict rule.
         margin = 0.0 if margin is None and confident else margin
-        outcomes += _regressions(_rivals(against, evidence), conditions, margin, confident)
+        outcomes += _regressions(_rivals(against, dataset), conditions, margin, confident)
     return outcomes
 
 
-def _segments(evidence: Evidence) -> Iterator[tuple[tuple[str, object], Evidence]]:
-    for by in segmentations(evidence):
+def _segments(dataset: Dataset) -> Iterator[tuple[tuple[str, object], Dataset]]:
+    for by in segmentations(dataset):
         for value, part in zip(by.column.values, by.parts(), strict=True):
             yield (by.name, value), replace(part)  # A copy, so that its draws are freed.
 
@@ -102,7 +102,7 @@ def _room(outcome: Outcome) -> float:
 
 def _met(
     condition: Condition,
-    evidence: Evidence,
+    dataset: Dataset,
     confident: bool,
     segment: tuple[str, object] | None = None,
 ) -> Outcome:
@@ -111,17 +111,17 @@ def _met(
     how, base = metric.average or ("", metric)
     on_worst = how == "worst" and condition.at_least == (metric.better != "lower")
     if not (on_worst or condition.label == "*"):
-        measured = estimate(evidence, metric, evidence.label(condition.label))
+        measured = estimate(dataset, metric, dataset.label(condition.label))
         return _judged(condition, measured, confident, segment)
-    supports = zip(evidence.classes, evidence.supports, strict=False) if segment else ()
+    supports = zip(dataset.classes, dataset.supports, strict=False) if segment else ()
     each = [
         _judged(
-            replace(condition, text=f"{condition.text} ({evidence.name(label)})"),
-            estimate(evidence, base, label),
+            replace(condition, text=f"{condition.text} ({dataset.name(label)})"),
+            estimate(dataset, base, label),
             confident,
             segment,
         )
-        for label in [label for label, rows in supports if rows] or evidence.classes
+        for label in [label for label, rows in supports if rows] or dataset.classes
     ]
     side = 1 if condition.at_least else -1
     return min(
@@ -144,7 +144,7 @@ def _judged(
     return Outcome(condition.text, status, measured, condition.limit, straddles, holds, segment)
 
 
-def _rivals(old: Evidence, new: Evidence) -> list[Rivals]:
+def _rivals(old: Dataset, new: Dataset) -> list[Rivals]:
     """The two results on all rows, and then in each segment of the new one."""
     columns = [by.name for by in segmentations(new)]
     if is_paired := can_pair(old, new):
@@ -193,8 +193,8 @@ def _regressions(
     return _deciding([[outcome(each, sides) for each in watched] for sides in rivals])
 
 
-def _measured(evidence: Evidence, condition: Condition) -> Estimate:
-    return estimate(evidence, condition.metric, evidence.label(condition.label))
+def _measured(dataset: Dataset, condition: Condition) -> Estimate:
+    return estimate(dataset, condition.metric, dataset.label(condition.label))
 
 
 def _usual(rivals: Rivals, margin: float | None) -> list[Condition]:
@@ -215,14 +215,14 @@ def _usual(rivals: Rivals, margin: float | None) -> list[Condition]:
 
 
 def _as_changes(
-    conditions: list[Condition], evidence: Evidence, margin: float | None
+    conditions: list[Condition], dataset: Dataset, margin: float | None
 ) -> list[Condition]:
     """For each metric that is named, the limit on its change."""
     changes = {}
     for condition in conditions:
         if condition.label == "*":
             condition = parse_conditions(f"worst_{condition.metric.name}", limit_needed=False)[0]
-        metric, allowed = resolved(evidence, condition.metric), margin or 0.0
+        metric, allowed = resolved(dataset, condition.metric), margin or 0.0
         if allowed >= metric.range[1] - metric.range[0]:
             raise InputError(
                 f"{metric.name} cannot fall by {margin:g}. One point is {option('margin', 0.01)}."

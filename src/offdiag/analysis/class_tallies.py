@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.segment_tallies import MOST_SCORED_SEGMENTS, whole_tally
 from offdiag.core.rows import Rows, Scores
 from offdiag.core.tally import Moments, ScoreTally, Tally
@@ -15,7 +15,7 @@ from offdiag.metrics.names import find_metric
 
 
 def with_class_scores(counted: Counted) -> Tally:
-    tally = whole_tally(Evidence(counted.rows))
+    tally = whole_tally(Dataset(counted.rows))
     class_scores.check_scores(counted)
     columns = segments_of(counted.plan, counted.table)
     scored = [name for name in columns if len(tally.segments[name]) <= MOST_SCORED_SEGMENTS]

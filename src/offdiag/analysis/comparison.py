@@ -10,9 +10,9 @@ import numpy as np
 
 from offdiag.analysis.calibration import calibrated_class
 from offdiag.analysis.conditions import parse_condition
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.differences import difference
 from offdiag.analysis.estimates import FROM_SCORES, applicable, default_metrics, resolved
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.analysis.risk_models import is_risk_model, is_uncut, ranking_comes_first
 from offdiag.errors import InputError, option
@@ -47,8 +47,8 @@ class Pair:
     """A later model against an earlier one. With more pairs, p-values have Holm's correction."""
 
     names: tuple[str, str]
-    old: Evidence
-    new: Evidence
+    old: Dataset
+    new: Dataset
     subjects: list[Subject]
     candidates: list[Subject]
     """What may decide. Each but the last does so only if it shows a clear difference."""
@@ -140,7 +140,7 @@ class Pair:
         return found
 
 
-def models_in(pairs: Sequence[Pair]) -> dict[str, Evidence]:
+def models_in(pairs: Sequence[Pair]) -> dict[str, Dataset]:
     return {
         name: model
         for pair in pairs
@@ -149,7 +149,7 @@ def models_in(pairs: Sequence[Pair]) -> dict[str, Evidence]:
 
 
 def compare_all(
-    models: Sequence[Evidence], names: Sequence[str], metrics: Sequence[str]
+    models: Sequence[Dataset], names: Sequence[str], metrics: Sequence[str]
 ) -> list[Pair]:
     """Every pair of models that have been `paired`. The first metric asked for decides."""
     asked = [_subject(text, models) for text in metrics]
@@ -195,7 +195,7 @@ def lead_on(pairs: Sequence[Pair]) -> str:
 
 
 def _candidates(
-    models: Sequence[Evidence], asked: list[Subject], known: dict[str, Subject]
+    models: Sequence[Dataset], asked: list[Subject], known: dict[str, Subject]
 ) -> list[Subject]:
     """The user's metric decides. Decisions that nobody chose never overrule a better ranking."""
     if chosen := [each for each in asked if each.metric.better and not each.metric.exact]:
@@ -211,7 +211,7 @@ def _candidates(
     return [known["roc_auc"]] if alone else [known["roc_auc"], *usual]
 
 
-def _subject(text: str, models: Sequence[Evidence]) -> Subject:
+def _subject(text: str, models: Sequence[Dataset]) -> Subject:
     asked, first = parse_condition(text, limit_needed=False), models[0]
     if asked.test or not _means_the_same(asked.metric, models):
         raise InputError(
@@ -222,6 +222,6 @@ def _subject(text: str, models: Sequence[Evidence]) -> Subject:
     return Subject(resolved(first, asked.metric), label)
 
 
-def _means_the_same(metric: Metric, models: Sequence[Evidence]) -> bool:
+def _means_the_same(metric: Metric, models: Sequence[Dataset]) -> bool:
     """Calibration is of the positive class or of the predicted one, by what a model gave."""
     return metric.scope != "calibration" or len({calibrated_class(m) for m in models}) == 1

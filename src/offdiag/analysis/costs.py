@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.core.labels import positions
 from offdiag.core.rows import Rows
 from offdiag.kernels.codes import code_type
@@ -17,36 +17,36 @@ from offdiag.types import Array
 LISTED = 10
 
 
-def constant_costs(evidence: Evidence) -> Array:
+def constant_costs(dataset: Dataset) -> Array:
     """The cost per row of always predicting each class."""
-    assert evidence.sample is not None and evidence.costs is not None
-    actual = evidence.sample.counts.actual
-    return np.asarray(actual @ evidence.costs[:, : len(evidence.classes)] / actual.sum())
+    assert dataset.sample is not None and dataset.costs is not None
+    actual = dataset.sample.counts.actual
+    return np.asarray(actual @ dataset.costs[:, : len(dataset.classes)] / actual.sum())
 
 
-def cheapest_decisions(evidence: Evidence) -> Rows | None:
+def cheapest_decisions(dataset: Dataset) -> Rows | None:
     """The rows, each given the class of the lowest expected cost under its own probabilities."""
-    rows, costs = evidence.rows, evidence.costs
-    if rows is None or rows.scores is None or costs is None or evidence.prevalence is not None:
+    rows, costs = dataset.rows, dataset.costs
+    if rows is None or rows.scores is None or costs is None or dataset.prevalence is not None:
         return None
     if rows.scores.kind not in ("probabilities", "logits"):
         return None
     stated = as_probability(rows.scores.columns, rows.scores.kind)
-    scored, classes = positions(rows.scores.classes, rows.labels), len(evidence.classes)
+    scored, classes = positions(rows.scores.classes, rows.labels), len(dataset.classes)
     if len(scored) == 1:
         stated, scored = np.vstack([stated, 1 - stated]), np.append(scored, 1 - scored)
     decided = (stated.T @ costs[scored, :classes]).argmin(axis=1)
     return replace(rows, predicted=decided.astype(code_type(classes)))
 
 
-def cost_summary(evidence: Evidence) -> dict[str, Any]:
-    matrix, costs, labels = evidence.matrix, evidence.costs, evidence.labels
+def cost_summary(dataset: Dataset) -> dict[str, Any]:
+    matrix, costs, labels = dataset.matrix, dataset.costs, dataset.labels
     assert matrix is not None and costs is not None
     actual, predicted, counts = matrix.cells
     totals = counts * costs[actual, predicted]
     wrong = ((actual != predicted) & (totals > 0)).nonzero()[0]
     worst = wrong[(-totals[wrong]).argsort(kind="stable")[:LISTED]]
-    always = constant_costs(evidence)
+    always = constant_costs(dataset)
     summary = {
         "confusions": [
             {
@@ -62,6 +62,6 @@ def cost_summary(evidence: Evidence) -> dict[str, Any]:
             {"predicted": c, "cost": float(v)} for c, v in zip(labels, always, strict=False)
         ],
     }
-    if (cheapest := cheapest_decisions(evidence)) is not None and cheapest.matrix is not None:
+    if (cheapest := cheapest_decisions(dataset)) is not None and cheapest.matrix is not None:
         return {**summary, "minimum_expected": float(cost(Counts.of(cheapest.matrix), costs=costs))}
     return summary

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import stated_probability
 from offdiag.core.ranking import BLOCK, Ranking
 from offdiag.errors import InputError, any_of, option
@@ -65,18 +65,18 @@ def _blocks(size: int) -> Iterator[slice]:
     return (slice(start, start + BLOCK) for start in range(0, size, BLOCK))
 
 
-def swept_class(evidence: Evidence, label: object = None) -> Label:
+def swept_class(dataset: Dataset, label: object = None) -> Label:
     """The class whose scores a curve is about: the one asked for, or the positive one."""
-    if not evidence.scored:
-        raise evidence.lacks("A curve", any_of("probabilities", "logits", "scores"))
-    chosen = evidence.positive if label is None else evidence.label(label)
-    if chosen not in evidence.scored or chosen is None:
-        choices = listing((evidence.name(each) for each in evidence.scored), last="or")
+    if not dataset.scored:
+        raise dataset.lacks("A curve", any_of("probabilities", "logits", "scores"))
+    chosen = dataset.positive if label is None else dataset.label(label)
+    if chosen not in dataset.scored or chosen is None:
+        choices = listing((dataset.name(each) for each in dataset.scored), last="or")
         raise InputError(f"This is about one class's scores. Name the class: {choices}.")
     return chosen
 
 
-def for_sweep(metric: Metric, evidence: Evidence, label: Label) -> Metric:
+def for_sweep(metric: Metric, dataset: Dataset, label: Label) -> Metric:
     """The metric, with any costs laid out as the rest against the class."""
     if metric.scope not in ("class", "overall"):
         raise InputError(
@@ -84,11 +84,11 @@ def for_sweep(metric: Metric, evidence: Evidence, label: Label) -> Metric:
         )
     if "costs" not in metric.parameters:
         return metric
-    if evidence.costs is None or len(evidence.classes) != 2:
+    if dataset.costs is None or len(dataset.classes) != 2:
         raise InputError(f"cost needs two classes and {option('costs')}.")
-    position = evidence.classes.index(label)
+    position = dataset.classes.index(label)
     order = [1 - position, position]
-    return metric.given(costs=evidence.costs[np.ix_(order, order)])
+    return metric.given(costs=dataset.costs[np.ix_(order, order)])
 
 
 class Curve(NamedTuple):
@@ -103,9 +103,9 @@ class Curve(NamedTuple):
 
 def _traced(
     x: str, y: str, *titles: str, from_nothing: bool = True
-) -> Callable[[Evidence, object], Curve]:
-    def trace(evidence: Evidence, label: object) -> Curve:
-        sweep = Sweep.of(evidence.ranking(swept_class(evidence, label)))
+) -> Callable[[Dataset, object], Curve]:
+    def trace(dataset: Dataset, label: object) -> Curve:
+        sweep = Sweep.of(dataset.ranking(swept_class(dataset, label)))
         sweep = sweep.from_nothing() if from_nothing else sweep
         values = (sweep.values(find_metric(name)) for name in (x, y))
         return Curve(*values, sweep.thresholds.copy(), *titles)  # type: ignore[call-arg,arg-type]
@@ -113,48 +113,48 @@ def _traced(
     return trace
 
 
-def _lift(evidence: Evidence, label: object) -> Curve:
+def _lift(dataset: Dataset, label: object) -> Curve:
     curve = _traced("alert_rate", "precision", "Share of rows flagged", "Lift", from_nothing=False)
-    points = curve(evidence, label)
+    points = curve(dataset, label)
     with np.errstate(invalid="ignore"):
         return points._replace(y=points.y / points.y[-1])
 
 
-def _decision(evidence: Evidence, label: object) -> Curve:
+def _decision(dataset: Dataset, label: object) -> Curve:
     """Net benefit (Vickers and Elkin, 2006): a false positive counts as the threshold's odds."""
-    if evidence.kind not in ("probabilities", "logits"):
-        raise evidence.lacks("A decision curve", any_of("probabilities", "logits"))
-    ranking, stated = evidence.ranking(swept_class(evidence, label)), np.arange(99, 0, -1) / 100
+    if dataset.kind not in ("probabilities", "logits"):
+        raise dataset.lacks("A decision curve", any_of("probabilities", "logits"))
+    ranking, stated = dataset.ranking(swept_class(dataset, label)), np.arange(99, 0, -1) / 100
     odds = stated / (1 - stated)
-    thresholds = np.log(odds) if evidence.kind == "logits" else stated
+    thresholds = np.log(odds) if dataset.kind == "logits" else stated
     tp, fp = ranking.flagged(thresholds)
     benefit = (tp - fp * odds) / (ranking.positives.total + ranking.negatives.total)
     return Curve(stated, benefit, thresholds, "Threshold probability", "Net benefit")
 
 
-def _abstention(evidence: Evidence, label: object) -> Curve:
+def _abstention(dataset: Dataset, label: object) -> Curve:
     """Accuracy if the model answers only when it gives its predicted class this probability."""
-    ranking, kind, rows = evidence.top_label, evidence.kind, evidence.rows
-    if ranking is None and evidence.has_probabilities and rows and not rows.multilabel:
-        ranking, kind = _either_way(evidence), "confidence"
+    ranking, kind, rows = dataset.top_label, dataset.kind, dataset.rows
+    if ranking is None and dataset.has_probabilities and rows and not rows.multilabel:
+        ranking, kind = _either_way(dataset), "confidence"
     if ranking is None or kind is None:
         kinds = any_of("probabilities", "logits", "confidence")
-        raise evidence.lacks("Abstaining", f"one label a row, with {kinds}")
+        raise dataset.lacks("Abstaining", f"one label a row, with {kinds}")
     thresholds, right, wrong = ranking.steps
     answered = right + wrong
     least = as_probability(thresholds, kind)
     return Curve(answered / answered[-1], right / answered, least, "Share answered", "Accuracy")
 
 
-def _either_way(evidence: Evidence) -> Ranking:
-    rows = evidence.rows
+def _either_way(dataset: Dataset) -> Ranking:
+    rows = dataset.rows
     assert rows is not None and rows.predicted is not None
     return Ranking.of(
         stated_probability(rows, rows.predicted), rows.predicted == rows.actual, rows.weights
     )
 
 
-CURVES: dict[str, Callable[[Evidence, object], Curve]] = {
+CURVES: dict[str, Callable[[Dataset, object], Curve]] = {
     "roc": _traced("fpr", "recall", "False positive rate", "Recall"),
     "precision_recall": _traced("recall", "precision", "Recall", "Precision", from_nothing=False),
     "det": _traced("fpr", "fnr", "False positive rate", "False negative rate"),
@@ -165,9 +165,9 @@ CURVES: dict[str, Callable[[Evidence, object], Curve]] = {
 }
 
 
-def curve(evidence: Evidence, kind: str, label: object = None) -> Curve:
+def curve(dataset: Dataset, kind: str, label: object = None) -> Curve:
     name = str(kind).lower().replace("-", "_")
     name = {"pr": "precision_recall", "net_benefit": "decision"}.get(name, name)
     if name not in CURVES:
         raise InputError(f"There is no curve {kind!r}. The curves are {listing(CURVES)}.")
-    return CURVES[name](evidence, label)
+    return CURVES[name](dataset, label)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate, resolved, row_values
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.score_intervals import (
     area_influence,
     area_shares,
@@ -31,9 +31,7 @@ class Spread(NamedTuple):
     method: str
 
 
-def difference(
-    old: Evidence, new: Evidence, metric: Metric, label: Label | None = None
-) -> Estimate:
+def difference(old: Dataset, new: Dataset, metric: Metric, label: Label | None = None) -> Estimate:
     """New minus old, with its interval and p-value. The two must have been `paired`."""
     metric = resolved(new, metric)
     before, after = estimate(old, metric, label), estimate(new, metric, label)
@@ -63,7 +61,7 @@ def difference(
     return replace(found, note=after.note or before.note)
 
 
-def fixed_and_broken(old: Evidence, new: Evidence) -> tuple[Array, Array]:
+def fixed_and_broken(old: Dataset, new: Dataset) -> tuple[Array, Array]:
     """Masks of the rows that only the new model gets right, and that only the old one does."""
     before, after = (
         np.atleast_2d(rows.actual == rows.predicted).all(axis=0) for rows in map(_rows, (old, new))
@@ -71,12 +69,12 @@ def fixed_and_broken(old: Evidence, new: Evidence) -> tuple[Array, Array]:
     return np.asarray(after & ~before), np.asarray(before & ~after)
 
 
-def _rows(evidence: Evidence) -> Rows:
-    assert evidence.rows is not None
-    return evidence.rows
+def _rows(dataset: Dataset) -> Rows:
+    assert dataset.rows is not None
+    return dataset.rows
 
 
-def _spread(old: Evidence, new: Evidence, metric: Metric, label: Label | None) -> Spread | None:
+def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> Spread | None:
     rows = _rows(new)
     if metric.scope in ("class", "overall"):
         variances, freedom, method = _of_counts(old, new, metric)
@@ -106,7 +104,7 @@ def _spread(old: Evidence, new: Evidence, metric: Metric, label: Label | None) -
     return Spread(variance, freedom, "paired influence functions")
 
 
-def _of_counts(old: Evidence, new: Evidence, metric: Metric) -> tuple[Array, float, str]:
+def _of_counts(old: Dataset, new: Dataset, metric: Metric) -> tuple[Array, float, str]:
     def variances() -> tuple[Array, float, str]:
         rows, freedom, method = _rows(new), inf, "paired Bayesian bootstrap"
         with np.errstate(all="ignore"):
@@ -147,13 +145,13 @@ def _joint_draws(old: Rows, new: Rows) -> tuple[Counts, Counts]:
     return first, second
 
 
-def _left_out(old: Evidence, new: Evidence) -> tuple[Counts, Counts]:
+def _left_out(old: Dataset, new: Dataset) -> tuple[Counts, Counts]:
     assert old.sample is not None and new.sample is not None
     most = min(old.sample.most_groups, new.sample.most_groups)
     return old.sample.in_groups(most).groups.left_out, new.sample.in_groups(most).groups.left_out
 
 
-def _one_more_row(old: Evidence, new: Evidence, metric: Metric) -> Array:
+def _one_more_row(old: Dataset, new: Dataset, metric: Metric) -> Array:
     """The variance that one more row on which the models differ would add (Agresti and Min)."""
     assert old.sample is not None and new.sample is not None
     rows = new.sample.class_rows

@@ -6,7 +6,7 @@ import numpy as np
 
 from offdiag.analysis import score_intervals
 from offdiag.analysis.calibration import calibration_error
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.score_intervals import mean_influence, variance_of_sum
 from offdiag.core.rows import Rows
 from offdiag.core.tally import Moments, row_outcomes
@@ -33,106 +33,106 @@ FINAL_RULE = "the threshold that all rows chose"
 PER_CLASS = ("precision", "recall", "specificity", "npv", "f1")
 
 
-def default_metrics(evidence: Evidence) -> list[Metric]:
-    names = [*(MULTI_LABEL if evidence.multilabel else SINGLE_LABEL), *FROM_SCORES, "cost"]
-    return applicable(evidence, [find_metric(name) for name in names])
+def default_metrics(dataset: Dataset) -> list[Metric]:
+    names = [*(MULTI_LABEL if dataset.multilabel else SINGLE_LABEL), *FROM_SCORES, "cost"]
+    return applicable(dataset, [find_metric(name) for name in names])
 
 
-def applicable(evidence: Evidence, metrics: list[Metric]) -> list[Metric]:
-    return [m for m in metrics if m.name in evidence.known or not lacking(evidence, m)]
+def applicable(dataset: Dataset, metrics: list[Metric]) -> list[Metric]:
+    return [m for m in metrics if m.name in dataset.known or not lacking(dataset, m)]
 
 
-def lacking(evidence: Evidence, metric: Metric) -> str | None:
+def lacking(dataset: Dataset, metric: Metric) -> str | None:
     """What the metric needs and the evidence does not have."""
     scope, kinds = metric.scope, ("probabilities", "logits")
     if scope in ("class", "overall", "label_sets"):
-        if evidence.sample is None:
+        if dataset.sample is None:
             return f"predictions. Plain scores make none until you pass {option('threshold')}"
-        if scope == "label_sets" and not evidence.multilabel:
+        if scope == "label_sets" and not dataset.multilabel:
             return "multi-label rows"
-        if scope == "overall" and evidence.multilabel and not metric.average:
+        if scope == "overall" and dataset.multilabel and not metric.average:
             return "one label a row. For sets of labels, use subset_accuracy or an average"
-        if metric.plain_rows and (evidence.sample.squares or evidence.clustered_rows):
+        if metric.plain_rows and (dataset.sample.squares or dataset.clustered_rows):
             return "independent rows without sampling weights"
-        without_costs = "costs" in metric.parameters and evidence.costs is None
+        without_costs = "costs" in metric.parameters and dataset.costs is None
         return option("costs") if without_costs else None
     if scope == "calibration":
-        return None if evidence.has_probabilities else any_of(*kinds, "confidence")
+        return None if dataset.has_probabilities else any_of(*kinds, "confidence")
     if scope == "ranking" or "k" in metric.parameters:
         one_each = scope == "ranking" and not (metric.average and metric.average[0] == "balanced")
-        if not evidence.scored:
+        if not dataset.scored:
             return any_of(*kinds, "scores")
-        if not one_each and (len(evidence.scored) < 2 or evidence.multilabel):
+        if not one_each and (len(dataset.scored) < 2 or dataset.multilabel):
             return "one label a row, and a column of scores for each class"
-    elif evidence.kind not in kinds:
+    elif dataset.kind not in kinds:
         return any_of(*kinds)
     balanced = metric.average and metric.average[0] == "balanced"
-    if evidence.rows is None and (balanced or (scope == "row" and not evidence.moments(metric))):
+    if dataset.rows is None and (balanced or (scope == "row" and not dataset.moments(metric))):
         return "the rows, and this result holds only their tally"
     return None
 
 
-def resolved(evidence: Evidence, metric: Metric | str) -> Metric:
+def resolved(dataset: Dataset, metric: Metric | str) -> Metric:
     """The metric that a name stands for here, ready to compute, or a refusal."""
     metric = find_metric(metric) if isinstance(metric, str) else metric
-    if evidence.multilabel and metric.name == "accuracy":
+    if dataset.multilabel and metric.name == "accuracy":
         metric = find_metric("subset_accuracy")
-    if metric.name not in evidence.known and (need := lacking(evidence, metric)):
+    if metric.name not in dataset.known and (need := lacking(dataset, metric)):
         if metric.scope in ("class", "overall", "label_sets"):
             raise InputError(f"{metric.name} needs {need}.")
-        raise evidence.lacks(metric.name, need, "rows" if evidence.kind else "scores")
-    return metric.given(costs=evidence.costs) if "costs" in metric.parameters else metric
+        raise dataset.lacks(metric.name, need, "rows" if dataset.kind else "scores")
+    return metric.given(costs=dataset.costs) if "costs" in metric.parameters else metric
 
 
-def estimate(evidence: Evidence, metric: Metric | str, label: Label | None = None) -> Estimate:
+def estimate(dataset: Dataset, metric: Metric | str, label: Label | None = None) -> Estimate:
     """The overall metric, or a class's. A metric of one class defaults to the positive one."""
-    metric = resolved(evidence, metric)
+    metric = resolved(dataset, metric)
     if label is None and metric.scope == "class":
-        label = _positive(evidence, metric)
+        label = _positive(dataset, metric)
     if label is not None and not is_per_class(metric):
         raise InputError(f"{metric.name} is one number for all classes, so it takes no class.")
     key = metric.name if label is None else f"{metric.name}[{label}]"
-    if key in evidence.known and _is_plain(metric):
-        return evidence.known[key]  # type: ignore[no-any-return]
-    evidence.check_computable(metric, label)
+    if key in dataset.known and _is_plain(metric):
+        return dataset.known[key]  # type: ignore[no-any-return]
+    dataset.check_computable(metric, label)
     if metric.scope == "class":
-        return class_estimates(evidence, metric).at(evidence.labels.index(label))
+        return class_estimates(dataset, metric).at(dataset.labels.index(label))
 
     def compute() -> Estimate:
-        own = _computed(evidence, metric, label)
-        if (final := _under_final_rule(evidence)) is None or not own.defined or metric.exact:
+        own = _computed(dataset, metric, label)
+        if (final := _under_final_rule(dataset)) is None or not own.defined or metric.exact:
             return own
         other = _computed(final, metric, label)
         return own.widened(np.fmin(own.low, other.low), np.fmax(own.high, other.high), FINAL_RULE)
 
-    return evidence.remembered((key, _settings(metric), metric.covers_predicted), compute)
+    return dataset.remembered((key, _settings(metric), metric.covers_predicted), compute)
 
 
-def each_class(evidence: Evidence, metric: Metric) -> list[Estimate]:
+def each_class(dataset: Dataset, metric: Metric) -> list[Estimate]:
     """The metric of every class, in their order."""
-    if metric.scope != "class" or evidence.known:
-        return [estimate(evidence, metric, label) for label in evidence.classes]
-    evidence.check_computable(metric)
-    together = class_estimates(evidence, metric)
-    return evidence.remembered(
+    if metric.scope != "class" or dataset.known:
+        return [estimate(dataset, metric, label) for label in dataset.classes]
+    dataset.check_computable(metric)
+    together = class_estimates(dataset, metric)
+    return dataset.remembered(
         (metric.name, _settings(metric), "listed"),
-        lambda: [together.at(position) for position in range(len(evidence.classes))],
+        lambda: [together.at(position) for position in range(len(dataset.classes))],
     )
 
 
-def class_estimates(evidence: Evidence, metric: Metric | str) -> Estimates:
+def class_estimates(dataset: Dataset, metric: Metric | str) -> Estimates:
     """A metric of counts for every label at once."""
-    metric = resolved(evidence, metric)
+    metric = resolved(dataset, metric)
 
     def compute() -> Estimates:
-        own = count_intervals.per_class(metric, _sample(evidence), evidence.level)
-        if (final := _under_final_rule(evidence)) is None or metric.exact:
+        own = count_intervals.per_class(metric, _sample(dataset), dataset.level)
+        if (final := _under_final_rule(dataset)) is None or metric.exact:
             return own
-        other = count_intervals.per_class(metric, _sample(final), evidence.level)
+        other = count_intervals.per_class(metric, _sample(final), dataset.level)
         low, high = np.fmin(own.low, other.low), np.fmax(own.high, other.high)
         return own._replace(low=low, high=high, method=f"{own.method}, widened for {FINAL_RULE}")
 
-    return evidence.remembered((metric.name, _settings(metric), "each class"), compute)
+    return dataset.remembered((metric.name, _settings(metric), "each class"), compute)
 
 
 def is_per_class(metric: Metric) -> bool:
@@ -146,47 +146,47 @@ def row_values(metric: Metric, rows: Rows) -> Array:
     return np.asarray(metric(_row_counts(row_outcomes(rows), len(rows.labels))), float)
 
 
-def _under_final_rule(evidence: Evidence) -> Evidence | None:
+def _under_final_rule(dataset: Dataset) -> Dataset | None:
     """Cross-fitted rows as the rule that will be used decides them.
 
     Each fold had a rule of its own, so a held-out interval alone misses the final rule's true
     value too often. It is stretched over the interval of this result too.
     """
-    rows = evidence.rows
+    rows = dataset.rows
     if rows is None or rows.final_predicted is None:
         return None
-    return evidence.remembered(
+    return dataset.remembered(
         "final rule",
-        lambda: evidence.of(replace(rows, predicted=rows.final_predicted, final_predicted=None)),
+        lambda: dataset.of(replace(rows, predicted=rows.final_predicted, final_predicted=None)),
     )
 
 
-def _computed(evidence: Evidence, metric: Metric, label: Label | None) -> Estimate:
-    if (rows := evidence.rows) is not None and rows.weights is not None and not rows.weights.any():
+def _computed(dataset: Dataset, metric: Metric, label: Label | None) -> Estimate:
+    if (rows := dataset.rows) is not None and rows.weights is not None and not rows.weights.any():
         return Estimate.undefined("the rows have no weight")
     if metric.scope == "overall":
-        return count_intervals.overall(metric, _sample(evidence), evidence.level)
+        return count_intervals.overall(metric, _sample(dataset), dataset.level)
     if metric.scope == "calibration":
-        return calibration_error(metric, evidence, label)
+        return calibration_error(metric, dataset, label)
     if metric.scope == "ranking" and label is not None:
-        return score_intervals.class_area(metric, evidence, label)
+        return score_intervals.class_area(metric, dataset, label)
     if metric.scope == "ranking":
-        return score_intervals.overall_area(metric, evidence)
+        return score_intervals.overall_area(metric, dataset)
     by_cluster = None
-    if (rows := evidence.clustered_rows) is not None:
+    if (rows := dataset.clustered_rows) is not None:
         by_cluster = variance_of_sum(mean_influence(row_values(metric, rows), rows), rows)
     mean = score_intervals.mean_estimate(
-        metric, _moments(evidence, metric), evidence.level, by_cluster
+        metric, _moments(dataset, metric), dataset.level, by_cluster
     )
-    return score_intervals.clustered(mean, evidence)
+    return score_intervals.clustered(mean, dataset)
 
 
-def _moments(evidence: Evidence, metric: Metric) -> Moments:
+def _moments(dataset: Dataset, metric: Metric) -> Moments:
     if metric.scope == "row":
-        moments = evidence.moments(metric)
+        moments = dataset.moments(metric)
         assert moments is not None
         return moments
-    tally = evidence.label_sets
+    tally = dataset.label_sets
     assert tally is not None
     values = metric(_row_counts(tally.patterns, len(tally.labels)))
     return Moments.of(values, *tally.pattern_weights)
@@ -197,19 +197,19 @@ def _row_counts(outcomes: Array, labels: int) -> Counts:
     return Counts.from_errors(tp, fp, fn, np.asarray(labels))
 
 
-def _sample(evidence: Evidence) -> Sample:
-    assert evidence.sample is not None
-    return evidence.sample
+def _sample(dataset: Dataset) -> Sample:
+    assert dataset.sample is not None
+    return dataset.sample
 
 
-def _positive(evidence: Evidence, metric: Metric) -> Label:
-    if evidence.positive is None:
-        example = f"{metric.name}[{evidence.name(evidence.classes[-1])}]"
+def _positive(dataset: Dataset, metric: Metric) -> Label:
+    if dataset.positive is None:
+        example = f"{metric.name}[{dataset.name(dataset.classes[-1])}]"
         raise InputError(
             f"{metric.name} is a metric of one class. Name the class, as in {example}, or ask for "
             f"an average, as in macro_{metric.name}."
         )
-    return evidence.positive
+    return dataset.positive
 
 
 def _settings(metric: Metric) -> str:

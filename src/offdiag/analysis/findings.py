@@ -9,8 +9,8 @@ import numpy as np
 
 from offdiag.analysis.calibration import calibration, design_effect, gap_errors
 from offdiag.analysis.costs import constant_costs
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.miscalibration import CLEAR_GAP, miscalibration
 from offdiag.analysis.risk_models import FLATTERY, is_risk_model, is_uncut
 from offdiag.analysis.score_intervals import effective_clusters
@@ -23,7 +23,7 @@ from offdiag.types import Array, Label
 from offdiag.wording import counted, figure, listing, percent, quoted, shortened
 
 Level = Literal["warning", "note"]
-Finder = Callable[[Evidence], str | None]
+Finder = Callable[[Dataset], str | None]
 
 
 class Finding(NamedTuple):
@@ -32,21 +32,21 @@ class Finding(NamedTuple):
     message: str
 
 
-FINDERS: list[tuple[Finder, Level, Callable[[Evidence], object]]] = []
+FINDERS: list[tuple[Finder, Level, Callable[[Dataset], object]]] = []
 
 
-def findings(evidence: Evidence) -> list[Finding]:
+def findings(dataset: Dataset) -> list[Finding]:
     def find() -> list[Finding]:
         messages = (
-            (f.__name__, level, f(evidence)) for f, level, applies in FINDERS if applies(evidence)
+            (f.__name__, level, f(dataset)) for f, level, applies in FINDERS if applies(dataset)
         )
         found = [Finding(code, level, message) for code, level, message in messages if message]
         return sorted(found, key=lambda each: each.level != "warning")
 
-    return list(evidence.remembered("findings", find))
+    return list(dataset.remembered("findings", find))
 
 
-def finding(level: Level, given: Callable[[Evidence], object]) -> Callable[[Finder], Finder]:
+def finding(level: Level, given: Callable[[Dataset], object]) -> Callable[[Finder], Finder]:
     """Declare a finding. Its code is the function's name, and it gives a message or None."""
 
     def declare(finder: Finder) -> Finder:
@@ -60,42 +60,42 @@ ENOUGH_ROWS = 10
 ENOUGH_CLUSTERS = 20
 
 
-def _matrix(evidence: Evidence) -> bool:
-    return evidence.matrix is not None and int(np.count_nonzero(_counts(evidence).actual)) > 1
+def _matrix(dataset: Dataset) -> bool:
+    return dataset.matrix is not None and int(np.count_nonzero(_counts(dataset).actual)) > 1
 
 
-def _chosen(evidence: Evidence) -> bool:
+def _chosen(dataset: Dataset) -> bool:
     """Whether the matrix is worth a warning: not if it comes from a cut that nobody chose."""
-    return _matrix(evidence) and not is_risk_model(evidence)
+    return _matrix(dataset) and not is_risk_model(dataset)
 
 
-def _sample(evidence: Evidence) -> bool:
-    return evidence.sample is not None
+def _sample(dataset: Dataset) -> bool:
+    return dataset.sample is not None
 
 
-def _counts(evidence: Evidence) -> Counts:
-    assert evidence.sample is not None
-    return evidence.sample.counts.classes
+def _counts(dataset: Dataset) -> Counts:
+    assert dataset.sample is not None
+    return dataset.sample.counts.classes
 
 
-def _named(evidence: Evidence, chosen: Array, most: int = 5) -> str:
-    return listing((evidence.name(evidence.labels[i]) for i in chosen.nonzero()[0]), most)
+def _named(dataset: Dataset, chosen: Array, most: int = 5) -> str:
+    return listing((dataset.name(dataset.labels[i]) for i in chosen.nonzero()[0]), most)
 
 
-def _commonest(evidence: Evidence) -> str:
-    return evidence.name(evidence.labels[int(_counts(evidence).actual.argmax())])
+def _commonest(dataset: Dataset) -> str:
+    return dataset.name(dataset.labels[int(_counts(dataset).actual.argmax())])
 
 
 @finding("warning", _matrix)
-def labels_swapped(evidence: Evidence) -> str | None:
-    counts = _counts(evidence)
-    actual, predicted, totals = evidence.sample.counts.cells  # type: ignore[union-attr]
-    rows = evidence.sample.class_rows[actual]  # type: ignore[union-attr]
+def labels_swapped(dataset: Dataset) -> str | None:
+    counts = _counts(dataset)
+    actual, predicted, totals = dataset.sample.counts.cells  # type: ignore[union-attr]
+    rows = dataset.sample.class_rows[actual]  # type: ignore[union-attr]
     share = totals / counts.actual[actual]
     mostly = (actual != predicted) & (share > 0.5 + 1 / np.sqrt(rows))
     goes_to = dict(zip(actual[mostly].tolist(), predicted[mostly].tolist(), strict=True))
     pairs = [(a, b) for a, b in goes_to.items() if a < b and goes_to.get(b) == a]
-    named = [" with ".join(evidence.name(evidence.labels[i]) for i in pair) for pair in pairs]
+    named = [" with ".join(dataset.name(dataset.labels[i]) for i in pair) for pair in pairs]
     if not pairs:
         return None
     return (
@@ -104,18 +104,18 @@ def labels_swapped(evidence: Evidence) -> str | None:
     )
 
 
-@finding("warning", lambda evidence: _matrix(evidence) and len(evidence.classes) > 2)
-def labels_shifted(evidence: Evidence) -> str | None:
-    assert evidence.sample is not None
-    actual, predicted, totals = evidence.sample.counts.cells
-    sizes, occurs = _counts(evidence).actual, np.count_nonzero(_counts(evidence).actual)
+@finding("warning", lambda dataset: _matrix(dataset) and len(dataset.classes) > 2)
+def labels_shifted(dataset: Dataset) -> str | None:
+    assert dataset.sample is not None
+    actual, predicted, totals = dataset.sample.counts.cells
+    sizes, occurs = _counts(dataset).actual, np.count_nonzero(_counts(dataset).actual)
     for step, direction in ((1, "next"), (-1, "previous")):
         shifted = predicted - actual == step
         share, classes = (
             totals[shifted].sum() / totals.sum(),
             np.sum(totals[shifted] > sizes[actual[shifted]] / 2),
         )
-        if share > 0.5 + 1 / np.sqrt(evidence.source.size) and classes >= max(2, occurs / 2):
+        if share > 0.5 + 1 / np.sqrt(dataset.source.size) and classes >= max(2, occurs / 2):
             return (
                 f"Labels look shifted by one: {percent(share, 0)} of rows are predicted as the "
                 f"{direction} class. Check whether one side counts from 0 and the other from 1."
@@ -123,66 +123,66 @@ def labels_shifted(evidence: Evidence) -> str | None:
     return None
 
 
-@finding("warning", lambda evidence: _matrix(evidence) and evidence.costs is None)
-def no_better_than_baseline(evidence: Evidence) -> str | None:
-    if is_risk_model(evidence):
-        area = estimate(evidence, "roc_auc")
+@finding("warning", lambda dataset: _matrix(dataset) and dataset.costs is None)
+def no_better_than_baseline(dataset: Dataset) -> str | None:
+    if is_risk_model(dataset):
+        area = estimate(dataset, "roc_auc")
         return "The scores rank no better than chance." if area.value <= 0.5 <= area.high else None
-    accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
+    accuracy, baseline = estimate(dataset, "accuracy"), estimate(dataset, "baseline_accuracy")
     if accuracy.value > baseline.value + 1e-12:
         return None
-    guess = f"{_commonest(evidence)} ({percent(baseline.value)})"
+    guess = f"{_commonest(dataset)} ({percent(baseline.value)})"
     message = f"Accuracy is no better than always guessing {guess}."
-    if estimate(evidence, "kappa").low > 0:
+    if estimate(dataset, "kappa").low > 0:
         message += " The model does beat chance, so judge it by recall and precision, or by costs."
     return message
 
 
-@finding("note", lambda evidence: _matrix(evidence) and evidence.costs is None)
-def near_baseline(evidence: Evidence) -> str | None:
-    if is_risk_model(evidence):
-        area = estimate(evidence, "roc_auc")
+@finding("note", lambda dataset: _matrix(dataset) and dataset.costs is None)
+def near_baseline(dataset: Dataset) -> str | None:
+    if is_risk_model(dataset):
+        area = estimate(dataset, "roc_auc")
         message = "These rows cannot show that the scores rank better than chance."
         return message if area.low <= 0.5 < area.value else None
-    accuracy, baseline = estimate(evidence, "accuracy"), estimate(evidence, "baseline_accuracy")
+    accuracy, baseline = estimate(dataset, "accuracy"), estimate(dataset, "baseline_accuracy")
     if not accuracy.low <= baseline.value < accuracy.value - 1e-12:
         return None
     return (
-        f"These rows cannot show that the model beats always guessing {_commonest(evidence)}: "
+        f"These rows cannot show that the model beats always guessing {_commonest(dataset)}: "
         f"its {percent(baseline.value)} lies within the interval of the accuracy."
     )
 
 
-@finding("warning", lambda evidence: evidence.matrix is not None and evidence.costs is not None)
-def costs_more_than_nothing(evidence: Evidence) -> str | None:
-    cost, always = estimate(evidence, "cost"), constant_costs(evidence)
-    if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _chosen(evidence):
+@finding("warning", lambda dataset: dataset.matrix is not None and dataset.costs is not None)
+def costs_more_than_nothing(dataset: Dataset) -> str | None:
+    cost, always = estimate(dataset, "cost"), constant_costs(dataset)
+    if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _chosen(dataset):
         return None
     return (
         f"The model costs {figure(cost.value)} a row, more than the {figure(always.min())} of "
         "doing "
-        f"without it and always predicting {evidence.name(evidence.labels[int(always.argmin())])}."
+        f"without it and always predicting {dataset.name(dataset.labels[int(always.argmin())])}."
     )
 
 
 @finding("warning", _chosen)
-def accuracy_flatters(evidence: Evidence) -> str | None:
-    accuracy, balanced = estimate(evidence, "accuracy"), estimate(evidence, "balanced_accuracy")
+def accuracy_flatters(dataset: Dataset) -> str | None:
+    accuracy, balanced = estimate(dataset, "accuracy"), estimate(dataset, "balanced_accuracy")
     if accuracy - balanced < FLATTERY or balanced.high >= accuracy.value:
         return None
-    share = estimate(evidence, "baseline_accuracy").value
+    share = estimate(dataset, "baseline_accuracy").value
     return (
         f"Accuracy flatters this model, because {percent(share)} of the rows are "
-        f"{_commonest(evidence)}. "
+        f"{_commonest(dataset)}. "
         f"With every class counted alike it is {percent(balanced.value)}, not "
         f"{percent(accuracy.value)}."
     )
 
 
-@finding("warning", lambda evidence: isinstance(evidence.classes[0], str))
-def labels_alike(evidence: Evidence) -> str | None:
+@finding("warning", lambda dataset: isinstance(dataset.classes[0], str))
+def labels_alike(dataset: Dataset) -> str | None:
     spellings = defaultdict(list)
-    for label in evidence.classes:
+    for label in dataset.classes:
         spellings[normalize("NFKC", str(label)).strip(" .!\"'`*")].append(label)
     alike = [labels for bare, labels in spellings.items() if bare and len(labels) > 1]
     if not alike:
@@ -193,43 +193,43 @@ def labels_alike(evidence: Evidence) -> str | None:
     )
 
 
-@finding("warning", lambda evidence: _sample(evidence) and not is_risk_model(evidence))
-def never_predicted(evidence: Evidence) -> str | None:
-    counts = _counts(evidence)
+@finding("warning", lambda dataset: _sample(dataset) and not is_risk_model(dataset))
+def never_predicted(dataset: Dataset) -> str | None:
+    counts = _counts(dataset)
     if not (chosen := (counts.predicted == 0) & (counts.actual > 0)).any():
         return None
     return (
-        f"Never predicted: {_named(evidence, chosen)} "
+        f"Never predicted: {_named(dataset, chosen)} "
         f"({counted(counts.actual[chosen].sum(), 'row')}). "
         "Precision is undefined there, and counts as 0 in the averages."
     )
 
 
 @finding("warning", _sample)
-def never_actual(evidence: Evidence) -> str | None:
-    counts = _counts(evidence)
+def never_actual(dataset: Dataset) -> str | None:
+    counts = _counts(dataset)
     if not (chosen := (counts.actual == 0) & (counts.predicted > 0)).any():
         return None
     return (
-        f"Predicted, but no row's actual class: {_named(evidence, chosen)}. Recall is undefined "
+        f"Predicted, but no row's actual class: {_named(dataset, chosen)}. Recall is undefined "
         "there, "
         "and counts as 0 in macro recall. If this is another spelling of a class, correct it."
     )
 
 
-@finding("warning", lambda evidence: evidence.matrix is not None and not _matrix(evidence))
-def one_class(evidence: Evidence) -> str:
-    return f"Every row is actually {_commonest(evidence)}, so nothing shows how others would fare."
+@finding("warning", lambda dataset: dataset.matrix is not None and not _matrix(dataset))
+def one_class(dataset: Dataset) -> str:
+    return f"Every row is actually {_commonest(dataset)}, so nothing shows how others would fare."
 
 
-@finding("note", lambda evidence: evidence.label_sets)
-def rows_without_labels(evidence: Evidence) -> str | None:
-    tally = evidence.label_sets
+@finding("note", lambda dataset: dataset.label_sets)
+def rows_without_labels(dataset: Dataset) -> str | None:
+    tally = dataset.label_sets
     assert tally is not None
     share = np.average(~tally.patterns.any(axis=0), weights=tally.pattern_weights[0])
     if not 0 < share < 1:
         return None
-    others = estimate(evidence, "samples_f1").value / (1 - share)
+    others = estimate(dataset, "samples_f1").value / (1 - share)
     return (
         f"{percent(share)} of the rows have no label, actual or predicted. They count as 0 in the "
         f"per-sample averages, as in scikit-learn. Over the others, samples F1 is {figure(others)}."
@@ -237,18 +237,18 @@ def rows_without_labels(evidence: Evidence) -> str | None:
 
 
 @finding("note", _sample)
-def too_few_rows(evidence: Evidence) -> str | None:
-    assert evidence.sample is not None
-    rows = evidence.sample.class_rows[: len(evidence.classes)]
+def too_few_rows(dataset: Dataset) -> str | None:
+    assert dataset.sample is not None
+    rows = dataset.sample.class_rows[: len(dataset.classes)]
     if not (chosen := (rows > 0) & (rows < ENOUGH_ROWS - 1e-6)).any():
         return None
-    return f"Too few rows to judge, with fewer than {ENOUGH_ROWS}: {_named(evidence, chosen)}."
+    return f"Too few rows to judge, with fewer than {ENOUGH_ROWS}: {_named(dataset, chosen)}."
 
 
-@finding("note", lambda evidence: evidence.clustered_rows)
-def too_few_clusters(evidence: Evidence) -> str | None:
-    assert evidence.rows is not None
-    if (clusters := effective_clusters(evidence.rows)) >= ENOUGH_CLUSTERS:
+@finding("note", lambda dataset: dataset.clustered_rows)
+def too_few_clusters(dataset: Dataset) -> str | None:
+    assert dataset.rows is not None
+    if (clusters := effective_clusters(dataset.rows)) >= ENOUGH_CLUSTERS:
         return None
     return (
         f"The rows are worth only {counted(round(clusters), 'equal cluster')}: intervals are rough."
@@ -258,19 +258,19 @@ def too_few_clusters(evidence: Evidence) -> str | None:
 MOST_CLASSES_ALONE = 100  # With more, only the probability of the predicted class is tested.
 
 
-@finding("note", lambda evidence: evidence.sample is not None and is_risk_model(evidence))
-def no_threshold(evidence: Evidence) -> str:
-    assert evidence.sample is not None
-    if not is_uncut(evidence):
-        counts = evidence.sample.counts.classes
+@finding("note", lambda dataset: dataset.sample is not None and is_risk_model(dataset))
+def no_threshold(dataset: Dataset) -> str:
+    assert dataset.sample is not None
+    if not is_uncut(dataset):
+        counts = dataset.sample.counts.classes
         ignored = ((counts.predicted == 0) & (counts.actual > 0)).nonzero()[0]
-        never = listing((evidence.name(evidence.labels[at]) for at in ignored), 5, last="or")
+        never = listing((dataset.name(dataset.labels[at]) for at in ignored), 5, last="or")
         return (
             "No threshold was chosen, so the counts below give each row its likeliest class"
             f"{never and f', which is never {never}'}. That favours the common classes: choose a "
             f"threshold for the class that matters, with {option('positive')}."
         )
-    cut = "a probability of 0.5" if evidence.threshold is not None else "the higher score"
+    cut = "a probability of 0.5" if dataset.threshold is not None else "the higher score"
     choose = "`offdiag threshold`" if on_command_line.get() else "choose_threshold"
     return (
         f"No threshold was chosen, so the counts below go by {cut}. Pass {option('threshold')}, "
@@ -278,9 +278,9 @@ def no_threshold(evidence: Evidence) -> str:
     )
 
 
-@finding("warning", lambda evidence: evidence.scored)
-def scores_reversed(evidence: Evidence) -> str | None:
-    area = estimate(evidence, "roc_auc")
+@finding("warning", lambda dataset: dataset.scored)
+def scores_reversed(dataset: Dataset) -> str | None:
+    area = estimate(dataset, "roc_auc")
     if not area.high < 0.5:
         return None
     return (
@@ -289,19 +289,19 @@ def scores_reversed(evidence: Evidence) -> str | None:
     )
 
 
-def _confidence_gap(evidence: Evidence) -> tuple[float, float] | None:
+def _confidence_gap(dataset: Dataset) -> tuple[float, float] | None:
     """How sure the model says it is, and how often it is right, if the two clearly differ."""
-    found = calibration(evidence)
+    found = calibration(dataset)
     table = found.bins
-    turned = (table.stated < 0.5) & (found.label is not None or evidence.multilabel)
+    turned = (table.stated < 0.5) & (found.label is not None or dataset.multilabel)
     stated, right = (np.where(turned, 1 - part, part) for part in (table.stated, table.observed))
     shares = table.weight / table.weight.sum()
     gap, se = abs(shares @ (stated - right)), np.sqrt(shares**2 @ gap_errors(table) ** 2)
     return (float(shares @ stated), float(shares @ right)) if gap > max(3 * se, CLEAR_GAP) else None
 
 
-def _miscalibrated(evidence: Evidence, over: bool) -> str | None:
-    gap = evidence.remembered("confidence gap", lambda: _confidence_gap(evidence))
+def _miscalibrated(dataset: Dataset, over: bool) -> str | None:
+    gap = dataset.remembered("confidence gap", lambda: _confidence_gap(dataset))
     if gap is None or (gap[0] > gap[1]) != over:
         return None
     return (
@@ -312,40 +312,40 @@ def _miscalibrated(evidence: Evidence, over: bool) -> str | None:
     )
 
 
-@finding("warning", lambda evidence: evidence.has_probabilities)
-def probabilities_biased(evidence: Evidence) -> str | None:
-    found = calibration(evidence)
+@finding("warning", lambda dataset: dataset.has_probabilities)
+def probabilities_biased(dataset: Dataset) -> str | None:
+    found = calibration(dataset)
     table, shares = found.bins, found.bins.weight / found.bins.weight.sum()
     stated, observed = float(shares @ table.stated), float(shares @ table.observed)
     least = max(3 * np.sqrt(shares**2 @ gap_errors(table) ** 2), min(observed, 1 - observed) / 5)
     if found.label is None or abs(stated - observed) <= least:
         return None
     return (
-        f"The probabilities of {evidence.name(found.label)} are too "
+        f"The probabilities of {dataset.name(found.label)} are too "
         f"{'high' if stated > observed else 'low'}: {percent(stated)} on average, while "
         f"{percent(observed)} of the rows are. Calibrate them before relying on them."
     )
 
 
-@finding("warning", lambda evidence: evidence.has_probabilities)
-def overconfident(evidence: Evidence) -> str | None:
-    return _miscalibrated(evidence, over=True)
+@finding("warning", lambda dataset: dataset.has_probabilities)
+def overconfident(dataset: Dataset) -> str | None:
+    return _miscalibrated(dataset, over=True)
 
 
-@finding("note", lambda evidence: evidence.has_probabilities)
-def underconfident(evidence: Evidence) -> str | None:
-    return None if probabilities_biased(evidence) else _miscalibrated(evidence, over=False)
+@finding("note", lambda dataset: dataset.has_probabilities)
+def underconfident(dataset: Dataset) -> str | None:
+    return None if probabilities_biased(dataset) else _miscalibrated(dataset, over=False)
 
 
-@finding("warning", lambda evidence: evidence.has_probabilities)
-def miscalibrated(evidence: Evidence) -> str | None:
+@finding("warning", lambda dataset: dataset.has_probabilities)
+def miscalibrated(dataset: Dataset) -> str | None:
     """For the shapes that leave the mean probability and the mean confidence right."""
-    if probabilities_biased(evidence) or overconfident(evidence) or underconfident(evidence):
+    if probabilities_biased(dataset) or overconfident(dataset) or underconfident(dataset):
         return None
-    assert evidence.kind is not None
-    subjects = _calibrated_subjects(evidence)
+    assert dataset.kind is not None
+    subjects = _calibrated_subjects(dataset)
     tested = (
-        (miscalibration(ranking, evidence.kind, design_effect(evidence, of), len(subjects)), of)
+        (miscalibration(ranking, dataset.kind, design_effect(dataset, of), len(subjects)), of)
         for of, ranking in subjects.items()
     )
     faults = [(fault, label) for fault, label in tested if fault]
@@ -357,61 +357,61 @@ def miscalibrated(evidence: Evidence) -> str | None:
         shape = f"too {'extreme' if fault.slope < 1 else 'timid'} (slope {fault.slope:.2f}, not 1)"
     others = sum(other not in (None, label) for _, other in faults)
     return (
-        f"The probabilities{'' if label is None else f' of {evidence.name(label)}'} are {shape}: "
+        f"The probabilities{'' if label is None else f' of {dataset.name(label)}'} are {shape}: "
         f"where they say {percent(fault.stated)}, {percent(fault.observed)} come true."
         + (f" Those of {counted(others, 'other class')} are off too." if others else "")
         + " Calibrate them before relying on them."
     )
 
 
-def _calibrated_subjects(evidence: Evidence) -> dict[Label | None, Ranking]:
+def _calibrated_subjects(dataset: Dataset) -> dict[Label | None, Ranking]:
     """Each class's probabilities, and under None those of each row's predicted class."""
-    if len(evidence.classes) <= 2 and evidence.scored and not evidence.multilabel:
-        label = evidence.positive if evidence.positive in evidence.scored else evidence.scored[-1]
-        return {label: evidence.ranking(label)}
-    alone = evidence.scored if len(evidence.scored) <= MOST_CLASSES_ALONE else ()
-    subjects: dict[Label | None, Ranking] = {label: evidence.ranking(label) for label in alone}
-    if evidence.top_label or not subjects:
-        subjects[None] = calibration(evidence).ranking
+    if len(dataset.classes) <= 2 and dataset.scored and not dataset.multilabel:
+        label = dataset.positive if dataset.positive in dataset.scored else dataset.scored[-1]
+        return {label: dataset.ranking(label)}
+    alone = dataset.scored if len(dataset.scored) <= MOST_CLASSES_ALONE else ()
+    subjects: dict[Label | None, Ranking] = {label: dataset.ranking(label) for label in alone}
+    if dataset.top_label or not subjects:
+        subjects[None] = calibration(dataset).ranking
     return subjects
 
 
 MOST_NAMED = 3
 
 
-@finding("warning", lambda evidence: evidence.source.segments)
-def weak_segment(evidence: Evidence) -> str | None:
+@finding("warning", lambda dataset: dataset.source.segments)
+def weak_segment(dataset: Dataset) -> str | None:
     weak = [
         (weakness, by.name, by.column.values[at])
-        for by in segmentations(evidence)
-        for at, weakness in assessments(evidence)[by.name].weak.items()
+        for by in segmentations(dataset)
+        for at, weakness in assessments(dataset)[by.name].weak.items()
     ]
     if not weak:
         return None
     named = [
         f"{column} = {'(missing)' if value is None else shortened(str(value), 60)} "
-        f"({_figures(evidence, weakness)})"
+        f"({_figures(dataset, weakness)})"
         for weakness, column, value in sorted(weak, key=lambda each: each[0].p)[:MOST_NAMED]
     ]
     more = f", and {len(weak) - MOST_NAMED:,} more" if len(weak) > MOST_NAMED else ""
-    return f"Clearly worse for {'; '.join(named)}{more}. This allows for {_tried(evidence)}."
+    return f"Clearly worse for {'; '.join(named)}{more}. This allows for {_tried(dataset)}."
 
 
-@finding("note", lambda evidence: evidence.source.segments)
-def segments_alike(evidence: Evidence) -> str | None:
-    if any(column.weak for column in assessments(evidence).values()):
+@finding("note", lambda dataset: dataset.source.segments)
+def segments_alike(dataset: Dataset) -> str | None:
+    if any(column.weak for column in assessments(dataset).values()):
         return None
     return (
         "No segment is clearly worse than the others, comparing each class with itself and "
-        f"allowing for {_tried(evidence)}."
+        f"allowing for {_tried(dataset)}."
     )
 
 
-def _tried(evidence: Evidence) -> str:
-    return f"the {counted(sum(len(by.sizes) for by in segmentations(evidence)), 'segment')} tried"
+def _tried(dataset: Dataset) -> str:
+    return f"the {counted(sum(len(by.sizes) for by in segmentations(dataset)), 'segment')} tried"
 
 
-def _figures(evidence: Evidence, weakness: Weakness) -> str:
+def _figures(dataset: Dataset, weakness: Weakness) -> str:
     _, metric, label, value, rest = weakness
     if metric == "roc_auc":
         return f"ROC AUC {figure(value)}, against {figure(rest)} elsewhere"
@@ -419,5 +419,5 @@ def _figures(evidence: Evidence, weakness: Weakness) -> str:
         title = metric.replace("_", " ")
         return f"{title} {percent(value)}, against {percent(rest)} for the same classes elsewhere"
     title = {"recall": "recall", "fpr": "false positive rate"}[metric]
-    of = "" if label == evidence.positive else f" of {evidence.name(label)}"
+    of = "" if label == dataset.positive else f" of {dataset.name(label)}"
     return f"{title}{of} {percent(value)}, against {percent(rest)} elsewhere"

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import FROM_SCORES, applicable, estimate, is_per_class
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned, only_counts
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 from offdiag.stats.estimate import Estimate
 
 
-def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
+def ready_to_pair(models: Sequence[Dataset]) -> list[Dataset]:
     """Each model with entries that line up: its rows, or groups that all the models share.
 
     Where scores cannot be paired, the estimates from them come along as `known`.
@@ -45,7 +45,7 @@ def ready_to_pair(models: Sequence[Evidence]) -> list[Evidence]:
     return ready
 
 
-def _from_scores(model: Evidence) -> dict[str, Estimate]:
+def _from_scores(model: Dataset) -> dict[str, Estimate]:
     metrics = applicable(model, [find_metric(name) for name in FROM_SCORES])
     areas = [m for m in metrics if m.scope == "ranking" and is_per_class(m)]
     return {m.name: estimate(model, m) for m in metrics} | {

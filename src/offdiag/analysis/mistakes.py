@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.scanned import Scanned
 from offdiag.core.labels import find_label
 from offdiag.core.rows import Rows
@@ -19,7 +19,7 @@ from offdiag.types import Array
 class Selection:
     """Some rows, in the order in which to look at them."""
 
-    evidence: Evidence
+    dataset: Dataset
     rows: Rows
     numbers: dict[str, Array]
     """What ranks them, such as the confidence, by name."""
@@ -55,7 +55,7 @@ class Selection:
         own |= {name: values.tolist() for name, values in self.numbers.items()}
         if rows.weights is not None:
             own["weight"] = rows.weights.tolist()
-        names = other_columns(self.evidence, rows, show)
+        names = other_columns(self.dataset, rows, show)
         records = rows.details.records(rows.positions, names) if rows.details and names else []
         for name in names:
             own[f"{name} (input)" if name in own else name] = [record[name] for record in records]
@@ -68,40 +68,40 @@ class Selection:
         return [labels[code] for code in codes.tolist()]
 
 
-def other_columns(evidence: Evidence, rows: Rows, show: list[Any] | None) -> list[str]:
+def other_columns(dataset: Dataset, rows: Rows, show: list[Any] | None) -> list[str]:
     available = rows.details.columns if rows.details else []
     if show and not available:
         raise InputError(f"{option('show')} names columns of {option('data')}, and there are none.")
     if show is not None:
-        return resolve(show, available, evidence.reading.source or "the data")
-    return [name for name in available if name not in evidence.reading.used]
+        return resolve(show, available, dataset.provenance.source or "the data")
+    return [name for name in available if name not in dataset.provenance.used]
 
 
-def mistakes(evidence: Evidence, actual: object = None, predicted: object = None) -> Selection:
+def mistakes(dataset: Dataset, actual: object = None, predicted: object = None) -> Selection:
     """The misclassified rows, the most confident first. Naming a cell also lists a right one."""
-    if isinstance(evidence, Scanned) and not evidence.fits_in_memory:
-        return _sampled(evidence, actual, predicted)
-    rows = _decided(evidence.each_row("Listing mistakes"))
-    chosen = _in_cell(evidence, rows, actual, predicted)
-    return most_confident_first(evidence, rows.take(chosen.nonzero()[0]))
+    if isinstance(dataset, Scanned) and not dataset.fits_in_memory:
+        return _sampled(dataset, actual, predicted)
+    rows = _decided(dataset.each_row("Listing mistakes"))
+    chosen = _in_cell(dataset, rows, actual, predicted)
+    return most_confident_first(dataset, rows.take(chosen.nonzero()[0]))
 
 
-def _sampled(evidence: Scanned, actual: object, predicted: object) -> Selection:
+def _sampled(dataset: Scanned, actual: object, predicted: object) -> Selection:
     from offdiag.io.lazy.sample import sample
 
-    counted, groups = evidence.counted, _decided(evidence.rows or evidence.counted.rows)
-    chosen = _in_cell(evidence, groups, actual, predicted)
+    counted, groups = dataset.counted, _decided(dataset.rows or dataset.counted.rows)
+    chosen = _in_cell(dataset, groups, actual, predicted)
     rows = wrong = groups.take(chosen.nonzero()[0])
     if len(wrong):
-        rows = sample(counted, groups, chosen, evidence.threshold)
+        rows = sample(counted, groups, chosen, dataset.threshold)
     numbered = counted.plan.scan.name is not None
-    return replace(most_confident_first(evidence, rows), sampled_from=wrong.size, numbered=numbered)
+    return replace(most_confident_first(dataset, rows), sampled_from=wrong.size, numbered=numbered)
 
 
-def _in_cell(evidence: Evidence, rows: Rows, actual: object, predicted: object) -> Array:
+def _in_cell(dataset: Dataset, rows: Rows, actual: object, predicted: object) -> Array:
     assert rows.predicted is not None
     cell = [
-        key if key is None else find_label(key, rows.labels, evidence.names)
+        key if key is None else find_label(key, rows.labels, dataset.names)
         for key in (actual, predicted)
     ]
     if rows.multilabel:
@@ -117,21 +117,21 @@ def _in_cell(evidence: Evidence, rows: Rows, actual: object, predicted: object) 
     return np.asarray(chosen)
 
 
-def most_confident_first(evidence: Evidence, rows: Rows) -> Selection:
+def most_confident_first(dataset: Dataset, rows: Rows) -> Selection:
     if rows.scores is None or not len(rows):
-        return Selection(evidence, rows, {})
+        return Selection(dataset, rows, {})
     sureness, name, shown = _sureness(rows)
     order = (-sureness).argsort(kind="stable")
-    return Selection(evidence, rows.take(order), {name: shown[order]})
+    return Selection(dataset, rows.take(order), {name: shown[order]})
 
 
-def suspect_labels(evidence: Evidence) -> Selection:
+def suspect_labels(dataset: Dataset) -> Selection:
     """Rows that the model gives to another class as surely as it usually gives that class's own.
 
     This is the test of confident learning (Northcutt, Jiang and Chuang, 2021). Other mistakes
     follow. Within each kind, those that leave the label the least probability come first.
     """
-    rows = _decided(evidence.each_row("Finding label errors"))
+    rows = _decided(dataset.each_row("Finding label errors"))
     if rows.scores is None or rows.scores.kind == "scores" or rows.multilabel:
         kinds = any_of("probabilities", "logits", "confidence")
         raise InputError(f"Finding label errors needs one label a row, with {kinds}.")
@@ -149,7 +149,7 @@ def suspect_labels(evidence: Evidence) -> Selection:
     numbers = {"confidence": confidence[at], "likely": likely}
     if rows.scores.kind != "confidence":
         numbers["label_probability"] = own[at]
-    return Selection(evidence, rows.take(at[order]), {k: v[order] for k, v in numbers.items()})
+    return Selection(dataset, rows.take(at[order]), {k: v[order] for k, v in numbers.items()})
 
 
 def stated_probability(rows: Rows, classes: Array | None) -> Array:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import FROM_SCORES
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.scanned import Scanned
 from offdiag.core.labels import positions, union
 from offdiag.core.rows import Coded, Rows
@@ -24,7 +24,7 @@ from offdiag.wording import counted, listing, percent, quoted
 FALSE_REFUSALS = 0.001  # How often two samples of one population may be taken for different ones.
 
 
-def judged_alike(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
+def judged_alike(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     """The models under the settings that any of them has. Settings that conflict are refused."""
     both = listing(names)
     if len({model.multilabel for model in models}) > 1:
@@ -54,14 +54,14 @@ def judged_alike(models: Sequence[Evidence], names: Sequence[str]) -> list[Evide
     ]
 
 
-def is_weighted(evidence: Evidence) -> bool:
+def is_weighted(dataset: Dataset) -> bool:
     """Whether the rows have sampling weights, their own or from another prevalence."""
-    if (weighed := evidence.rows or evidence.sample) is not None:
+    if (weighed := dataset.rows or dataset.sample) is not None:
         return weighed.squares is not None
-    return any(evidence.ranking(label).positives.squares is not None for label in evidence.scored)
+    return any(dataset.ranking(label).positives.squares is not None for label in dataset.scored)
 
 
-def shared_costs(models: Sequence[Evidence], labels: tuple[Label, ...]) -> Array | None:
+def shared_costs(models: Sequence[Dataset], labels: tuple[Label, ...]) -> Array | None:
     """An outcome that no model's table prices costs as much as the class's worst mistake."""
     if all(model.costs is None for model in models):
         return None
@@ -78,7 +78,7 @@ def shared_costs(models: Sequence[Evidence], labels: tuple[Label, ...]) -> Array
     return np.where(np.isnan(table), worst * (1 - np.eye(len(labels))), table)
 
 
-def check_same_population(old: Evidence, new: Evidence) -> None:
+def check_same_population(old: Dataset, new: Dataset) -> None:
     """Without rows to pair, the truth must at least have the same classes in the same mix."""
     way_out = "Evaluate the earlier model on these rows."
     before, after = _class_shares(old), _class_shares(new)
@@ -101,20 +101,20 @@ def check_same_population(old: Evidence, new: Evidence) -> None:
         )
 
 
-def _class_shares(evidence: Evidence) -> dict[Label, float]:
-    supports, sample = evidence.supports, evidence.sample
+def _class_shares(dataset: Dataset) -> dict[Label, float]:
+    supports, sample = dataset.supports, dataset.sample
     total = sample.counts.total[0] if sample else supports.sum()
-    pairs = zip(evidence.classes, supports.tolist(), strict=False)
+    pairs = zip(dataset.classes, supports.tolist(), strict=False)
     return {label: support / total for label, support in pairs if support}
 
 
-def _same_prevalence(first: Evidence, second: Evidence) -> bool:
+def _same_prevalence(first: Dataset, second: Dataset) -> bool:
     mixes = first.prevalence or {}, second.prevalence or {}
     labels = mixes[0].keys() | mixes[1].keys()
     return all(abs(mixes[0].get(label, 0) - mixes[1].get(label, 0)) < 1e-9 for label in labels)
 
 
-def _shared_names(models: Sequence[Evidence], both: str) -> dict[Label, str]:
+def _shared_names(models: Sequence[Dataset], both: str) -> dict[Label, str]:
     names: dict[Label, str] = {}
     for label, name in (entry for model in models for entry in model.names.items()):
         if names.setdefault(label, name) != name:
@@ -125,12 +125,12 @@ def _shared_names(models: Sequence[Evidence], both: str) -> dict[Label, str]:
     return names
 
 
-def can_pair(*models: Evidence) -> bool:
+def can_pair(*models: Dataset) -> bool:
     """Whether each has rows, or can read them."""
     return all(model.rows is not None or isinstance(model, Scanned) for model in models)
 
 
-def paired(models: Sequence[Evidence], names: Sequence[str]) -> list[Evidence]:
+def paired(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     """The models with one set of labels, their rows in the first one's order."""
     if any(isinstance(model, Scanned) for model in models):
         from offdiag.analysis.joint import ready_to_pair
@@ -172,7 +172,7 @@ def _shared_cluster(lined_up: Sequence[Rows], names: Sequence[str]) -> Coded | N
     return next(iter(clusters.values()), None)
 
 
-def _unpaired(model: Evidence, rows: Rows) -> dict[str, Any]:
+def _unpaired(model: Dataset, rows: Rows) -> dict[str, Any]:
     """The estimates from scores that the paired rows do not have."""
     known = {} if rows.scores else model.known
     return {key: each for key, each in known.items() if key.partition("[")[0] in FROM_SCORES}

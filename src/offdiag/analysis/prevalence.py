@@ -7,8 +7,8 @@ from numbers import Real
 import numpy as np
 
 from offdiag.analysis.calibration import calibrated_class
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import FROM_SCORES, applicable
-from offdiag.analysis.evidence import Evidence
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.core.ranking import Ranking, Sorted
 from offdiag.core.rows import Rows, ScoreKind, Scores
@@ -21,52 +21,54 @@ from offdiag.types import Array, Label
 from offdiag.wording import listing
 
 
-def at_prevalence(evidence: Evidence, prevalence: float | Mapping[object, float]) -> Evidence:
+def at_prevalence(dataset: Dataset, prevalence: float | Mapping[object, float]) -> Dataset:
     """Weight each class's rows so that it has the given share. The others keep their ratios."""
-    if evidence.multilabel:
+    if dataset.multilabel:
         raise InputError("Multi-label rows have no one mix of classes to change.")
     if not isinstance(prevalence, Mapping):
-        if evidence.positive is None:
+        if dataset.positive is None:
             choices = listing(
-                (option("positive", label) for label in evidence.classes), 4, last="or"
+                (option("positive", label) for label in dataset.classes), 4, last="or"
             )
             raise InputError(f"A prevalence is the positive class's share. Pass {choices}.")
-        prevalence = {evidence.positive: prevalence}
-    rows, matrix = evidence.rows, evidence.matrix
+        prevalence = {dataset.positive: prevalence}
+    rows, matrix = dataset.rows, dataset.matrix
     if rows is not None:
         totals = np.bincount(rows.actual, rows.weights, len(rows.labels)).astype(float)
     elif matrix is not None:
         totals = np.bincount(matrix.cells[0], matrix.cells[2], len(matrix.labels)).astype(float)
-    elif evidence.scored and len(evidence.classes) == 2:
-        totals = evidence.supports
+    elif dataset.scored and len(dataset.classes) == 2:
+        totals = dataset.supports
     else:
         raise InputError(
             "Another prevalence needs the rows or a matrix, and this result has neither."
         )
-    shares = _shares(evidence, prevalence, totals)
+    shares = _shares(dataset, prevalence, totals)
     factors = shares * totals.sum() / np.where(totals > 0, totals, 1)
-    mix = {label: float(share) for label, share in zip(evidence.classes, shares, strict=False)}
+    mix = {label: float(share) for label, share in zip(dataset.classes, shares, strict=False)}
     if rows is not None:
-        return evidence.of(reweighted(rows, factors), prevalence=mix)
-    kind, why = _kind_kept(evidence)
-    by_label = dict(zip(evidence.labels, factors.tolist(), strict=True))
-    changed = evidence.of(_reweighted_tally(evidence.tally(), by_label, kind), prevalence=mix)
-    notes = (*evidence.reading.notes, *_notes(evidence, changed, why))
-    return replace(changed, reading=replace(evidence.reading, notes=tuple(dict.fromkeys(notes))))
+        return dataset.of(reweighted(rows, factors), prevalence=mix)
+    kind, why = _kind_kept(dataset)
+    by_label = dict(zip(dataset.labels, factors.tolist(), strict=True))
+    changed = dataset.of(_reweighted_tally(dataset.tally(), by_label, kind), prevalence=mix)
+    notes = (*dataset.provenance.notes, *_notes(dataset, changed, why))
+    return replace(
+        changed, provenance=replace(dataset.provenance, notes=tuple(dict.fromkeys(notes)))
+    )
 
 
-def _kind_kept(evidence: Evidence) -> tuple[ScoreKind | None, str]:
+def _kind_kept(dataset: Dataset) -> tuple[ScoreKind | None, str]:
     """What a tally's scores can still serve as, and why not as more."""
-    if evidence.kind is None:
+    if dataset.kind is None:
         return None, "the scores were not saved"
-    if len(evidence.classes) > 2 or not evidence.scored:
+    if len(dataset.classes) > 2 or not dataset.scored:
         return None, "the counted scores do not tell each row's class"
-    if calibrated_class(evidence) is None:  # Calibration is then of the predicted class.
+    if calibrated_class(dataset) is None:  # Calibration is then of the predicted class.
         return "scores", "counted probabilities need a positive class for that"
-    return evidence.kind, ""
+    return dataset.kind, ""
 
 
-def _notes(before: Evidence, after: Evidence, why: str) -> Iterator[str]:
+def _notes(before: Dataset, after: Dataset, why: str) -> Iterator[str]:
     usual = [find_metric(name) for name in FROM_SCORES]
     kept = [metric.name for metric in applicable(after, usual)]
     if lost := [metric.name for metric in applicable(before, usual) if metric.name not in kept]:
@@ -122,14 +124,14 @@ def _mean(name: str, rankings: list[Ranking], kind: ScoreKind) -> Moments:
     return parts[0] + parts[1]
 
 
-def _shares(evidence: Evidence, given: Mapping[object, float], totals: Array) -> Array:
+def _shares(dataset: Dataset, given: Mapping[object, float], totals: Array) -> Array:
     shares = np.zeros(len(totals))
     for label, share in given.items():
         if not isinstance(share, Real) or not 0 < share < 1:
             raise InputError(
                 f"A prevalence is a share between 0 and 1, such as 0.005, not {share!r}."
             )
-        if not totals[position := evidence.position(label)]:
+        if not totals[position := dataset.position(label)]:
             raise InputError(
                 f"No row is of class {label!r}, so nothing says how the model treats it."
             )

@@ -8,36 +8,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
-from offdiag.analysis.evidence import Evidence
 
 FLATTERY = 0.1  # Accuracy misleads once it exceeds balanced accuracy by this much.
 
 
-def is_uncut(evidence: Evidence) -> bool:
+def is_uncut(dataset: Dataset) -> bool:
     """Whether the scores await a threshold: they are of two classes, or of sets of labels."""
-    return _is_undecided(evidence) and (len(evidence.classes) <= 2 or evidence.multilabel)
+    return _is_undecided(dataset) and (len(dataset.classes) <= 2 or dataset.multilabel)
 
 
-def is_risk_model(evidence: Evidence) -> bool:
+def is_risk_model(dataset: Dataset) -> bool:
     """Whether the default decisions say little: the scores are uncut, or the argmax misleads."""
-    if is_uncut(evidence) or not _is_undecided(evidence):
-        return _is_undecided(evidence)
-    if evidence.sample is None:
+    if is_uncut(dataset) or not _is_undecided(dataset):
+        return _is_undecided(dataset)
+    if dataset.sample is None:
         return True
-    counts = evidence.sample.counts.classes
+    counts = dataset.sample.counts.classes
     accuracy, baseline, balanced = (
-        estimate(evidence, name) for name in ("accuracy", "baseline_accuracy", "balanced_accuracy")
+        estimate(dataset, name) for name in ("accuracy", "baseline_accuracy", "balanced_accuracy")
     )
     ignored = np.mean(counts.predicted[counts.actual > 0] == 0)
     return bool(accuracy.low <= baseline.value or max(accuracy - balanced, ignored) >= FLATTERY)
 
 
-def ranking_comes_first(models: Sequence[Evidence]) -> bool:
+def ranking_comes_first(models: Sequence[Dataset]) -> bool:
     """Whether all have a ranking, and one has decisions that its user did not make."""
     ranked = all(model.scored or "roc_auc" in model.known for model in models)
-    return ranked and any(model.reading.default_decisions or not model.sample for model in models)
+    return ranked and any(
+        model.provenance.default_decisions or not model.sample for model in models
+    )
 
 
-def _is_undecided(evidence: Evidence) -> bool:
-    return ranking_comes_first([evidence])
+def _is_undecided(dataset: Dataset) -> bool:
+    return ranking_comes_first([dataset])

@@ -7,7 +7,7 @@ from math import isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.prevalence import at_prevalence
 from offdiag.core.labels import find_label
 from offdiag.core.ranking import Ranking
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Scanned(Evidence):
+class Scanned(Dataset):
     counted: "Counted" = field(kw_only=True)
     mixes: tuple[Mapping[Label, float], ...] = ()
     """Each change of prevalence so far, to be made again on rows that are read anew."""
@@ -37,7 +37,7 @@ class Scanned(Evidence):
         counted, source = _count(plan)
         checked = counted.checked
         settled = checked.names, checked.positive, checked.threshold
-        return cls(source, *settled, level=level, reading=checked.reading, counted=counted)
+        return cls(source, *settled, level=level, provenance=checked.provenance, counted=counted)
 
     @property
     def fits_in_memory(self) -> bool:
@@ -53,7 +53,7 @@ class Scanned(Evidence):
         own = super().top_label
         return own and self._sketched(own)
 
-    def of(self, source: Rows | Tally, **changes: Any) -> Evidence:
+    def of(self, source: Rows | Tally, **changes: Any) -> Dataset:
         if isinstance(source, Rows) and self.scored and not source.scores:
             # Decided in a way that no query could repeat, as held-out folds are.
             return self._plain().of(replace(source, refuse_singly=only_counts), **changes)
@@ -64,10 +64,10 @@ class Scanned(Evidence):
     def each_row(self, purpose: str) -> Rows:
         return self.in_memory(purpose).each_row(purpose)
 
-    def in_memory(self, purpose: str) -> Evidence:
+    def in_memory(self, purpose: str) -> Dataset:
         """The same evaluation of every row of the file."""
 
-        def read() -> Evidence:
+        def read() -> Dataset:
             plan = self.counted.plan
             checked = plan.scan.whole(plan.given, plan.choice, plan.options)
             if checked is None:
@@ -79,11 +79,11 @@ class Scanned(Evidence):
 
         return self.remembered("in memory", read)
 
-    def with_rows(self, rows: Rows) -> Evidence:
+    def with_rows(self, rows: Rows) -> Dataset:
         """Plain evidence of the same data as it was first checked, judged as this is now."""
         return self._plain().of(self._as_now(rows))
 
-    def exact_at(self, label: Label | None, threshold: float | None) -> Evidence:
+    def exact_at(self, label: Label | None, threshold: float | None) -> Dataset:
         """With the scores of that class beside the labels, and no group astride the threshold."""
         check_not_forked()
         counted, plan = self.counted, self.counted.plan
@@ -98,7 +98,7 @@ class Scanned(Evidence):
             return self
         return self._recounted(plan.cut_at(self.threshold).cut_at(threshold))
 
-    def by(self, names: Sequence[Any], bins: Bins) -> Evidence:
+    def by(self, names: Sequence[Any], bins: Bins) -> Dataset:
         from offdiag.io.lazy.reading import segmented
 
         check_not_forked()
@@ -111,10 +111,10 @@ class Scanned(Evidence):
         """The plan with the threshold in force, whose groups any new query must also respect."""
         return self.counted.plan.cut_at(self.threshold)
 
-    def _plain(self) -> Evidence:
-        return Evidence(**{each.name: getattr(self, each.name) for each in fields(Evidence)})
+    def _plain(self) -> Dataset:
+        return Dataset(**{each.name: getattr(self, each.name) for each in fields(Dataset)})
 
-    def _recounted(self, plan: "Plan") -> Evidence:
+    def _recounted(self, plan: "Plan") -> Dataset:
         counted, source = _count(plan)
         self.counted.check_same_rows(counted)
         return replace(self, source=self._as_now(source), counted=counted, known={})
@@ -132,7 +132,7 @@ class Scanned(Evidence):
         for mix in self.mixes:
             source = source if set(mix) <= set(source.labels) else decided(source)
             shares: dict[object, float] = {label: share for label, share in mix.items() if share}
-            source = at_prevalence(Evidence(source), shares).source
+            source = at_prevalence(Dataset(source), shares).source
         return decided(source)
 
     def _sketched(self, ranking: Ranking) -> Ranking:

@@ -6,7 +6,7 @@ from math import inf, isnan, log, sqrt
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.core.ranking import Ranking
 from offdiag.core.rows import Rows
 from offdiag.core.sketch import pooled
@@ -21,16 +21,16 @@ from offdiag.types import Array, Label
 
 
 def area_influence(
-    metric: Metric, evidence: Evidence, shares: Mapping[Label, float], pooled: Ranking | None = None
+    metric: Metric, dataset: Dataset, shares: Mapping[Label, float], pooled: Ranking | None = None
 ) -> Array:
     """For a weighted mean of the classes' areas, or for the area of them all pooled."""
-    rows = evidence.rows
+    rows = dataset.rows
     assert rows is not None and rows.scores is not None
     total = np.zeros(len(rows))
     for label, scores in zip(rows.scores.classes, rows.scores.columns, strict=True):
         if label in shares:
             ranking, is_positive = (
-                evidence.ranking(label),
+                dataset.ranking(label),
                 rows.is_actually(rows.labels.index(label)),
             )
             total += shares[label] * influence(metric.name, pooled or ranking, scores, is_positive)
@@ -69,50 +69,48 @@ MOST_INFLUENCES = 2_000_000
 SHARED_ROWS = 2  # A mistake lowers two classes' areas, so their mean varies up to twice as much.
 
 
-def class_area(metric: Metric, evidence: Evidence, label: Label) -> Estimate:
-    if label not in evidence.scored:
+def class_area(metric: Metric, dataset: Dataset, label: Label) -> Estimate:
+    if label not in dataset.scored:
         return Estimate.undefined("the class has no scores")
-    return _mean_area(metric, evidence, {label: 1.0})
+    return _mean_area(metric, dataset, {label: 1.0})
 
 
-def overall_area(metric: Metric, evidence: Evidence) -> Estimate:
+def overall_area(metric: Metric, dataset: Dataset) -> Estimate:
     how, base = metric.average or (None, metric)
     if how == "micro":
-        return _pooled_area(base, evidence)
+        return _pooled_area(base, dataset)
     if how == "balanced":
-        rows = evidence.each_row(metric.title)
+        rows = dataset.each_row(metric.title)
         totals = np.bincount(rows.actual, rows.weights, len(rows.labels))
-        evidence = evidence.of(reweighted(rows, 1 / np.where(totals > 0, totals, 1)))
-    shares = area_shares(metric, evidence)
+        dataset = dataset.of(reweighted(rows, 1 / np.where(totals > 0, totals, 1)))
+    shares = area_shares(metric, dataset)
     if not shares:
         return Estimate.undefined(base.undefined)
     if how == "worst":
-        each = [class_area(base, evidence, label) for label in shares]
+        each = [class_area(base, dataset, label) for label in shares]
         return min(each).widened(min(area.low for area in each), min(each).high, "other classes")
-    return _mean_area(base, evidence, shares)
+    return _mean_area(base, dataset, shares)
 
 
-def area_shares(
-    metric: Metric, evidence: Evidence, label: Label | None = None
-) -> dict[Label, float]:
+def area_shares(metric: Metric, dataset: Dataset, label: Label | None = None) -> dict[Label, float]:
     """What each class counts for: the positive one of two alone, else all that have an area."""
     how, base = metric.average or (None, metric)
-    if label is None and how is None and len(evidence.classes) <= 2 and not evidence.multilabel:
-        label = evidence.positive
-    if label is not None and label in evidence.scored:
+    if label is None and how is None and len(dataset.classes) <= 2 and not dataset.multilabel:
+        label = dataset.positive
+    if label is not None and label in dataset.scored:
         return {label: 1.0}
-    areas = evidence.map_rankings(lambda ranking: ranking.remembered(base.formula))
+    areas = dataset.map_rankings(lambda ranking: ranking.remembered(base.formula))
     sizes = {
-        each: evidence.ranking(each).positives.total if how == "weighted" else 1.0
-        for each, area in zip(evidence.scored, areas, strict=True)
+        each: dataset.ranking(each).positives.total if how == "weighted" else 1.0
+        for each, area in zip(dataset.scored, areas, strict=True)
         if not isnan(area.value)
     }
     total = sum(sizes.values())
     return {each: size / total for each, size in sizes.items()}
 
 
-def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -> Estimate:
-    rankings = [evidence.ranking(label) for label in shares]
+def _mean_area(metric: Metric, dataset: Dataset, shares: dict[Label, float]) -> Estimate:
+    rankings = [dataset.ranking(label) for label in shares]
     areas = np.array([ranking.remembered(metric.formula) for ranking in rankings])
     weights = np.array(list(shares.values()))
     value, variance = float(weights @ areas[:, 0]), float(weights**2 @ areas[:, 1])
@@ -120,24 +118,24 @@ def _mean_area(metric: Metric, evidence: Evidence, shares: dict[Label, float]) -
         return Estimate.undefined(metric.undefined)
     sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
     fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
-    rows, freedom, several, doubled = evidence.rows, inf, len(shares) > 1, False
+    rows, freedom, several, doubled = dataset.rows, inf, len(shares) > 1, False
     if rows is not None and rows.cluster:
-        by_cluster, freedom = variance_of_sum(area_influence(metric, evidence, shares), rows)
+        by_cluster, freedom = variance_of_sum(area_influence(metric, dataset, shares), rows)
         variance, fewest = max(by_cluster, variance), fewest / max(by_cluster / (variance or 1), 1)
     elif rows is not None and several and len(rows) * len(shares) < MOST_INFLUENCES:
-        variance = variance_of_sum(area_influence(metric, evidence, shares), rows)[0]
+        variance = variance_of_sum(area_influence(metric, dataset, shares), rows)[0]
     elif several:
         variance, doubled = variance * SHARED_ROWS, True
     area = Area(value, variance)
-    estimate = _area_estimate(metric, area, weights, fewest, evidence.level, freedom, doubled)
+    estimate = _area_estimate(metric, area, weights, fewest, dataset.level, freedom, doubled)
     if metric.name == "average_precision":
-        missed_rows = -log(1 - evidence.level) / 2
+        missed_rows = -log(1 - dataset.level) / 2
         loss = float(weights @ [fragility(ranking, missed_rows) for ranking in rankings])
         note = TOO_FEW if loss > value / 4 else estimate.note
         low = estimate.low * (1 - loss / value)
         estimate = replace(estimate.widened(low, estimate.high, "heavy negatives"), note=note)
     bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
-    return clustered(_within(estimate, bound), evidence)
+    return clustered(_within(estimate, bound), dataset)
 
 
 def _within(estimate: Estimate, bound: float) -> Estimate:
@@ -147,19 +145,19 @@ def _within(estimate: Estimate, bound: float) -> Estimate:
     return replace(estimate.widened(low, high, "summarized scores"), bound=bound)
 
 
-def _pooled_area(metric: Metric, evidence: Evidence) -> Estimate:
-    ranking = pooled([evidence.ranking(label) for label in evidence.scored])
+def _pooled_area(metric: Metric, dataset: Dataset) -> Estimate:
+    ranking = pooled([dataset.ranking(label) for label in dataset.scored])
     area = metric(ranking)
     if isnan(area.value):
         return Estimate.undefined(metric.undefined)
     variance, freedom = area.variance * SHARED_ROWS, inf
-    if (rows := evidence.clustered_rows) is not None:
-        shares = dict.fromkeys(evidence.scored, 1.0)
-        variance, freedom = variance_of_sum(area_influence(metric, evidence, shares, ranking), rows)
+    if (rows := dataset.clustered_rows) is not None:
+        shares = dict.fromkeys(dataset.scored, 1.0)
+        variance, freedom = variance_of_sum(area_influence(metric, dataset, shares, ranking), rows)
     fewest = np.array([ranking.positives.effective_rows])
     area = Area(area.value, variance)
-    estimate = _area_estimate(metric, area, np.ones(1), fewest, evidence.level, freedom, not rows)
-    return clustered(_within(estimate, error_bound(metric.name, ranking)), evidence)
+    estimate = _area_estimate(metric, area, np.ones(1), fewest, dataset.level, freedom, not rows)
+    return clustered(_within(estimate, error_bound(metric.name, ranking)), dataset)
 
 
 def _area_estimate(
@@ -217,7 +215,7 @@ def mean_estimate(
     return Estimate(mean, low, min(high, metric.range[1]), "gamma (Fay and Feuer)", sqrt(variance))
 
 
-def clustered(estimate: Estimate, evidence: Evidence) -> Estimate:
-    if evidence.clustered_rows is None:
+def clustered(estimate: Estimate, dataset: Dataset) -> Estimate:
+    if dataset.clustered_rows is None:
         return estimate
     return replace(estimate, method=f"{estimate.method}, by cluster")

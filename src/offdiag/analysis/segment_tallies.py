@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.segments import Segmentation, segmentations
 from offdiag.core.rows import Coded
 from offdiag.core.tally import Tally
@@ -16,17 +16,17 @@ from offdiag.metrics.counts import Counts
 MOST_SCORED_SEGMENTS = 100  # With more, the report gives only what counts can tell.
 
 
-def whole_tally(evidence: Evidence) -> Tally:
+def whole_tally(dataset: Dataset) -> Tally:
     """The tally, with that of each segment."""
-    if isinstance(evidence.source, Tally):
-        return evidence.source
+    if isinstance(dataset.source, Tally):
+        return dataset.source
     segments = {}
-    for by in segmentations(evidence):
+    for by in segmentations(dataset):
         parts = by.parts()
-        if len(parts) > MOST_SCORED_SEGMENTS and evidence.sample is not None:
+        if len(parts) > MOST_SCORED_SEGMENTS and dataset.sample is not None:
             parts = [part.of(replace(part.source, scores=None)) for part in parts]
         segments[by.name] = {v: p.tally() for v, p in zip(by.column.values, parts, strict=True)}
-    return replace(evidence.tally(), segments=segments)
+    return replace(dataset.tally(), segments=segments)
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,21 @@ class TalliedSegmentation(Segmentation):
     tallies: list[Tally]
 
     @classmethod
-    def of(cls, name: str, tallies: Mapping[Any, Tally], evidence: Evidence) -> Segmentation:
+    def of(cls, name: str, tallies: Mapping[Any, Tally], dataset: Dataset) -> Segmentation:
         column = Coded(np.arange(len(tallies)), list(tallies))
-        return cls(name, column, evidence, [t.among(evidence.labels) for t in tallies.values()])
+        return cls(name, column, dataset, [t.among(dataset.labels) for t in tallies.values()])
 
     @cached_property
     def sizes(self) -> Any:
         return np.array([tally.size for tally in self.tallies])
 
-    def parts(self) -> list[Evidence]:
+    def parts(self) -> list[Dataset]:
         segments = zip(self.column.values, self.tallies, strict=True)
-        return [self.evidence.of_segment(self.name, *each) for each in segments]
+        return [self.dataset.of_segment(self.name, *each) for each in segments]
 
     @cached_property
     def _squares(self) -> Counts | None:
-        sample = self.evidence.sample
+        sample = self.dataset.sample
         return None if sample is None or sample.squares is None else self._outcomes(squared=True)
 
     def _outcomes(self, squared: bool) -> Counts:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.core.rows import Coded, Rows, members
 from offdiag.errors import InputError
 from offdiag.kernels.pairs import count_pairs
@@ -34,10 +34,10 @@ class Segmentation:
 
     name: str
     column: Coded
-    evidence: Evidence
+    dataset: Dataset
 
     def __post_init__(self) -> None:
-        segments, classes = len(self.column.values), len(self.evidence.labels)
+        segments, classes = len(self.column.values), len(self.dataset.labels)
         if segments > MOST_SEGMENTS or segments * classes > MOST_CELLS:
             raise InputError(
                 f"{self.name!r} has {segments:,} different values, which is past the limit of "
@@ -47,8 +47,8 @@ class Segmentation:
 
     @property
     def rows(self) -> Rows:
-        assert self.evidence.rows is not None
-        return self.evidence.rows
+        assert self.dataset.rows is not None
+        return self.dataset.rows
 
     @cached_property
     def sizes(self) -> Array:
@@ -60,7 +60,7 @@ class Segmentation:
         """The positions of each segment's rows."""
         return members(self.column.codes, len(self.sizes))
 
-    def parts(self) -> list[Evidence]:
+    def parts(self) -> list[Dataset]:
         """Each segment as an evaluation of its own."""
         rows, codes = self.rows, self.column.codes
         if rows.scores is None and rows.cluster is None and not rows.multilabel:
@@ -71,7 +71,7 @@ class Segmentation:
                 repeats = cells_by_group(unweighted, self.column.codes, len(self.sizes))[3]
             counted = repeats.totals[repeats.keys.searchsorted(pairs.keys)]
             rows = Rows(rows.labels, actual, predicted, None, pairs.totals, pairs.squares, counted)
-        return [self.evidence.of(rows.take(at)) for at in members(codes, len(self.sizes))]
+        return [self.dataset.of(rows.take(at)) for at in members(codes, len(self.sizes))]
 
     def proportions(
         self, name: str, position: int | None = None, level: float | None = None
@@ -79,23 +79,23 @@ class Segmentation:
         """A metric such as accuracy, or one class's recall, for all segments at once."""
         metric = find_metric(name)
         share, rows = self._shares(name, position)
-        low, high = wilson(share, rows, quantile(level or self.evidence.level))
+        low, high = wilson(share, rows, quantile(level or self.dataset.level))
         if metric.link:
             share, low, high = map(metric.link, (share, low, high))
         return Estimates(share, low, high, "Wilson", metric.undefined)
 
     def watched(self) -> list[tuple[str, int | None]]:
         """The metrics whose gaps are reported, each with its class's position."""
-        evidence = self.evidence
-        if evidence.sample is None:
+        dataset = self.dataset
+        if dataset.sample is None:
             return []
         overall: list[tuple[str, int | None]] = [
-            ("micro_f1" if evidence.multilabel else "accuracy", None)
+            ("micro_f1" if dataset.multilabel else "accuracy", None)
         ]
-        if evidence.positive is None:
+        if dataset.positive is None:
             return overall
         return overall + [
-            (name, evidence.labels.index(evidence.positive)) for name in ("recall", "fpr")
+            (name, dataset.labels.index(dataset.positive)) for name in ("recall", "fpr")
         ]
 
     def p_values(self, name: str, position: int | None) -> Array:
@@ -121,7 +121,7 @@ class Segmentation:
         """The two segments that differ most clearly. The interval allows for the search."""
         rows = self._shares(name, position)[1]
         pairs = max(comb(np.count_nonzero(rows >= min(ROWS_FOR_A_GAP)), 2), 1)
-        shares = self.proportions(name, position, 1 - (1 - self.evidence.level) / pairs)
+        shares = self.proportions(name, position, 1 - (1 - self.dataset.level) / pairs)
         gaps = [_clearest_gap(shares, (rows >= least).nonzero()[0]) for least in ROWS_FOR_A_GAP]
         found = [gap for gap in gaps if gap]
         if not found:
@@ -181,7 +181,7 @@ class Segmentation:
 
     def _shares(self, name: str, position: int | None) -> tuple[Array, Array]:
         """Each segment's proportion, and how many independent rows it rests on."""
-        metric, sample = find_metric(name), self.evidence.sample
+        metric, sample = find_metric(name), self.dataset.sample
         assert metric.proportion is not None and sample is not None
         parts = self.counts, self._squares, sample.row_weights.map(lambda weight: weight[:, None])
         counts, squares, weights = (
@@ -203,7 +203,7 @@ class Segmentation:
 
     def design_effects(self, name: str, position: int | None) -> Array | float:
         """Rows are taken to go together within a segment's clusters as they do within all."""
-        sample, metric, rows = self.evidence.sample, find_metric(name), self.evidence.rows
+        sample, metric, rows = self.dataset.sample, find_metric(name), self.dataset.rows
         cluster = rows.cluster if rows else None
         assert sample is not None and metric.proportion is not None
         if not sample.dependent(position is not None):
@@ -235,16 +235,16 @@ def _clearest_gap(shares: Estimates, among: Array) -> tuple[float, float, float,
     return max(((low, high, gap, *pair) for (gap, low, high), *pair in gaps), default=None)  # type: ignore[return-value]
 
 
-def segmentations(evidence: Evidence) -> list[Segmentation]:
-    if evidence.rows is None and (tallies := evidence.source.segments):
+def segmentations(dataset: Dataset) -> list[Segmentation]:
+    if dataset.rows is None and (tallies := dataset.source.segments):
         from offdiag.analysis.segment_tallies import TalliedSegmentation
 
-        each = (TalliedSegmentation.of(name, parts, evidence) for name, parts in tallies.items())
-        return evidence.remembered("segments", lambda: list(each))
-    columns = evidence.rows.segments if evidence.rows else {}
-    return evidence.remembered(
+        each = (TalliedSegmentation.of(name, parts, dataset) for name, parts in tallies.items())
+        return dataset.remembered("segments", lambda: list(each))
+    columns = dataset.rows.segments if dataset.rows else {}
+    return dataset.remembered(
         "segments",
         lambda: [
-            Segmentation(name, occurring(column), evidence) for name, column in columns.items()
+            Segmentation(name, occurring(column), dataset) for name, column in columns.items()
         ],
     )

@@ -8,8 +8,8 @@ import numpy as np
 
 from offdiag.analysis.conditions import Condition
 from offdiag.analysis.curves import Sweep, for_sweep
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.analysis.score_intervals import effective_clusters
 from offdiag.core.ranking import Ranking
@@ -53,13 +53,13 @@ class Goal:
 
 
 def make_goal(
-    evidence: Evidence,
+    dataset: Dataset,
     by_cost: bool,
     maximize: str | None,
     limits: list[Condition],
     confident: bool,
 ) -> Goal:
-    assert evidence.positive is not None
+    assert dataset.positive is not None
     objective = find_metric(maximize or ("cost" if by_cost else _what_is_left(limits)))
     if not (maximize or by_cost or limits):
         raise InputError(
@@ -71,10 +71,10 @@ def make_goal(
             f"A higher {objective.name} is not better. Maximize another metric, such as f1."
         )
     for limit in limits:
-        if limit.label and evidence.label(limit.label) != evidence.positive:
+        if limit.label and dataset.label(limit.label) != dataset.positive:
             raise InputError(
                 f"{limit.text!r} is not about the positive class, "
-                f"{evidence.name(evidence.positive)}. "
+                f"{dataset.name(dataset.positive)}. "
                 "The other class's recall is the specificity, and its precision the NPV."
             )
     guaranteed = limits and all((c.metric.name, c.at_least) in GUARANTEED for c in limits)
@@ -83,10 +83,10 @@ def make_goal(
             f"{option('confident', True)} guarantees a limit on false positives or misses, as in "
             f"{option('require', 'fpr<=0.01')} or {option('require', 'recall>=0.9')}."
         )
-    unit = " (in weight)" if evidence.rows and evidence.rows.squares is not None else ""
-    swept = partial(for_sweep, evidence=evidence, label=evidence.positive)
+    unit = " (in weight)" if dataset.rows and dataset.rows.squares is not None else ""
+    swept = partial(for_sweep, dataset=dataset, label=dataset.positive)
     own = [replace(c, text=c.text + unit * c.metric.exact, metric=swept(c.metric)) for c in limits]
-    return Goal(swept(objective), own, confident, evidence.level)
+    return Goal(swept(objective), own, confident, dataset.level)
 
 
 def _what_is_left(limits: list[Condition]) -> str:
@@ -108,16 +108,16 @@ class ThresholdChoice:
     """The name of the metric that the choice made as good as it could."""
     near_best: tuple[float, float]
     """The thresholds that meet the limits and come within a standard error of the best."""
-    evidence: Evidence
+    dataset: Dataset
 
     @property
     def limits(self) -> list[str]:
         return [limit.metric.name for limit in self.goal.limits]
 
     @cached_property
-    def held_out(self) -> Evidence | None:
+    def held_out(self) -> Dataset | None:
         """Each fold decided by the threshold that the other folds chose."""
-        return _cross_fitted(self.evidence, self.goal, self.threshold)
+        return _cross_fitted(self.dataset, self.goal, self.threshold)
 
     def findings(self) -> list[Finding]:
         """One for each limit that the held-out result breaks."""
@@ -138,11 +138,11 @@ class ThresholdChoice:
         return Finding("limit_not_held", "warning" if warns else "note", message)
 
 
-def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
+def choose(dataset: Dataset, goal: Goal) -> ThresholdChoice:
     """The evidence is the positive class against the rest."""
-    rows, positive = evidence.rows, evidence.positive
+    rows, positive = dataset.rows, dataset.positive
     assert rows is not None and positive is not None
-    ranking = evidence.ranking(positive)
+    ranking = dataset.ranking(positive)
     if not (ranking.positives.total and ranking.negatives.total):
         raise InputError("Choosing a threshold needs rows of both classes, and only one occurs.")
     sweep = Sweep.of(ranking).from_nothing()
@@ -154,12 +154,12 @@ def choose(evidence: Evidence, goal: Goal) -> ThresholdChoice:
     threshold = float(sweep.thresholds[best])
     decided = at_threshold(rows, threshold)
     found = estimate(
-        evidence.of(decided), objective.name, positive if objective.scope == "class" else None
+        dataset.of(decided), objective.name, positive if objective.scope == "class" else None
     )
-    se = np.nan_to_num((found.high - found.low) / 2 / quantile(evidence.level), posinf=0)
+    se = np.nan_to_num((found.high - found.low) / 2 / quantile(dataset.level), posinf=0)
     near = sweep.thresholds[merit >= merit[best] - se]
     span = float(near.min(initial=threshold)), float(near.max(initial=threshold))
-    return ThresholdChoice(goal, threshold, objective.name, span, evidence)
+    return ThresholdChoice(goal, threshold, objective.name, span, dataset)
 
 
 def _check_enough_negatives(goal: Goal, ranking: Ranking, true_positives: float) -> None:
@@ -265,9 +265,9 @@ def _unmet(sweep: Sweep, goal: Goal) -> InputError:
     return InputError(f"No threshold meets {together} together. Loosen one of them.")
 
 
-def _cross_fitted(evidence: Evidence, goal: Goal, threshold: float) -> Evidence | None:
-    assert evidence.rows is not None
-    rows, fold = _stratified_folds(evidence.rows)
+def _cross_fitted(dataset: Dataset, goal: Goal, threshold: float) -> Dataset | None:
+    assert dataset.rows is not None
+    rows, fold = _stratified_folds(dataset.rows)
     assert rows.scores is not None
     scores, is_positive = rows.scores.columns[0], _is_positive(rows)
     thresholds = np.zeros(FOLDS, scores.dtype)
@@ -284,9 +284,9 @@ def _cross_fitted(evidence: Evidence, goal: Goal, threshold: float) -> Evidence 
         shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
         thresholds[held] = sweep.thresholds[_best(sweep, goal.objective, shortfall)[1]]
     held_out, final = at_threshold(rows, thresholds[fold]), at_threshold(rows, threshold)
-    reading = replace(evidence.reading, default_decisions=False)
+    provenance = replace(dataset.provenance, default_decisions=False)
     held_out = replace(held_out, scores=None, final_predicted=final.predicted)
-    return evidence.of(held_out, reading=reading)
+    return dataset.of(held_out, provenance=provenance)
 
 
 def _stratified_folds(rows: Rows) -> tuple[Rows, Array]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.miscalibration import excess_events
 from offdiag.analysis.risk_models import is_uncut
 from offdiag.analysis.segments import MOST_FULL_SEGMENTS, Segmentation, segmentations
@@ -53,15 +53,15 @@ class Assessment(NamedTuple):
     expected_accuracy: Array | None
 
 
-def assessments(evidence: Evidence) -> dict[str, Assessment]:
+def assessments(dataset: Dataset) -> dict[str, Assessment]:
     """For each column. Bonferroni's correction covers all columns, segments and tests."""
 
     def assess() -> dict[str, Assessment]:
-        tests = {by.name: list(_tests(by)) for by in segmentations(evidence)}
+        tests = {by.name: list(_tests(by)) for by in segmentations(dataset)}
         tried = sum(len(test.p) / test.tried for column in tests.values() for test in column)
-        return {name: _assessed(own, tried, 1 - evidence.level) for name, own in tests.items()}
+        return {name: _assessed(own, tried, 1 - dataset.level) for name, own in tests.items()}
 
-    return evidence.remembered("assessments", assess)
+    return dataset.remembered("assessments", assess)
 
 
 def _assessed(tests: list[_Test], tried: float, risk: float) -> Assessment:
@@ -86,38 +86,38 @@ def _is_material(test: _Test) -> Array:
 
 def _tests(by: Segmentation) -> Iterator[_Test]:
     """The first test also orders the segments."""
-    evidence = by.evidence
-    uncut = is_uncut(evidence) and len(by.sizes) <= MOST_FULL_SEGMENTS and bool(evidence.scored)
-    parts = by.parts() if uncut or evidence.sample is None else []
+    dataset = by.dataset
+    uncut = is_uncut(dataset) and len(by.sizes) <= MOST_FULL_SEGMENTS and bool(dataset.scored)
+    parts = by.parts() if uncut or dataset.sample is None else []
     if parts:
         yield _ranking_test(parts)
-    if evidence.sample is None:
+    if dataset.sample is None:
         return
     mistakes = _mistake_tests(by)
     if not parts:
         yield from mistakes
-    elif evidence.has_probabilities:
+    elif dataset.has_probabilities:
         yield from (_if_biased(test, parts) for test in mistakes if test.label is not None)
 
 
 def _mistake_tests(by: Segmentation) -> Iterator[_Test]:
     """All mistakes together, and then those of each class."""
-    evidence = by.evidence
+    dataset = by.dataset
     positives, negatives = _Strata(by, "recall"), _Strata(by, "specificity")
-    if evidence.multilabel:
+    if dataset.multilabel:
         yield _pooled(by, "label_accuracy", [positives, negatives])
     else:
         yield _pooled(by, "accuracy", [positives])
-    classes = evidence.classes
+    classes = dataset.classes
     if len(classes) > MOST_CLASSES_ALONE:
         return
     tried = max(len(classes) // 2, 1)
     for at, label in enumerate(classes):
-        if len(classes) == 2 and not evidence.multilabel and evidence.positive not in (None, label):
-            yield positives.test(at, "fpr", evidence.positive, tried)
+        if len(classes) == 2 and not dataset.multilabel and dataset.positive not in (None, label):
+            yield positives.test(at, "fpr", dataset.positive, tried)
         else:
             yield positives.test(at, "recall", label, tried)
-        if evidence.multilabel:
+        if dataset.multilabel:
             yield negatives.test(at, "fpr", label, tried)
 
 
@@ -168,7 +168,7 @@ def _pooled(by: Segmentation, metric: str, strata: list[_Strata]) -> _Test:
         right, total = np.concatenate([each.independent() for each in strata], axis=1)
         rows = total.sum(axis=1, keepdims=True)
         rate = right.sum(axis=1, keepdims=True) / rows
-        effect = by.design_effects("micro_f1" if by.evidence.multilabel else "accuracy", None)
+        effect = by.design_effects("micro_f1" if by.dataset.multilabel else "accuracy", None)
         excess = np.nansum(total * rate - right, axis=0) / effect - 0.5
         variance = np.nansum(total * (1 - total / rows) * rate * (1 - rate), axis=0) / effect
         deviance = 2 * ((variance + excess) * np.log1p(excess / variance) - excess)
@@ -176,7 +176,7 @@ def _pooled(by: Segmentation, metric: str, strata: list[_Strata]) -> _Test:
     return _Test(metric, None, value, rest, p)
 
 
-def _ranking_test(parts: list[Evidence]) -> _Test:
+def _ranking_test(parts: list[Dataset]) -> _Test:
     """Each segment's ROC AUC against the mean of the others' own.
 
     The area of all rows would be no yardstick, since it also gains from telling segments apart.
@@ -195,13 +195,13 @@ def _ranking_test(parts: list[Evidence]) -> _Test:
     return _Test("roc_auc", None, value, rest, _tails(np.where((weight > 0) & (z > 0), z, 0)))
 
 
-def _rarer_side(part: Evidence) -> float:
+def _rarer_side(part: Dataset) -> float:
     """The rows that the area rests on: of each scored class, it or the rest, whichever is rarer."""
     rankings = map(part.ranking, part.scored)
     return sum(min(r.positives.effective_rows, r.negatives.effective_rows) for r in rankings)
 
 
-def _if_biased(test: _Test, parts: list[Evidence]) -> _Test:
+def _if_biased(test: _Test, parts: list[Dataset]) -> _Test:
     """At a threshold that nobody chose, misses and false alarms count only with a bias behind them.
 
     A model that rightly gives a segment lower risks flags less of it, and is none the worse.

@@ -190,9 +190,9 @@ def compare(
         raise InputError(
             f"compare takes from 2 to {MOST_MODELS} results of od.evaluate, the old one first."
         )
-    evidence = [each._evidence for each in given]
+    dataset = [each._dataset for each in given]
     if names is None:
-        names = [file_names(each.reading.source or "") for each in evidence]
+        names = [file_names(each.provenance.source or "") for each in dataset]
         if "" in names or len(set(names)) < len(names):
             names = (
                 ["old", "new"] if len(given) == 2 else [f"model {i + 1}" for i in range(len(given))]
@@ -200,4 +200,4 @@ def compare(
     names = list(map(str, names))
     if len(set(names)) != len(given) or len(names) != len(given):
         raise InputError(f"Give each of the {len(given)} models its own name.")
-    return Comparison(compare_all(paired(evidence, names), names, as_names(metric) or []))
+    return Comparison(compare_all(paired(dataset, names), names, as_names(metric) or []))

@@ -5,7 +5,7 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.segments import MOST_FULL_SEGMENTS, segmentations
 from offdiag.api.result import Illustrated, checked_suffix, flat, refuse_for_page
 from offdiag.errors import InputError
@@ -24,10 +24,10 @@ class Described(Illustrated):
     """`saved` is the summary of a result that was loaded, which stands as it was written."""
 
     def __init__(
-        self, evidence: Evidence, asked: Sequence[str] = (), saved: Plain | None = None
+        self, dataset: Dataset, asked: Sequence[str] = (), saved: Plain | None = None
     ) -> None:
-        self._evidence, self._asked, self._saved = evidence, tuple(asked), saved
-        self._before: Evidence | None = None
+        self._dataset, self._asked, self._saved = dataset, tuple(asked), saved
+        self._before: Dataset | None = None
         self._choice: ThresholdChoice | None = None
 
     def to_dict(self) -> dict[str, Any]:
@@ -41,7 +41,7 @@ class Described(Illustrated):
         """The plots, as in `ev.plot.roc(ax=ax)`. `ev.plot()` draws the usual one."""
         from offdiag.render.plots.evaluation import Plots
 
-        return Plots(self._evidence, self._summary)
+        return Plots(self._dataset, self._summary)
 
     def to_html(
         self,
@@ -66,7 +66,7 @@ class Described(Illustrated):
         refuse_for_page(others)
         if history is not None and not hasattr(history, "page_section"):
             raise InputError(f"history takes an od.History, not {type(history).__name__}.")
-        content = Content(self._evidence, images, show, examples)
+        content = Content(self._dataset, images, show, examples)
         training = None if history is None else history.page_section()
         return evaluation_page(self._summary, content, title, training)
 
@@ -77,7 +77,7 @@ class Described(Illustrated):
         from offdiag.report.saving import tally_section
 
         exact = {"near_best": self._choice.near_best} if self._choice else {}
-        return tally_section(self._evidence) | exact
+        return tally_section(self._dataset) | exact
 
     def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
         """A reopened result loses nothing by replacing its own file."""
@@ -85,9 +85,9 @@ class Described(Illustrated):
         return frozenset() if is_as_saved and checked_suffix(path) == ".json" else self._files_read
 
     def __repr__(self) -> str:
-        evidence = self._evidence
-        kind = "label" if evidence.multilabel else "class"
-        rows, classes = counted(evidence.source.size, "row"), counted(len(evidence.classes), kind)
+        dataset = self._dataset
+        kind = "label" if dataset.multilabel else "class"
+        rows, classes = counted(dataset.source.size, "row"), counted(len(dataset.classes), kind)
         return f"<Evaluation of {rows}, {classes}; print it for the report>"
 
     @cached_property
@@ -96,7 +96,7 @@ class Described(Illustrated):
 
     @property
     def _outline(self) -> Plain:
-        return self._saved or outline(self._evidence)
+        return self._saved or outline(self._dataset)
 
     def _summarize(self) -> Plain:
         """A fresh summary, which the caller may change."""
@@ -104,14 +104,14 @@ class Described(Illustrated):
 
         choice, asked = self._choice, list(self._asked)
         if self._saved is not None:
-            return _with_metrics(self._saved, self._evidence, asked)
+            return _with_metrics(self._saved, self._dataset, asked)
         summary = summarize(
-            self._evidence, asked + ([choice.objective, *choice.limits] if choice else [])
+            self._dataset, asked + ([choice.objective, *choice.limits] if choice else [])
         )
-        summary |= thresholds_entry(self._evidence)
+        summary |= thresholds_entry(self._dataset)
         if self._before is not None:
-            summary |= change_summary(self._before, self._evidence)
-        return summary | (choice_summary(choice, self._evidence) if choice else {})
+            summary |= change_summary(self._before, self._dataset)
+        return summary | (choice_summary(choice, self._dataset) if choice else {})
 
     def _document(self) -> list[Block]:
         return report(self._summary) + training_blocks(self._summary)
@@ -133,23 +133,23 @@ class Described(Illustrated):
         return rows
 
 
-def thresholds_entry(evidence: Evidence) -> Plain:
+def thresholds_entry(dataset: Dataset) -> Plain:
     """The key `thresholds` of the summary, if each label has its own."""
-    each = [{"label": c, "threshold": at} for c, at in (evidence.label_thresholds or {}).items()]
+    each = [{"label": c, "threshold": at} for c, at in (dataset.label_thresholds or {}).items()]
     return {"thresholds": each} if each else {}
 
 
-def _with_metrics(saved: Plain, evidence: Evidence, asked: Sequence[str]) -> Plain:
+def _with_metrics(saved: Plain, dataset: Dataset, asked: Sequence[str]) -> Plain:
     """A copy of the saved summary, with any metrics that were asked for since."""
     from copy import deepcopy
 
     summary = deepcopy(saved)
     if not asked:
         return summary
-    summary["asked"] += [metric.name for metric in asked_metrics(evidence, asked)]
-    _add_measurements(summary, measurements(evidence, asked))
+    summary["asked"] += [metric.name for metric in asked_metrics(dataset, asked)]
+    _add_measurements(summary, measurements(dataset, asked))
     entries = {(entry["by"], entry["value"]): entry for entry in summary["segments"]}
-    for by in segmentations(evidence):
+    for by in segmentations(dataset):
         if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
             for value, part in zip(by.column.values, by.parts(), strict=True):
                 if entry := entries.get((by.name, value)):

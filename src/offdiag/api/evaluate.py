@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.api.evaluation import Evaluation, as_names
 from offdiag.api.reading import Given, read
 from offdiag.api.result import keeps_files_read
@@ -12,7 +12,7 @@ from offdiag.core.labels import evident_positive, find_label
 from offdiag.core.tally import Tally
 from offdiag.errors import InputError, option
 from offdiag.validate.classes import attach_names, load_names
-from offdiag.validate.inputs import Options, Reading
+from offdiag.validate.inputs import Options, Provenance
 
 
 @keeps_files_read
@@ -143,14 +143,14 @@ def from_matrix(
     squares = matrix.squares
     size = matrix.total if squares is None else matrix.total**2 / squares.sum()
     notes = () if squares is None else ("the number of rows is what the weighted matrix is worth",)
-    evidence = Evidence(
+    dataset = Dataset(
         Tally(matrix.labels, round(size), matrix),
         named,
         chosen,
         level=level,
-        reading=Reading(notes=notes),
+        provenance=Provenance(notes=notes),
     )
-    return _adjusted(Evaluation(evidence), costs, prevalence, metrics)
+    return _adjusted(Evaluation(dataset), costs, prevalence, metrics)
 
 
 @keeps_files_read

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from offdiag.analysis import changes, estimates
 from offdiag.analysis.calibration import Calibration, calibration
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.findings import Finding
 from offdiag.api.described import Described
 from offdiag.api.result import keeps_files_read
@@ -42,19 +42,19 @@ class Evaluation(Described):
 
     @property
     def rows(self) -> int:
-        return self._evidence.source.size
+        return self._dataset.source.size
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        return self._evidence.classes
+        return self._dataset.classes
 
     @property
     def positive(self) -> Label | None:
-        return self._evidence.positive
+        return self._dataset.positive
 
     @property
     def threshold(self) -> float | None:
-        return self._evidence.threshold
+        return self._dataset.threshold
 
     @property
     def accuracy(self) -> Estimate:
@@ -80,20 +80,20 @@ class Evaluation(Described):
         self, name: str, label: object = None, *, level: float | None = None, **parameters: Any
     ) -> Estimate:
         """Any metric by name or alias, overall or for a class. `parameters` are such as `beta`."""
-        evidence = self._evidence
-        if level is not None and level != evidence.level:
-            evidence = replace(evidence, level=level, known={})
+        dataset = self._dataset
+        if level is not None and level != dataset.level:
+            dataset = replace(dataset, level=level, known={})
         if "costs" in parameters:
-            evidence = changes.with_costs(evidence, parameters.pop("costs"))
-        own = evidence.label(label)
-        return estimates.estimate(evidence, find_metric(name).given(**parameters), own)
+            dataset = changes.with_costs(dataset, parameters.pop("costs"))
+        own = dataset.label(label)
+        return estimates.estimate(dataset, find_metric(name).given(**parameters), own)
 
     def per_class(self, name: str, **parameters: Any) -> ByClass:
         """A metric for each class, by label or by name."""
-        evidence = self._evidence
-        metric = estimates.resolved(evidence, find_metric(name).given(**parameters))
+        dataset = self._dataset
+        metric = estimates.resolved(dataset, find_metric(name).given(**parameters))
         return ByClass(
-            zip(self.labels, estimates.each_class(evidence, metric), strict=False), evidence.names
+            zip(self.labels, estimates.each_class(dataset, metric), strict=False), dataset.names
         )
 
     def __getattr__(self, name: str) -> Any:
@@ -107,19 +107,19 @@ class Evaluation(Described):
 
     @property
     def matrix(self) -> ConfusionMatrix:
-        matrix = self._evidence.matrix
-        if matrix is None and self._evidence.multilabel:
+        matrix = self._dataset.matrix
+        if matrix is None and self._dataset.multilabel:
             raise InputError("Multi-label rows have a 2x2 table for each label: see .tables.")
         if matrix is None:
             raise InputError(f"Plain scores have no matrix until you pass {option('threshold')}.")
-        return matrix.named(self._evidence.names)
+        return matrix.named(self._dataset.names)
 
     @property
     def tables(self) -> dict[Label, ConfusionMatrix]:
         """For each class or label, its 2x2 table against the rest, with labels False and True."""
-        estimates.resolved(self._evidence, "tp")
-        assert self._evidence.sample is not None
-        return dict(zip(self.labels, self._evidence.sample.two_by_two(), strict=False))
+        estimates.resolved(self._dataset, "tp")
+        assert self._dataset.sample is not None
+        return dict(zip(self.labels, self._dataset.sample.two_by_two(), strict=False))
 
     def confusions(self, limit: int | None = None) -> list[dict[str, Any]]:
         """The largest first: `actual`, `predicted`, `count`, and `share` of the actual class."""
@@ -146,7 +146,7 @@ class Evaluation(Described):
         from offdiag.api.row_list import RowList
 
         about = "misclassified row" if actual is None or actual != predicted else "row"
-        return RowList(mistakes(self._evidence, actual, predicted), about, as_names(show), limit)
+        return RowList(mistakes(self._dataset, actual, predicted), about, as_names(show), limit)
 
     @keeps_files_read
     def label_errors(self, *, show: Any = None, limit: int | None = None) -> "RowList":
@@ -157,36 +157,36 @@ class Evaluation(Described):
         from offdiag.analysis.mistakes import suspect_labels
         from offdiag.api.row_list import RowList
 
-        return RowList(suspect_labels(self._evidence), "suspect label", as_names(show), limit)
+        return RowList(suspect_labels(self._dataset), "suspect label", as_names(show), limit)
 
     def curve(self, kind: str, label: object = None) -> "Curve":
         """Exact points of `roc`, `pr`, `det`, `gain`, `lift`, `decision` or `abstention`."""
         from offdiag.analysis.curves import curve
 
-        evidence = self._evidence
+        dataset = self._dataset
         if (
             kind == "abstention"
-            and evidence.rows is None
-            and evidence.has_probabilities
-            and not (evidence.top_label or evidence.multilabel)
+            and dataset.rows is None
+            and dataset.has_probabilities
+            and not (dataset.top_label or dataset.multilabel)
         ):
-            raise evidence.lacks("Abstaining", "the rows. Evaluate the predictions again", "rows")
-        return curve(evidence, kind, label)
+            raise dataset.lacks("Abstaining", "the rows. Evaluate the predictions again", "rows")
+        return curve(dataset, kind, label)
 
     def sweep(self, name: str, label: object = None) -> tuple[Array, Array]:
         """Every distinct score, descending, and a metric of counts with that as the threshold."""
         from offdiag.analysis.curves import Sweep, for_sweep, swept_class
 
-        own = swept_class(self._evidence, label)
-        sweep = Sweep.of(self._evidence.ranking(own))
+        own = swept_class(self._dataset, label)
+        sweep = Sweep.of(self._dataset.ranking(own))
         return sweep.thresholds.copy(), sweep.values(
-            for_sweep(find_metric(name), self._evidence, own)
+            for_sweep(find_metric(name), self._dataset, own)
         )
 
     def calibration(self, label: object = None, bins: int = 10) -> Calibration:
         """The reliability table and the isotonic curve."""
-        self._evidence.check_computable(find_metric("ece"))
-        return calibration(self._evidence, self._evidence.label(label), bins)
+        self._dataset.check_computable(find_metric("ece"))
+        return calibration(self._dataset, self._dataset.label(label), bins)
 
     def at_threshold(
         self, threshold: float | Mapping[Any, float], *, positive: object = None
@@ -196,7 +196,7 @@ class Evaluation(Described):
         Multi-label rows also take a dict, with a threshold for each label.
         """
         return self._changed(
-            changes.at_threshold(self._evidence, threshold, positive), before=self._evidence
+            changes.at_threshold(self._dataset, threshold, positive), before=self._dataset
         )
 
     @keeps_files_read
@@ -217,15 +217,15 @@ class Evaluation(Described):
         from offdiag.analysis.conditions import parse_conditions
         from offdiag.analysis.thresholds import choose, make_goal
 
-        evidence = changes.against_the_rest(self._evidence, positive)
-        evidence = evidence if costs is None else changes.with_costs(evidence, costs)
+        dataset = changes.against_the_rest(self._dataset, positive)
+        dataset = dataset if costs is None else changes.with_costs(dataset, costs)
         goal = make_goal(
-            evidence, evidence.costs is not None, maximize, parse_conditions(require), confident
+            dataset, dataset.costs is not None, maximize, parse_conditions(require), confident
         )
-        choice = choose(evidence, goal)
-        chosen = changes.at_threshold(evidence, choice.threshold)
-        chosen = replace(chosen, reading=replace(chosen.reading, tuned=True))
-        return self._changed(chosen, before=self._evidence, choice=choice)
+        choice = choose(dataset, goal)
+        chosen = changes.at_threshold(dataset, choice.threshold)
+        chosen = replace(chosen, provenance=replace(chosen.provenance, tuned=True))
+        return self._changed(chosen, before=self._dataset, choice=choice)
 
     @property
     @keeps_files_read
@@ -249,16 +249,16 @@ class Evaluation(Described):
         """The evaluation where the positive class, or each class in a dict, has this share."""
         from offdiag.analysis.prevalence import at_prevalence
 
-        return self._changed(at_prevalence(self._evidence, prevalence))
+        return self._changed(at_prevalence(self._dataset, prevalence))
 
     @keeps_files_read
     def with_costs(self, costs: Any) -> Self:
         """With `{"fp": 1, "fn": 10}`, or a table of costs by actual and predicted label."""
-        return self._changed(changes.with_costs(self._evidence, costs))
+        return self._changed(changes.with_costs(self._dataset, costs))
 
     def with_metrics(self, *names: str) -> Self:
         """With more metrics in the report, or with `"all"`."""
-        asked_metrics(self._evidence, names)
+        asked_metrics(self._dataset, names)
         changed = copy(self)
         vars(changed).pop("_summary", None)
         changed._asked = (*self._asked, *names)
@@ -270,7 +270,7 @@ class Evaluation(Described):
         Numbers with many values are cut into fifths; `bins` is another count, edges, or 0.
         """
         return self._changed(
-            changes.by_columns(self._evidence, columns, named, bins), self._before, self._choice
+            changes.by_columns(self._dataset, columns, named, bins), self._before, self._choice
         )
 
     @property
@@ -303,15 +303,13 @@ class Evaluation(Described):
         ]
         if not isinstance(against, Evaluation | None):
             raise InputError("against is an evaluation, such as od.load('old.json') gives.")
-        earlier = None if against is None else against._evidence
-        outcomes = check(self._evidence, texts, confident, earlier, margin)
-        return CheckResult(outcomes, self._evidence.level, what_was_read(self._outline))
+        earlier = None if against is None else against._dataset
+        outcomes = check(self._dataset, texts, confident, earlier, margin)
+        return CheckResult(outcomes, self._dataset.level, what_was_read(self._outline))
 
-    def _changed(
-        self, evidence: Evidence, before: Evidence | None = None, choice: Any = None
-    ) -> Self:
+    def _changed(self, dataset: Dataset, before: Dataset | None = None, choice: Any = None) -> Self:
         changed = copy(self)
         vars(changed).pop("_summary", None)
-        changed._evidence, changed._saved = evidence, None
+        changed._dataset, changed._saved = dataset, None
         changed._before, changed._choice = before, choice
         return changed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.scanned import Scanned, finite_number
 from offdiag.api.evaluation import Evaluation
 from offdiag.core.rows import ScoreKind
@@ -94,7 +94,7 @@ def read(
     if isinstance(found, Checked) and is_a(indexed, "pandas", "Series", "DataFrame"):
         index = sys.modules["pandas"].DataFrame(index=indexed.index)
         found = replace(found, rows=replace(found.rows, index=index))
-    ev = Evaluation(_evidence(found, options.threshold, Evidence.level if level is None else level))
+    ev = Evaluation(_dataset(found, options.threshold, Dataset.level if level is None else level))
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)
     return ev if options.threshold is None else ev.at_threshold(options.threshold)
@@ -113,10 +113,10 @@ def _asked(
     return {name: value for name, value in asked.items() if value is not None}
 
 
-def _evidence(found: "Checked | Plan", threshold: float | None, level: float) -> Evidence:
+def _dataset(found: "Checked | Plan", threshold: float | None, level: float) -> Dataset:
     if isinstance(found, Checked):
         settled = found.names, found.positive, found.threshold
-        return Evidence(found.rows, *settled, level=level, reading=found.reading)
+        return Dataset(found.rows, *settled, level=level, provenance=found.provenance)
     from offdiag.io.lazy.reading import completed
 
     return Scanned.from_plan(completed(found, finite_number(threshold)), level)

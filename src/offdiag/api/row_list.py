@@ -95,7 +95,7 @@ class RowList(Result):
         return [lead, self._table(columns, 60), Paragraph(quiet("Rows count from 0."))]
 
     def _table(self, columns: dict[str, list[Any]], most: int) -> Table:
-        names = self._selection.evidence.name
+        names = self._selection.dataset.name
 
         def cell(column: str, value: Any) -> str:
             if column in ("actual", "predicted"):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.prevalence import at_prevalence
 from offdiag.api.evaluation import Evaluation
 from offdiag.api.result import keeps_files_read
@@ -45,10 +45,8 @@ _DISAGREEMENTS = (
 class SavedEvaluation(Evaluation):
     """A reopened result. Each method gives what it gave before saving, or refuses."""
 
-    def __init__(
-        self, evidence: Evidence, saved: Plain, tally: "TallySection | None" = None
-    ) -> None:
-        super().__init__(evidence, saved=saved)
+    def __init__(self, dataset: Dataset, saved: Plain, tally: "TallySection | None" = None) -> None:
+        super().__init__(dataset, saved=saved)
         self._as_loaded, self._tally = saved, tally
         self._segmented = bool(saved["segments"])
 
@@ -81,24 +79,24 @@ class SavedEvaluation(Evaluation):
 
         if not (measured := self._saved and self._saved.get("held_out")):
             return super().held_out
-        evidence, summary = held_out(self._evidence, measured)
+        dataset, summary = held_out(self._dataset, measured)
         summary["input"]["weighted"] = self._as_loaded["input"]["weighted"]
-        result = SavedEvaluation(evidence, summary)
+        result = SavedEvaluation(dataset, summary)
         if self._segmented:
             summary["input"]["notes"].append("the segments left out, since they were not saved")
             result._segmented = True
         return result
 
     def with_metrics(self, *names: str) -> Self:
-        evidence = self._evidence
-        for metric in asked_metrics(evidence, names):
-            estimate(evidence, metric, evidence.classes[0] if metric.scope == "class" else None)
+        dataset = self._dataset
+        for metric in asked_metrics(dataset, names):
+            estimate(dataset, metric, dataset.classes[0] if metric.scope == "class" else None)
         self._require_segments("More metrics need")
         return super().with_metrics(*names)._computed_now()
 
     def with_costs(self, costs: Any) -> Self:
         changed = super().with_costs(costs)
-        if changed._evidence is self._evidence:  # It has these costs already.
+        if changed._dataset is self._dataset:  # It has these costs already.
             return self
         self._require_segments("Costs need")
         return changed._computed_now()
@@ -108,7 +106,7 @@ class SavedEvaluation(Evaluation):
 
         self._require_segments("Another prevalence needs")
         return self._changed(
-            at_prevalence(ready_to_reweight(self._evidence), prevalence)
+            at_prevalence(ready_to_reweight(self._dataset), prevalence)
         )._computed_now()
 
     def check(self, *conditions: str, **options: Any) -> "CheckResult":
@@ -116,7 +114,7 @@ class SavedEvaluation(Evaluation):
         return super().check(*conditions, **options)
 
     def _require_segments(self, subject: str) -> None:
-        if self._segmented and not self._evidence.source.segments:
+        if self._segmented and not self._dataset.source.segments:
             raise InputError(
                 f"{subject} the segments' counts, which were not saved. Evaluate the predictions "
                 "again. A file from -o FILE.json or ev.save holds them, except for held-out rows."
@@ -127,18 +125,16 @@ class SavedEvaluation(Evaluation):
         _ = self._summary
         return self
 
-    def _changed(
-        self, evidence: Evidence, before: Evidence | None = None, choice: Any = None
-    ) -> Self:
+    def _changed(self, dataset: Dataset, before: Dataset | None = None, choice: Any = None) -> Self:
         from offdiag.report.merging import can_compute
 
-        changed = super()._changed(evidence, before, choice)
+        changed = super()._changed(dataset, before, choice)
         asked = [*(self._saved["asked"] if self._saved else ()), *self._asked]
         if self._saved and (goal := self._saved.get("choice")):  # Its metrics go when it does.
             for name in {goal.get("objective"), *goal.get("limits", ())} & {*asked}:
                 asked.remove(name)
         changed._asked = tuple(
-            name for name in asked if name == "all" or can_compute(evidence, name)
+            name for name in asked if name == "all" or can_compute(dataset, name)
         )
         return changed
 
@@ -198,23 +194,23 @@ def load_results(paths: Any) -> Evaluation:
     if not (parts := [_part(origin) for origin in found]):
         raise InputError("There is no saved result to load. Pass the path of one.")
     if len(parts) == 1:
-        return SavedEvaluation(parts[0].evidence, parts[0].summary, parts[0].report.tally)
+        return SavedEvaluation(parts[0].dataset, parts[0].summary, parts[0].report.tally)
     with _refused_if_damaged("One of the files"):
-        evidence, summary = merged(parts)
-    return SavedEvaluation(evidence, saved=summary)
+        dataset, summary = merged(parts)
+    return SavedEvaluation(dataset, saved=summary)
 
 
 def load_with(paths: Any, asked: Mapping[str, Any], level: float | None) -> Evaluation:
     """`asked` holds the options given to `evaluate`. Those that change nothing may stay."""
     ev = load_results(paths)
-    evidence, refused = ev._evidence, dict(asked)
+    dataset, refused = ev._dataset, dict(asked)
     if "positive" in refused:
-        at = match_label(refused["positive"], evidence.classes, evidence.names)
-        if at is not None and evidence.classes[at] == evidence.positive:
+        at = match_label(refused["positive"], dataset.classes, dataset.names)
+        if at is not None and dataset.classes[at] == dataset.positive:
             del refused["positive"]
-    if refused.get("threshold") == evidence.threshold:
+    if refused.get("threshold") == dataset.threshold:
         refused.pop("threshold", None)
-    if level not in (None, evidence.level):
+    if level not in (None, dataset.level):
         refused["level"] = level
     if refused:
         raise InputError(
@@ -232,7 +228,7 @@ def _part(origin: Origin) -> "Part":
     summary, report = decode(origin.whole(), origin.name)
     with _refused_if_damaged(origin.name):
         part = Part(origin.name, summary, report, reopened(summary, report))
-        trial = SavedEvaluation(part.evidence, saved=summary)
+        trial = SavedEvaluation(part.dataset, saved=summary)
         trial.to_markdown()  # So that a damaged file is refused now, and not when it is shown.
     return part
 

@@ -47,15 +47,17 @@ def check_found(
         raise
     if options.classes is None:
         _check_no_header_among(checked.rows.labels, choice)
-    reading = replace(
-        checked.reading,
+    provenance = replace(
+        checked.provenance,
         source=source,
         columns=choice.described(),
         used=tuple(map(str, replace(choice, by=(), cluster=()).columns)),
-        notes=(*notes, *checked.reading.notes),
+        notes=(*notes, *checked.provenance.notes),
     )
     guessed = str(choice.ids[0]) if choice.ids and not given.ids else None
-    return replace(checked, rows=replace(checked.rows, guessed_id_column=guessed), reading=reading)
+    return replace(
+        checked, rows=replace(checked.rows, guessed_id_column=guessed), provenance=provenance
+    )
 
 
 def repeats_note(column: str) -> str:

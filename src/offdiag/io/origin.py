@@ -111,7 +111,7 @@ class Origin:
     def _status(self) -> tuple[int, ...]:
         if self.path is None:
             return (len(self.content),)
-        with self.reading():
+        with self.provenance():
             status = self.path.stat()
         return status.st_size, status.st_mtime_ns, status.st_ino
 
@@ -130,7 +130,7 @@ class Origin:
         return SMALL_BYTES + 1 if self.unpacked is None else len(self.unpacked)
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def provenance(self) -> Iterator[None]:
         """Turn the ways in which reading fails into one message."""
         try:
             yield
@@ -147,7 +147,7 @@ class Origin:
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         with (
-            self.reading(),
+            self.provenance(),
             io.BytesIO(self.content) if self.path is None else self.path.open("rb") as raw,
         ):
             yield gzip.GzipFile(fileobj=raw) if self.gzipped else raw  # type: ignore[misc]
@@ -208,7 +208,7 @@ class Origin:
             yield io.TextIOWrapper(stream, encoding)
 
     def whole_text(self) -> str:
-        with self.reading():
+        with self.provenance():
             return self.whole(is_text=True).decode(self.encoding).removeprefix("\ufeff")
 
 
@@ -238,7 +238,7 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
         for name in names:
             origin = Origin(name, Path(name).absolute(), options, partition=partition(name, root))
             if not Path(name).is_file():  # A pipe can be read only once.
-                with origin.reading():
+                with origin.provenance():
                     origin = Origin(name, None, options, Path(name).read_bytes())
             origin.check_unchanged()  # This takes the stamp.
             record(name)

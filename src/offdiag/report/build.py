@@ -11,7 +11,7 @@ from offdiag.analysis import estimates
 from offdiag.analysis.calibration import calibration
 from offdiag.analysis.class_groups import class_groups
 from offdiag.analysis.costs import cost_summary
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.findings import findings
 from offdiag.analysis.pairing import is_weighted
 from offdiag.analysis.segments import MOST_FULL_SEGMENTS, Segmentation, segmentations
@@ -31,98 +31,98 @@ MOST_CONFUSIONS = 1000
 Plain = dict[str, Any]
 
 
-def outline(evidence: Evidence) -> Plain:
+def outline(dataset: Dataset) -> Plain:
     """What was read and how it is judged, without any result."""
-    reading = evidence.reading
-    mix = [{"label": label, "share": share} for label, share in (evidence.prevalence or {}).items()]
+    provenance = dataset.provenance
+    mix = [{"label": label, "share": share} for label, share in (dataset.prevalence or {}).items()]
     return {
         "format": FORMAT,
-        "rows": evidence.source.size,
-        "labels": list(evidence.labels),
-        "positive": evidence.positive,
-        "threshold": evidence.threshold,
-        "level": evidence.level,
-        "multilabel": evidence.multilabel,
-        "scores": evidence.kind,
+        "rows": dataset.source.size,
+        "labels": list(dataset.labels),
+        "positive": dataset.positive,
+        "threshold": dataset.threshold,
+        "level": dataset.level,
+        "multilabel": dataset.multilabel,
+        "scores": dataset.kind,
         "input": {
-            "source": reading.source and file_names(reading.source),
-            "tuned": reading.tuned,
-            "default_decisions": reading.default_decisions,
-            "columns": dict(reading.columns),
-            "notes": list(reading.notes),
-            "ignored": reading.ignored,
-            "dropped": reading.dropped,
-            "weighted": is_weighted(evidence),
+            "source": provenance.source and file_names(provenance.source),
+            "tuned": provenance.tuned,
+            "default_decisions": provenance.default_decisions,
+            "columns": dict(provenance.columns),
+            "notes": list(provenance.notes),
+            "ignored": provenance.ignored,
+            "dropped": provenance.dropped,
+            "weighted": is_weighted(dataset),
         },
         "prevalence": mix or None,
-        "classes": [{"label": label, "name": evidence.name(label)} for label in evidence.classes],
+        "classes": [{"label": label, "name": dataset.name(label)} for label in dataset.classes],
     }
 
 
-def summarize(evidence: Evidence, extra: Sequence[str] = ()) -> Plain:
+def summarize(dataset: Dataset, extra: Sequence[str] = ()) -> Plain:
     """`extra` names metrics to add to the default ones, or is `all`."""
-    matrix = evidence.matrix
+    matrix = dataset.matrix
     summary: Plain = {
-        **outline(evidence),
-        "asked": [metric.name for metric in asked_metrics(evidence, extra)],
+        **outline(dataset),
+        "asked": [metric.name for metric in asked_metrics(dataset, extra)],
         "matrix": None
         if matrix is None
         else {"rows": "actual", "cells": cell_lists(*matrix.cells)},
-        **measurements(evidence, extra),
-        "averages": _averages(evidence),
+        **measurements(dataset, extra),
+        "averages": _averages(dataset),
         "confusions": [] if matrix is None else confusions(matrix, MOST_CONFUSIONS),
-        "segments": [each for by in segmentations(evidence) for each in _segments(by, extra)],
-        "findings": [finding._asdict() for finding in findings(evidence)],
+        "segments": [each for by in segmentations(dataset) for each in _segments(by, extra)],
+        "findings": [finding._asdict() for finding in findings(dataset)],
     }
     if summary["segments"]:
-        gaps = (by.gap(*watched) for by in segmentations(evidence) for watched in by.watched())
+        gaps = (by.gap(*watched) for by in segmentations(dataset) for watched in by.watched())
         summary["gaps"] = [gap for gap in gaps if gap]
     if matrix is not None:
-        groups = evidence.remembered("class groups", lambda: class_groups(matrix)).groups
-        summary["groups"] = [[evidence.labels[i] for i in group] for group in groups]
-    if evidence.has_probabilities:
-        summary["calibration"] = calibration(evidence).to_dict()
-    if evidence.costs is not None and matrix is not None:
-        summary["costs"] = cost_summary(evidence)
+        groups = dataset.remembered("class groups", lambda: class_groups(matrix)).groups
+        summary["groups"] = [[dataset.labels[i] for i in group] for group in groups]
+    if dataset.has_probabilities:
+        summary["calibration"] = calibration(dataset).to_dict()
+    if dataset.costs is not None and matrix is not None:
+        summary["costs"] = cost_summary(dataset)
     return summary
 
 
-def measurements(evidence: Evidence, extra: Sequence[str] = (), segment: bool = False) -> Plain:
+def measurements(dataset: Dataset, extra: Sequence[str] = (), segment: bool = False) -> Plain:
     """The `metrics` and the `classes`. A segment's averages cover the classes that it has."""
-    asked = asked_metrics(evidence, extra)
-    overall = estimates.default_metrics(evidence) + [m for m in asked if m.scope != "class"]
+    asked = asked_metrics(dataset, extra)
+    overall = estimates.default_metrics(dataset) + [m for m in asked if m.scope != "class"]
     usual = [find_metric(name) for name in (*estimates.PER_CLASS, "roc_auc", "average_precision")]
     own = [m for m in asked if m.scope == "class"]
     if segment:
         overall = [over_actual_classes(metric) for metric in overall]
-        usual += [find_metric("fpr")] * (evidence.positive is not None)
-    columns = {m.name: _per_class(evidence, m) for m in estimates.applicable(evidence, usual) + own}
+        usual += [find_metric("fpr")] * (dataset.positive is not None)
+    columns = {m.name: _per_class(dataset, m) for m in estimates.applicable(dataset, usual) + own}
     return {
-        "metrics": {m.name: estimates.estimate(evidence, m).to_dict() for m in overall},
-        "classes": _classes(evidence, columns),
+        "metrics": {m.name: estimates.estimate(dataset, m).to_dict() for m in overall},
+        "classes": _classes(dataset, columns),
     }
 
 
-def asked_metrics(evidence: Evidence, extra: Sequence[str]) -> list[Metric]:
-    asked = [estimates.resolved(evidence, name) for name in extra if name != "all"]
-    return asked + (estimates.applicable(evidence, all_metrics()) if "all" in extra else [])
+def asked_metrics(dataset: Dataset, extra: Sequence[str]) -> list[Metric]:
+    asked = [estimates.resolved(dataset, name) for name in extra if name != "all"]
+    return asked + (estimates.applicable(dataset, all_metrics()) if "all" in extra else [])
 
 
-def _per_class(evidence: Evidence, metric: Metric) -> list[Plain | None]:
+def _per_class(dataset: Dataset, metric: Metric) -> list[Plain | None]:
     if metric.scope == "class":
-        return list(estimates.class_estimates(evidence, metric).to_dicts())
-    scored = set(evidence.scored)
+        return list(estimates.class_estimates(dataset, metric).to_dicts())
+    scored = set(dataset.scored)
     return [
-        estimates.estimate(evidence, metric, c).to_dict() if c in scored else None
-        for c in evidence.classes
+        estimates.estimate(dataset, metric, c).to_dict() if c in scored else None
+        for c in dataset.classes
     ]
 
 
-def _classes(evidence: Evidence, columns: dict[str, list[Plain | None]]) -> list[Plain]:
-    if evidence.sample is None:
-        counted = {"support": plain_counts(evidence.supports)}
+def _classes(dataset: Dataset, columns: dict[str, list[Plain | None]]) -> list[Plain]:
+    if dataset.sample is None:
+        counted = {"support": plain_counts(dataset.supports)}
     else:
-        counts = evidence.sample.counts
+        counts = dataset.sample.counts
         outcomes = counts.actual, counts.tp, counts.fp, counts.fn, counts.tn
         counted = dict(
             zip(("support", "tp", "fp", "fn", "tn"), map(plain_counts, outcomes), strict=True)
@@ -130,21 +130,19 @@ def _classes(evidence: Evidence, columns: dict[str, list[Plain | None]]) -> list
     return [
         {
             "label": label,
-            "name": evidence.name(label),
+            "name": dataset.name(label),
             **{key: values[i] for key, values in counted.items()},
             "metrics": {name: values[i] for name, values in columns.items() if values[i]},
         }
-        for i, label in enumerate(evidence.classes)
+        for i, label in enumerate(dataset.classes)
     ]
 
 
-def _averages(evidence: Evidence) -> Plain:
-    ways = (
-        [] if evidence.sample is None else ["micro"] * evidence.multilabel + ["macro", "weighted"]
-    )
+def _averages(dataset: Dataset) -> Plain:
+    ways = [] if dataset.sample is None else ["micro"] * dataset.multilabel + ["macro", "weighted"]
     return {
         how: {
-            name: estimates.estimate(evidence, f"{how}_{name}").to_dict()
+            name: estimates.estimate(dataset, f"{how}_{name}").to_dict()
             for name in ("precision", "recall", "f1")
         }
         for how in ways
@@ -185,7 +183,7 @@ def _segments(by: Segmentation, extra: Sequence[str]) -> list[Plain]:
         measured = [measurements(replace(part), extra, segment=True) for part in by.parts()]
     else:
         measured = _brief_measurements(by)
-    weak, order, expected = assessments(by.evidence)[by.name]
+    weak, order, expected = assessments(by.dataset)[by.name]
     sizes = by.sizes.tolist()
     return [
         {
@@ -206,21 +204,21 @@ def _finite(value: float) -> float | None:
 
 
 def _brief_measurements(by: Segmentation) -> list[Plain]:
-    evidence, (overall, _) = by.evidence, by.watched()[0]
+    dataset, (overall, _) = by.dataset, by.watched()[0]
     entries: list[Plain] = [
         {"metrics": {overall: each}, "classes": []} for each in by.proportions(overall).to_dicts()
     ]
-    for position, label in enumerate(evidence.classes):
+    for position, label in enumerate(dataset.classes):
         counts = by.counts[position]
-        is_positive = label == evidence.positive
+        is_positive = label == dataset.positive
         names = ("precision", "recall", "specificity", "fpr") if is_positive else ("recall",)
-        present = ((counts.actual > 0) | (label == evidence.positive)).nonzero()[0]
+        present = ((counts.actual > 0) | (label == dataset.positive)).nonzero()[0]
         columns = [by.proportions(name, position).taken(present).to_dicts() for name in names]
         outcomes = (
             plain_counts(part[present])
             for part in (counts.actual, counts.tp, counts.fp, counts.fn, counts.tn)
         )
-        name = evidence.name(label)
+        name = dataset.name(label)
         for at, support, tp, fp, fn, tn, *found in zip(
             present.tolist(), *outcomes, *columns, strict=True
         ):
@@ -232,7 +230,7 @@ def _brief_measurements(by: Segmentation) -> list[Plain]:
     return entries
 
 
-def change_summary(before: Evidence, after: Evidence) -> Plain:
+def change_summary(before: Dataset, after: Dataset) -> Plain:
     """The errors of each type that the earlier decisions made."""
     if before.sample is None or after.positive is None:
         return {}
@@ -242,8 +240,8 @@ def change_summary(before: Evidence, after: Evidence) -> Plain:
     }
 
 
-def choice_summary(choice: ThresholdChoice, evidence: Evidence) -> Plain:
-    written = [shortest(evidence, at) for at in (choice.threshold, *choice.near_best)]
+def choice_summary(choice: ThresholdChoice, dataset: Dataset) -> Plain:
+    written = [shortest(dataset, at) for at in (choice.threshold, *choice.near_best)]
     described = {
         "goal": str(choice.goal),
         "objective": choice.objective,
@@ -251,20 +249,20 @@ def choice_summary(choice: ThresholdChoice, evidence: Evidence) -> Plain:
         "shortest": written[0],
         "near_best": written[1:],
     }
-    if evidence.kind == "logits":
+    if dataset.kind == "logits":
         described["probability"] = float(as_probability(np.asarray(choice.threshold), "logits"))
     counted = [choice.objective, *choice.limits]
     return {
         "choice": described,
-        "findings": [each._asdict() for each in (*choice.findings(), *findings(evidence))],
+        "findings": [each._asdict() for each in (*choice.findings(), *findings(dataset))],
         "held_out": choice.held_out and measurements(choice.held_out, counted),
     }
 
 
-def shortest(evidence: Evidence, threshold: float) -> float:
+def shortest(dataset: Dataset, threshold: float) -> float:
     """The number with the fewest digits, from three, that flags the same rows."""
-    assert evidence.positive is not None
-    ranking = evidence.ranking(evidence.positive)
+    assert dataset.positive is not None
+    ranking = dataset.ranking(dataset.positive)
     flagged = np.array(ranking.flagged(np.array([threshold])))
     for digits in range(3, 18):
         rounding = ROUND_FLOOR if flagged.any() else ROUND_CEILING

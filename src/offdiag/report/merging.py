@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offdiag.analysis.changes import THRESHOLDS_NOTE
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import resolved
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.findings import Finding
 from offdiag.api.described import thresholds_entry
 from offdiag.core.labels import as_number, natural_order, positions
@@ -24,7 +24,7 @@ from offdiag.report.reopening import WIDENED, lost_spread
 from offdiag.report.saving import digest
 from offdiag.report.schema import Class, Report
 from offdiag.types import Array, Label
-from offdiag.validate.inputs import Reading
+from offdiag.validate.inputs import Provenance
 from offdiag.validate.spelling import read_labels, read_values
 from offdiag.wording import counted, listing, quoted
 
@@ -54,16 +54,16 @@ def label_spellings(parts: Sequence[Sequence[Class]]) -> list[dict[Label, Label]
     return [{entry.label: label[str(entry.label)] for entry in part} for part in parts]
 
 
-def respelled(evidence: Evidence, spelling: Mapping[Label, Label]) -> Evidence:
-    tally, costs = evidence.tally().renamed(spelling), evidence.costs
-    if list(evidence.labels) == natural_order(evidence.labels):  # No one chose this order.
+def respelled(dataset: Dataset, spelling: Mapping[Label, Label]) -> Dataset:
+    tally, costs = dataset.tally().renamed(spelling), dataset.costs
+    if list(dataset.labels) == natural_order(dataset.labels):  # No one chose this order.
         at = positions(labels := tuple(natural_order(tally.labels)), tally.labels)
         tally, costs = tally.among(labels), None if costs is None else costs[np.ix_(at, at)]
-    thresholds = evidence.label_thresholds or {}
-    return evidence.of(
+    thresholds = dataset.label_thresholds or {}
+    return dataset.of(
         tally,
-        names={spelling[label]: name for label, name in evidence.names.items()},
-        positive=None if evidence.positive is None else spelling[evidence.positive],
+        names={spelling[label]: name for label, name in dataset.names.items()},
+        positive=None if dataset.positive is None else spelling[dataset.positive],
         costs=costs,
         label_thresholds={spelling[label]: at for label, at in thresholds.items()} or None,
     )
@@ -178,15 +178,15 @@ class Part(NamedTuple):
     name: str
     summary: Plain
     report: Report
-    evidence: Evidence
+    dataset: Dataset
 
     @property
     def file_name(self) -> str:
         return os.path.basename(self.name)
 
 
-def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
-    each = [part.evidence for part in parts]
+def merged(parts: Sequence[Part]) -> tuple[Dataset, Plain]:
+    each = [part.dataset for part in parts]
     if any(own.prevalence for own in each):
         raise InputError(
             "Results at another prevalence cannot be merged, since each was reweighted alone. "
@@ -195,45 +195,45 @@ def merged(parts: Sequence[Part]) -> tuple[Evidence, Plain]:
     weighted = _weighted(parts)
     _check_clustered_alike(parts)
     spelled: list[str] = []
-    if from_file := any(own.reading.source for own in each):
+    if from_file := any(own.provenance.source for own in each):
         spellings = label_spellings([part.report.classes for part in parts])
         each = list(map(respelled, each, spellings))
         changes = ((str(old), str(new)) for own in spellings for old, new in own.items())
         spelled = [f"{old!r} read as {new!r}" for old, new in changes if old != new]
     tally = _summed(each, from_file)
-    first = each[0].reading
-    notes = [note for own in each for note in own.reading.notes]
+    first = each[0].provenance
+    notes = [note for own in each for note in own.provenance.notes]
     notes += [listing(dict.fromkeys(spelled))] if spelled else []
-    evidence = Evidence(
+    dataset = Dataset(
         tally,
         _names(each),
         _positive(each),
         _the_one((own.threshold for own in each), "thresholds", "threshold"),
         _costs(each, tally.labels),
         max(own.level for own in each),
-        reading=Reading(
+        provenance=Provenance(
             f"{parts[0].name} and {counted(len(parts) - 1, 'more saved result')}",
-            first.columns if all(own.reading.columns == first.columns for own in each) else {},
+            first.columns if all(own.provenance.columns == first.columns for own in each) else {},
             tuple(dict.fromkeys(notes)),
-            sum(own.reading.ignored for own in each),
-            sum(own.reading.dropped for own in each),
-            any(own.reading.tuned for own in each),
-            default_decisions=all(own.reading.default_decisions for own in each),
+            sum(own.provenance.ignored for own in each),
+            sum(own.provenance.dropped for own in each),
+            any(own.provenance.tuned for own in each),
+            default_decisions=all(own.provenance.default_decisions for own in each),
         ),
         label_thresholds=_label_thresholds(parts, each),
     )
     marks = distinct_parts(parts)
     wanted = dict.fromkeys(name for part in parts for name in part.report.asked)
-    summary = summarize(evidence, [name for name in wanted if can_compute(evidence, name)])
+    summary = summarize(dataset, [name for name in wanted if can_compute(dataset, name)])
     summary["input"] |= {"weighted": weighted, "parts": marks}
-    summary |= thresholds_entry(evidence)
+    summary |= thresholds_entry(dataset)
     earlier = [part.report.before for part in parts if part.report.before]
     if len(earlier) == len(parts) and len({own.threshold for own in earlier}) == 1:
         errors = {key: sum(getattr(own, key) for own in earlier) for key in ("fp", "fn")}
         summary["before"] = {"threshold": earlier[0].threshold, **errors}
     losses = dict.fromkeys(_losses(parts, summary))
     summary["findings"][:0] = [Finding(NOT_MERGED, "warning", text)._asdict() for text in losses]
-    return evidence, summary
+    return dataset, summary
 
 
 def _weighted(parts: Sequence[Part]) -> bool:
@@ -251,7 +251,7 @@ def _weighted(parts: Sequence[Part]) -> bool:
 def _check_clustered_alike(parts: Sequence[Part]) -> None:
     """An earlier merge is exempt: it has no clusters, and its intervals are already widened."""
     kinds = {
-        part.evidence.clustered: part.name
+        part.dataset.clustered: part.name
         for part in parts
         if all(finding.message != WIDENED for finding in part.report.findings)
     }
@@ -263,11 +263,13 @@ def _check_clustered_alike(parts: Sequence[Part]) -> None:
 
 
 def _label_thresholds(
-    parts: Sequence[Part], each: Sequence[Evidence]
+    parts: Sequence[Part], each: Sequence[Dataset]
 ) -> Mapping[Label, float] | None:
     """Older files state the labels' thresholds only in a note, so then the notes must agree."""
-    tables = [evidence.label_thresholds for evidence in each]
-    notes = [[n for n in own.reading.notes if n.startswith(THRESHOLDS_NOTE)][-1:] for own in each]
+    tables = [dataset.label_thresholds for dataset in each]
+    notes = [
+        [n for n in own.provenance.notes if n.startswith(THRESHOLDS_NOTE)][-1:] for own in each
+    ]
     compared: Sequence[object] = tables if all(tables) else notes
     for part, thresholds in zip(parts, compared, strict=True):
         if thresholds != compared[0]:
@@ -278,14 +280,14 @@ def _label_thresholds(
     return tables[0] if all(tables) else None
 
 
-def can_compute(evidence: Evidence, name: str) -> bool:
+def can_compute(dataset: Dataset, name: str) -> bool:
     try:
-        return bool(resolved(evidence, name))
+        return bool(resolved(dataset, name))
     except InputError:
         return False
 
 
-def _summed(parts: Sequence[Evidence], from_file: bool) -> Tally:
+def _summed(parts: Sequence[Dataset], from_file: bool) -> Tally:
     tallies = own_tallies = [part.tally() for part in parts]
     if len({tally.scores and tally.scores.kind for tally in tallies}) > 1:
         tallies = [tally.without_scores() for tally in tallies]
@@ -332,7 +334,7 @@ def _overlap(ranges: list[tuple[float, float]]) -> bool:
     return any(a[1] > b[0] for a, b in pairwise(ranges))
 
 
-def _names(parts: Sequence[Evidence]) -> dict[Label, str]:
+def _names(parts: Sequence[Dataset]) -> dict[Label, str]:
     """Parts that name their labels differently have numbered their classes differently."""
     names: dict[Label, str] = {}
     bearers: dict[str, set[Label]] = {}
@@ -368,7 +370,7 @@ def _the_one(values: Iterable[Any], what: str, name: str) -> Any:
     return distinct[0] if distinct else None
 
 
-def _positive(parts: Sequence[Evidence]) -> Label | None:
+def _positive(parts: Sequence[Dataset]) -> Label | None:
     """A part that saw too few classes may have had none, or one that was only evident there."""
     named = (own.positive for own in parts if own.positive is not None)
     positive = _the_one(named, "positive classes", "positive")
@@ -376,7 +378,7 @@ def _positive(parts: Sequence[Evidence]) -> Label | None:
     return None if len(classes) > 2 and any(own.positive is None for own in parts) else positive
 
 
-def _costs(parts: Sequence[Evidence], labels: tuple[Label, ...]) -> Array | None:
+def _costs(parts: Sequence[Dataset], labels: tuple[Label, ...]) -> Array | None:
     tables = [own.costs for own in parts if own.costs is not None and own.labels == labels]
     alike = len(tables) == len(parts) and all((table == tables[0]).all() for table in tables)
     return tables[0] if alike else None

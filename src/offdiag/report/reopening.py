@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import FINAL_RULE, default_metrics, estimate, lacking
-from offdiag.analysis.evidence import Evidence
 from offdiag.analysis.score_intervals import area_shares
 from offdiag.analysis.segments import MOST_FULL_SEGMENTS
 from offdiag.core.matrix import ConfusionMatrix
@@ -20,7 +20,7 @@ from offdiag.report.schema import Report
 from offdiag.report.stored_tally import checked_matrix, restored, unpacked
 from offdiag.stats.estimate import Estimate
 from offdiag.types import Label
-from offdiag.validate.inputs import Reading
+from offdiag.validate.inputs import Provenance
 
 WIDENED = (
     "The intervals could not be merged exactly, since clusters or squared weights were not "
@@ -34,7 +34,7 @@ OF_INTERVALS: frozenset[Unsaved] = frozenset(["clusters", "weights", "decisions"
 
 
 @dataclass(frozen=True, eq=False)
-class Reopened(Evidence):
+class Reopened(Dataset):
     """A saved result. It gives what the report states or the tally fixes, and refuses the rest."""
 
     of_sets: bool = False
@@ -63,10 +63,10 @@ class Reopened(Evidence):
             return InputError(f"{purpose} needs the {part}, which were not saved. {WAY_OUT}")
         return super().lacks(purpose, need, part)
 
-    def of(self, source: Any, **changes: Any) -> Evidence:
+    def of(self, source: Any, **changes: Any) -> Dataset:
         return super().of(source, saved_segments={}, **changes)
 
-    def of_segment(self, by: str, value: Any, tally: Tally) -> Evidence:
+    def of_segment(self, by: str, value: Any, tally: Tally) -> Dataset:
         entry = self.saved_segments.get((by, value))
         known = stated(entry) if entry and self.known else {}
         if "cost" not in self.known:  # The costs have changed since.
@@ -90,14 +90,14 @@ class Reopened(Evidence):
         return None
 
 
-def reopened(summary: Plain, report: Report) -> Evidence:
+def reopened(summary: Plain, report: Report) -> Dataset:
     """What the report states stands as it was written. The tally gives the rest."""
     labels, section, read = tuple(report.labels), report.tally, report.input
     named = {report.positive, *(label for group in report.groups for label in group)}
     if len(set(labels)) < len(labels) or not named <= {None, *labels}:
         raise ValueError("the labels cannot be right")
     costs, tuned = section and section.costs, summary["input"].get("tuned") is True
-    evidence = Reopened(
+    dataset = Reopened(
         _from_cells(report) if section is None else restored(section.counts, labels),
         {each.label: each.name for each in report.classes if each.name != str(each.label)},
         report.positive,
@@ -105,7 +105,7 @@ def reopened(summary: Plain, report: Report) -> Evidence:
         unpacked(costs).reshape(len(labels), len(labels)) if costs else None,
         report.level,
         {each.label: each.share for each in report.prevalence or []} or None,
-        Reading(
+        Provenance(
             read.source,
             read.columns,
             tuple(read.notes),
@@ -117,42 +117,42 @@ def reopened(summary: Plain, report: Report) -> Evidence:
         label_thresholds={each.label: each.threshold for each in report.thresholds} or None,
         of_sets=report.multilabel,
     )
-    counted = evidence.source.size, list(evidence.classes)
-    other_kind = evidence.matrix if report.multilabel else evidence.label_sets
+    counted = dataset.source.size, list(dataset.classes)
+    other_kind = dataset.matrix if report.multilabel else dataset.label_sets
     if other_kind is not None or counted != (report.rows, [each.label for each in report.classes]):
         raise ValueError("the tally is not that of the report")
-    if (evidence.matrix is None) != (report.matrix is None):
+    if (dataset.matrix is None) != (report.matrix is None):
         raise ValueError("the tally and the report differ on the matrix")
     known = stated(summary)
-    if _areas_are_means(evidence):
+    if _areas_are_means(dataset):
         areas = [name for name in ("roc_auc", "average_precision") if name in known]
         known = {f"macro_{name}": known[name] for name in areas} | known
     segments = {(entry["by"], entry["value"]): entry for entry in summary["segments"]}
     return replace(
-        evidence,
-        source=_widened(evidence, known, segments) if lost_spread(report) else evidence.source,
+        dataset,
+        source=_widened(dataset, known, segments) if lost_spread(report) else dataset.source,
         known=known,
-        unsaved=_unsaved(report, evidence, known),
+        unsaved=_unsaved(report, dataset, known),
         saved_segments=segments,
     )
 
 
-def held_out(evidence: Evidence, measured: Plain) -> tuple[Evidence, Plain]:
+def held_out(dataset: Dataset, measured: Plain) -> tuple[Dataset, Plain]:
     """The result of a chosen threshold on other rows, from the two classes' saved counts."""
-    assert isinstance(evidence, Reopened) and evidence.matrix is not None
-    classes, labels, squares = measured["classes"], evidence.labels, evidence.matrix.squares
+    assert isinstance(dataset, Reopened) and dataset.matrix is not None
+    classes, labels, squares = measured["classes"], dataset.labels, dataset.matrix.squares
     counts = np.array([classes[0]["tp"], classes[0]["fn"], classes[1]["fn"], classes[1]["tp"]])
     spread = None if squares is None else counts * squares.sum() / counts.sum()
     matrix = ConfusionMatrix.from_cells(labels, *np.divmod(np.arange(4), 2), counts, spread)
-    unsaved = set(evidence.unsaved - {"scores"})
+    unsaved = set(dataset.unsaved - {"scores"})
     if squares is not None:
         unsaved.add("weights")
     if FINAL_RULE in measured["metrics"]["accuracy"].get("method", ""):
         unsaved.add("decisions")
-    unseen = evidence.of(
-        Tally(labels, evidence.source.size, matrix),
+    unseen = dataset.of(
+        Tally(labels, dataset.source.size, matrix),
         threshold=None,
-        reading=replace(evidence.reading, tuned=False),
+        provenance=replace(dataset.provenance, tuned=False),
         unsaved=frozenset(),
     )
     known = stated(measured)
@@ -167,27 +167,27 @@ def held_out(evidence: Evidence, measured: Plain) -> tuple[Evidence, Plain]:
     return replace(unseen, known=known, unsaved=frozenset(unsaved)), summary
 
 
-def ready_to_reweight(evidence: Evidence) -> Evidence:
+def ready_to_reweight(dataset: Dataset) -> Dataset:
     """Without its scores, if their areas at another prevalence would need what was not saved."""
-    if not isinstance(evidence, Reopened):
-        return evidence
-    if spread := evidence.unsaved & OF_INTERVALS:
+    if not isinstance(dataset, Reopened):
+        return dataset
+    if spread := dataset.unsaved & OF_INTERVALS:
         raise InputError(
             f"Another prevalence needs the rows' {min(spread)} for its intervals, which were not "
             f"saved. {WAY_OUT}"
         )
-    if evidence.matrix is None and "scores" in evidence.unsaved and not evidence.multilabel:
-        raise evidence.lacks("Another prevalence", "the scores")
-    if evidence.matrix is None or evidence.kind is None:
-        return evidence
-    unsaved = frozenset[Unsaved]([*evidence.unsaved, "scores"])
-    if len(evidence.classes) != 2 or not evidence.scored:  # Reweighting drops these, and says so.
-        return replace(evidence, unsaved=unsaved)
-    if not (need := evidence.unsaved_need(find_metric("roc_auc"))):
-        return evidence
+    if dataset.matrix is None and "scores" in dataset.unsaved and not dataset.multilabel:
+        raise dataset.lacks("Another prevalence", "the scores")
+    if dataset.matrix is None or dataset.kind is None:
+        return dataset
+    unsaved = frozenset[Unsaved]([*dataset.unsaved, "scores"])
+    if len(dataset.classes) != 2 or not dataset.scored:  # Reweighting drops these, and says so.
+        return replace(dataset, unsaved=unsaved)
+    if not (need := dataset.unsaved_need(find_metric("roc_auc"))):
+        return dataset
     note = f"the scores left out at this prevalence, since their areas need {need}"
-    reading = replace(evidence.reading, notes=(*evidence.reading.notes, note))
-    return evidence.of(evidence.tally().without_scores(), reading=reading, unsaved=unsaved)
+    provenance = replace(dataset.provenance, notes=(*dataset.provenance.notes, note))
+    return dataset.of(dataset.tally().without_scores(), provenance=provenance, unsaved=unsaved)
 
 
 def lost_spread(report: Report) -> bool:
@@ -202,38 +202,38 @@ def _was_clustered(report: Report) -> bool:
     return marked or any("cluster" in each.method for each in report.metrics.values())
 
 
-def _areas_are_means(evidence: Evidence) -> bool:
+def _areas_are_means(dataset: Dataset) -> bool:
     """Whether `roc_auc` is the macro average, and not the positive class's area."""
-    several = evidence.multilabel or len(evidence.classes) > 2 or evidence.positive is None
-    return several and len(evidence.scored) > 1
+    several = dataset.multilabel or len(dataset.classes) > 2 or dataset.positive is None
+    return several and len(dataset.scored) > 1
 
 
-def _unsaved(report: Report, evidence: Evidence, known: dict[str, Estimate]) -> frozenset[Unsaved]:
+def _unsaved(report: Report, dataset: Dataset, known: dict[str, Estimate]) -> frozenset[Unsaved]:
     # An accumulator or an engine had only the tally, which shows in an interval that it repeats.
     had_rows = True
-    if _areas_are_means(evidence) and (saved := known.get("average_precision")) is not None:
-        had_rows = not np.isclose(estimate(evidence, "average_precision").low, saved.low, 1e-9, 0)
+    if _areas_are_means(dataset) and (saved := known.get("average_precision")) is not None:
+        had_rows = not np.isclose(estimate(dataset, "average_precision").low, saved.low, 1e-9, 0)
     lost: dict[Unsaved, bool] = {
         "clusters": _was_clustered(report),
         "weights": lost_spread(report),
         "decisions": any(FINAL_RULE in each.method for each in report.metrics.values()),
         "folds": report.cross_validation is not None,
         "rows": had_rows,
-        "scores": report.scores is not None and evidence.kind is None,
+        "scores": report.scores is not None and dataset.kind is None,
     }
     return frozenset(what for what, is_lost in lost.items() if is_lost)
 
 
 def _widened(
-    evidence: Evidence, known: dict[str, Estimate], entries: Mapping[tuple[str, Any], Plain]
+    dataset: Dataset, known: dict[str, Estimate], entries: Mapping[tuple[str, Any], Plain]
 ) -> Tally:
     """The tally for a merge: worth as few rows as the saved intervals show, in each segment too."""
-    tally, effect = evidence.tally(), _design_effect(evidence, known)
+    tally, effect = dataset.tally(), _design_effect(dataset, known)
 
     def widened(by: str, value: Any, part: Tally) -> Tally:
         if len(tally.segments[by]) > MOST_FULL_SEGMENTS or (by, value) not in entries:
             return part.less_sure(effect)
-        return part.less_sure(_design_effect(evidence.of(part), stated(entries[by, value])))
+        return part.less_sure(_design_effect(dataset.of(part), stated(entries[by, value])))
 
     segments = {
         by: {value: widened(by, value, part) for value, part in parts.items()}
@@ -243,7 +243,7 @@ def _widened(
 
 
 def stated(measured: Plain) -> dict[str, Estimate]:
-    """The estimates of a report, under the keys of `Evidence.known`."""
+    """The estimates of a report, under the keys of `Dataset.known`."""
     found = {name: Estimate.from_dict(each) for name, each in measured["metrics"].items()}
     for how, metrics in measured.get("averages", {}).items():
         found |= {f"{how}_{name}": Estimate.from_dict(each) for name, each in metrics.items()}
@@ -267,14 +267,14 @@ def _from_cells(report: Report) -> Tally:
     return Tally(labels, report.rows, checked_matrix(labels, actual, predicted, counts, squares))
 
 
-def _design_effect(evidence: Evidence, known: dict[str, Estimate]) -> float:
+def _design_effect(dataset: Dataset, known: dict[str, Estimate]) -> float:
     """The most by which any saved interval's variance exceeds that of independent rows."""
-    if evidence.sample is None and not evidence.scored:
+    if dataset.sample is None and not dataset.scored:
         return 1.0
     effects = [1.0]
-    for metric in default_metrics(evidence):
+    for metric in default_metrics(dataset):
         if (saved := known.get(metric.name)) is not None and metric.scope != "calibration":
-            alone = estimate(evidence, metric)
+            alone = estimate(dataset, metric)
             if alone.high > alone.low and saved.high > saved.low:
                 effects.append(((saved.high - saved.low) / (alone.high - alone.low)) ** 2)
-    return min(max(effects), evidence.source.size)
+    return min(max(effects), dataset.source.size)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.segment_tallies import whole_tally
 from offdiag.core.sketch import FULL_BUDGETS, LEAST_SHARE, bounded
 from offdiag.render.files import as_json
@@ -19,16 +19,16 @@ FINGERPRINTED_ROWS = 1 << 16  # Enough to tell parts apart, in a time that does 
 UNIQUE_BYTES = 256  # Rows that do not compress below this are too varied to recur by chance.
 
 
-def tally_section(evidence: Evidence) -> Plain:
-    columns, budget = len(evidence.scored), MOST_SAVED_SCORES
+def tally_section(dataset: Dataset) -> Plain:
+    columns, budget = len(dataset.scored), MOST_SAVED_SCORES
     if columns > 1:
         budget = int(budget / 2 * min(FULL_BUDGETS * LEAST_SHARE / columns, 1))
-    counts = msgspec.to_builtins(stored(bounded(whole_tally(evidence), budget)))
+    counts = msgspec.to_builtins(stored(bounded(whole_tally(dataset), budget)))
     return {
         "counts": counts,
-        "clustered": evidence.clustered,
-        "costs": None if evidence.costs is None else packed(evidence.costs.astype(float)),
-        "fingerprint": _fingerprint(evidence, counts),
+        "clustered": dataset.clustered,
+        "costs": None if dataset.costs is None else packed(dataset.costs.astype(float)),
+        "fingerprint": _fingerprint(dataset, counts),
     }
 
 
@@ -37,13 +37,13 @@ def digest(content: Any) -> str:
     return hashlib.sha256(as_json(content).encode()).hexdigest()[:32]
 
 
-def _fingerprint(evidence: Evidence, counts: Plain) -> Plain:
+def _fingerprint(dataset: Dataset, counts: Plain) -> Plain:
     """A digest of the rows, and whether it is `unique`: no other rows would have it by chance.
 
     Counts never make it so, since separate parts often have equal ones. Scores and the order of
     the rows can. Ids tell parts apart, but equal ids may only be row numbers.
     """
-    rows, first = evidence.rows, slice(FINGERPRINTED_ROWS)
+    rows, first = dataset.rows, slice(FINGERPRINTED_ROWS)
     beside: list[Any]
     if rows is not None and rows.repeats is None:
         scores = rows.scores.columns if rows.scores else None
@@ -53,10 +53,10 @@ def _fingerprint(evidence: Evidence, counts: Plain) -> Plain:
         ids = None if rows.ids is None else repr(rows.ids[first].tolist())
         content, beside = b"".join(each.tobytes() for each in kept), [rows.size, ids]
     else:
-        ranked = [evidence.ranking(label).positives.values for label in evidence.scored[:1]]
+        ranked = [dataset.ranking(label).positives.values for label in dataset.scored[:1]]
         content, beside = b"".join(each[first].tobytes() for each in ranked), [counts]
     compressed = zlib.compress(zlib.compress(content))  # One pass shrinks at most a thousandfold.
     return {
-        "digest": digest([evidence.labels, hashlib.sha256(content).hexdigest(), beside]),
+        "digest": digest([dataset.labels, hashlib.sha256(content).hexdigest(), beside]),
         "unique": len(compressed) > UNIQUE_BYTES,
     }

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import mistakes
 from offdiag.api.evaluation import Evaluation, as_names
 from offdiag.core.labels import classes_among, evident_positive, find_label
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from offdiag.api.row_list import RowList
 
 
-class Kept(Evidence):
+class Kept(Dataset):
     """What an accumulator kept."""
 
     def lacks(
@@ -58,7 +58,14 @@ class Accumulated(Evaluation):
         elif positive is None and tally.label_sets is None:
             positive = evident_positive(classes)
         super().__init__(
-            Kept(rows or tally, names, positive, seen.threshold, level=level, reading=seen.reading)
+            Kept(
+                rows or tally,
+                names,
+                positive,
+                seen.threshold,
+                level=level,
+                provenance=seen.provenance,
+            )
         )
         self.loss = loss
         self._worst = seen.rows if settings.keep != "rows" else None
@@ -74,14 +81,14 @@ class Accumulated(Evaluation):
         """The misclassified rows among those that were kept, the most confident first."""
         from offdiag.api.row_list import RowList
 
-        if self._evidence.rows is not None:
+        if self._dataset.rows is not None:
             return super().errors(actual, predicted, show=show, limit=limit)
         if self._worst is None:
             raise InputError(
                 f"The accumulator kept no rows. Make it with {option('worst', 100)} for the most "
                 f"confident mistakes, or with {option('keep', 'rows')} for all."
             )
-        kept = mistakes(self._evidence.of(self._worst), actual, predicted)
+        kept = mistakes(self._dataset.of(self._worst), actual, predicted)
         return RowList(kept, "kept mistake", as_names(show), limit)
 
     def _summarize(self) -> Plain:

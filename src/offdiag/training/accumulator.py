@@ -21,7 +21,7 @@ from offdiag.training.seen import MAPS, Seen, check_alike
 from offdiag.validate.classes import as_list, load_names
 from offdiag.validate.containers import to_numbers
 from offdiag.validate.counting import on_accelerator
-from offdiag.validate.inputs import Options, Reading
+from offdiag.validate.inputs import Options, Provenance
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Pile:
             return
         checked = self._reader.checked(batch, number)
         if isinstance(checked, int):
-            self.push(Seen(offered=checked, reading=Reading(ignored=checked)))
+            self.push(Seen(offered=checked, provenance=Provenance(ignored=checked)))
             return
         seen = Seen.of(checked, self._settings)
         self.push(seen.noting(MAPS) if seen.offered > size_of(batch.actual) else seen)

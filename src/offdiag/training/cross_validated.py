@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from offdiag.analysis import estimates
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.api.evaluation import Evaluation
 from offdiag.core.labels import match_label
 from offdiag.core.rows import ScoreKind
@@ -52,7 +52,7 @@ class CrossValidated(Evaluation):
     def __init__(self, ev: Evaluation, folds: Folds, outputs: Outputs) -> None:
         vars(self).update(vars(ev))
         self._folds, self._outputs = folds, outputs
-        self._as_fitted = ev.threshold is None and ev._evidence.prevalence is None
+        self._as_fitted = ev.threshold is None and ev._dataset.prevalence is None
         self._settle()
 
     @property
@@ -60,7 +60,7 @@ class CrossValidated(Evaluation):
         """For each row of the input, its out-of-fold prediction, at the threshold if one is set."""
         if self.threshold is None:
             return self._outputs.predicted.copy()
-        rows = self._evidence.each_row("Predictions")
+        rows = self._dataset.each_row("Predictions")
         if len(rows) < rows.input_length:
             raise InputError(
                 "Rows that were left out have no prediction at a threshold. Apply it to scores."
@@ -101,12 +101,12 @@ class CrossValidated(Evaluation):
     @property
     def dummy(self) -> Evaluation:
         """The evaluation of always guessing the commonest class of each fold's training rows."""
-        rows = self._evidence.each_row("A dummy")
+        rows = self._dataset.each_row("A dummy")
         # After one class is set against the others, those are all the first label.
         guesses = np.array([match_label(c, rows.labels) or 0 for c in self._folds.commonest])
         predicted = guesses[self._folds.of_row[rows.positions]].astype(rows.actual.dtype)
         guessed = replace(rows, predicted=predicted, scores=None)
-        return Evaluation(self._evidence.of(guessed, threshold=None))
+        return Evaluation(self._dataset.of(guessed, threshold=None))
 
     def metric(
         self, name: str, label: object = None, *, level: float | None = None, **parameters: Any
@@ -114,7 +114,7 @@ class CrossValidated(Evaluation):
         metric = find_metric(name)
         if metric.scope != "ranking":
             return super().metric(name, label, level=level, **parameters)
-        own = self._evidence.label(label)
+        own = self._dataset.label(label)
         parts = self._parts if level is None else [replace(p, level=level) for p in self._parts]
         return _mean_over(parts, metric.given(**parameters), own)
 
@@ -129,30 +129,28 @@ class CrossValidated(Evaluation):
         changed._settle()
         return changed
 
-    def _changed(
-        self, evidence: Evidence, before: Evidence | None = None, choice: Any = None
-    ) -> Self:
-        changed = super()._changed(evidence, before, choice)
-        changed._as_fitted &= evidence.threshold is None and evidence.prevalence is None
+    def _changed(self, dataset: Dataset, before: Dataset | None = None, choice: Any = None) -> Self:
+        changed = super()._changed(dataset, before, choice)
+        changed._as_fitted &= dataset.threshold is None and dataset.prevalence is None
         changed._settle()
         return changed
 
     def _settle(self) -> None:
         """Divide the rows by fold, and put the folds' mean areas in place of the pooled ones."""
-        evidence = self._evidence
-        rows = evidence.each_row("Cross-validation")
+        dataset = self._dataset
+        rows = dataset.each_row("Cross-validation")
         fold = self._folds.of_row[rows.positions]
-        self._parts = [evidence.of(rows.take(np.flatnonzero(fold == k))) for k in np.unique(fold)]
-        usual = [find_metric(name) for name in AREAS if evidence.scored]
+        self._parts = [dataset.of(rows.take(np.flatnonzero(fold == k))) for k in np.unique(fold)]
+        usual = [find_metric(name) for name in AREAS if dataset.scored]
         known = {
             metric.name + ("" if label is None else f"[{label}]"): _mean_over(
                 self._parts, metric, label
             )
-            for metric in (*usual, *asked_metrics(evidence, self._asked))
+            for metric in (*usual, *asked_metrics(dataset, self._asked))
             if metric.scope == "ranking"
-            for label in (None, *(() if metric.average else evidence.scored))
+            for label in (None, *(() if metric.average else dataset.scored))
         }
-        self._evidence = replace(evidence, known=known)
+        self._dataset = replace(dataset, known=known)
 
     def _summarize(self) -> Plain:
         summary = super()._summarize()
@@ -176,14 +174,14 @@ class CrossValidated(Evaluation):
         """On rows that the models were fitted to, if they are still judged as they decided."""
         if not self._as_fitted:
             return None
-        rows = self._evidence.each_row("Cross-validation")
+        rows = self._dataset.each_row("Cross-validation")
         mass = np.bincount(rows.positions, rows.mass, rows.input_length)
         mass = mass[np.concatenate(self._folds.samples)]
         right = np.concatenate(self._folds.right_in_sample)
         return float(mass @ right / mass.sum()) if mass.any() else None
 
 
-def _mean_over(parts: list[Evidence], metric: Metric, label: Label | None) -> Estimate:
+def _mean_over(parts: list[Dataset], metric: Metric, label: Label | None) -> Estimate:
     """The folds' mean. The distances to their intervals' ends add as independent errors do."""
     each = []
     for part in parts:  # A fold of one class ranks nothing, though its precision would be 1.

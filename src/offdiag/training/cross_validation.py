@@ -109,7 +109,7 @@ def cross_validate(
         scores = by_class(np.concatenate([np.asarray(fit.scores) for fit in fits])[order], labels)
         given[kind] = scores
     ev = evaluate(y, predicted, **given)
-    ev._evidence = ev._evidence.of(replace(ev._evidence.each_row("Folds"), index=index))
+    ev._dataset = ev._dataset.of(replace(ev._dataset.each_row("Folds"), index=index))
     return CrossValidated(ev, _folds(fits, coded, order), Outputs(predicted, kind, scores))
 
 

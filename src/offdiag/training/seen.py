@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import mistakes
 from offdiag.core.labels import positions, union
 from offdiag.core.matrix import ConfusionMatrix
@@ -17,7 +17,7 @@ from offdiag.errors import InputError
 from offdiag.training.batches import Settings
 from offdiag.training.distributed import unknown_order
 from offdiag.types import Label
-from offdiag.validate.inputs import Checked, Reading
+from offdiag.validate.inputs import Checked, Provenance
 
 MAPS = "label maps read element by element, each taken as independent"
 UNWEIGHTED = ("no weights",)
@@ -30,7 +30,7 @@ class Seen:
     """All of them, or the worst mistakes, if either was asked for."""
     offered: int = 0
     """How many rows came, with those that were left out."""
-    reading: Reading = Reading()  # noqa: RUF009
+    provenance: Provenance = Provenance()  # noqa: RUF009
     positive: Label | None = None
     threshold: float | None = None
     form: tuple[str, ...] = ()
@@ -39,12 +39,12 @@ class Seen:
     @classmethod
     def of(cls, checked: Checked, settings: Settings) -> "Seen":
         rows = replace(checked.rows, cluster=None)
-        tally = Evidence(rows if settings.keep == "scores" else replace(rows, scores=None)).tally()
+        tally = Dataset(rows if settings.keep == "scores" else replace(rows, scores=None)).tally()
         return cls(
             bounded(tally) if tally.scores else tally,
             _kept(rows, settings),
             rows.input_length,
-            checked.reading,
+            checked.provenance,
             checked.positive if rows.scores else None,
             checked.threshold,
             _form(rows, settings),
@@ -56,11 +56,13 @@ class Seen:
     ) -> "Seen":
         size = int(matrix.total)
         tally = Tally(matrix.labels, size, matrix) if size else None
-        reading, form = Reading(ignored=ignored), UNWEIGHTED if size else ()
-        return cls(tally, None, size + ignored, reading, threshold=threshold, form=form)
+        provenance, form = Provenance(ignored=ignored), UNWEIGHTED if size else ()
+        return cls(tally, None, size + ignored, provenance, threshold=threshold, form=form)
 
     def noting(self, note: str) -> "Seen":
-        return replace(self, reading=replace(self.reading, notes=(*self.reading.notes, note)))
+        return replace(
+            self, provenance=replace(self.provenance, notes=(*self.provenance.notes, note))
+        )
 
     def renumbered(self, places: list[int], length: int) -> "Seen":
         """With each row at its place in a data set of this length, given those of the samples."""
@@ -79,12 +81,12 @@ class Seen:
         moved = later.rows and replace(later.rows, origin=later.rows.positions + self.offered)
         offered = self.offered + later.offered
         parts = [rows for rows in (self.rows, moved) if rows is not None]
-        readings = self.reading, later.reading
+        readings = self.provenance, later.provenance
         return Seen(
             bounded(tally) if tally and tally.scores else tally,
             _kept(_joined(parts, offered), settings) if parts else None,
             offered,
-            Reading(
+            Provenance(
                 notes=tuple(dict.fromkeys(note for each in readings for note in each.notes)),
                 ignored=sum(each.ignored for each in readings),
                 dropped=sum(each.dropped for each in readings),
@@ -116,7 +118,7 @@ def _form(rows: Rows, settings: Settings) -> tuple[str, ...]:
 def _kept(rows: Rows, settings: Settings) -> Rows | None:
     if settings.keep == "rows":
         return rows
-    worst = mistakes(Evidence(rows)).first(settings.worst).rows if settings.worst else None
+    worst = mistakes(Dataset(rows)).first(settings.worst).rows if settings.worst else None
     return worst or None
 
 

@@ -195,7 +195,7 @@ def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = No
         if used is not None
         for finding in _shared(own, _identities(used, role), role)
     ]
-    if ev._evidence.reading.tuned:
+    if ev._dataset.provenance.tuned:
         message = "The threshold was chosen on these same rows. See held_out for a fair result."
         findings.append(Finding(_USES["tuned_on"][0], "warning", message))
     return HeldOut(ev.rows, findings)
@@ -204,7 +204,7 @@ def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = No
 def _identities(source: Any, role: str) -> dict[str, list[Any]]:
     if not isinstance(source, Evaluation):
         return {"row": as_list(source)}
-    rows = source._evidence.each_row("Checking for shared rows")
+    rows = source._dataset.each_row("Checking for shared rows")
     if rows.ids is None:
         raise InputError(f"{role} has no ids. Evaluate with {option('ids')}, such as the split's.")
     clusters = {"cluster": list(dict.fromkeys(rows.cluster.decoded()))} if rows.cluster else {}

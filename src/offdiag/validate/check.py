@@ -35,7 +35,7 @@ def check(inputs: Inputs, options: Options, complete: bool = False) -> Checked:
         checked = check_single_label(inputs, options, complete, [note] if note else [])
     threshold, scores = options.threshold, checked.rows.scores
     by_default = inputs.predicted is None and threshold is None
-    checked = replace(checked, reading=replace(checked.reading, default_decisions=by_default))
+    checked = replace(checked, provenance=replace(checked.provenance, default_decisions=by_default))
     if threshold is None and checked.rows.predicted is None and scores:
         threshold = DEFAULT_THRESHOLDS.get(scores.kind)
     if threshold is None:

@@ -77,7 +77,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Provenance:
     """What the report says about its input."""
 
     source: str | None = None
@@ -101,4 +101,4 @@ class Checked:
     names: Mapping[Label, str]
     positive: Label | None
     threshold: float | None
-    reading: Reading
+    provenance: Provenance

@@ -14,7 +14,7 @@ from offdiag.types import Array, Label
 from offdiag.validate.classes import as_labels, as_list, attach_names, load_names, ordered
 from offdiag.validate.coding import code
 from offdiag.validate.containers import is_missing, is_nested, shape_of, to_array, to_numbers
-from offdiag.validate.inputs import Checked, Inputs, Options, Reading
+from offdiag.validate.inputs import Checked, Inputs, Options, Provenance
 from offdiag.validate.labels import check_types, coded_sides, labels_of
 from offdiag.validate.score_columns import column_classes, named_classes, stated_positive
 from offdiag.validate.scores import Numbers, any_in, check_range
@@ -188,8 +188,8 @@ def check_multi_label(inputs: Inputs, options: Options, complete: bool) -> Check
     )
     stated = stated_positive(options, labels, names)
     positive = None if stated is None else labels[find_label(stated, labels, names)]
-    reading = Reading(dropped=screening.dropped)
-    return Checked(screening.applied_to(rows), names, positive, None, reading)
+    provenance = Provenance(dropped=screening.dropped)
+    return Checked(screening.applied_to(rows), names, positive, None, provenance)
 
 
 def _with_scores(

@@ -14,7 +14,7 @@ from offdiag.types import Array, Label
 from offdiag.validate.classes import Names, as_labels, as_list, attach_names, load_names, ordered
 from offdiag.validate.coding import occurring
 from offdiag.validate.containers import shape_of
-from offdiag.validate.inputs import Checked, Inputs, Options, Reading
+from offdiag.validate.inputs import Checked, Inputs, Options, Provenance
 from offdiag.validate.labels import check_labels, coded_sides, labels_of
 from offdiag.validate.score_columns import choose_positive, column_classes
 from offdiag.validate.scores import (
@@ -98,10 +98,10 @@ def check_single_label(
     rows = screening.applied_to(rows)
     if one_column and positive is not None:
         rows, positive = one_vs_rest(rows, positive)
-    reading = Reading(
+    provenance = Provenance(
         notes=(*classes.notes, *notes), ignored=screening.ignored, dropped=screening.dropped
     )
-    return Checked(rows, named, positive, None, reading)
+    return Checked(rows, named, positive, None, provenance)
 
 
 def _read(inputs: Inputs, options: Options, names: Names, complete: bool) -> _Columns:

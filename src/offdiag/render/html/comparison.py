@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from offdiag.analysis.calibration import calibration
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import Selection
 from offdiag.errors import InputError, option
 from offdiag.render import cells
@@ -37,7 +37,7 @@ MOST_CLASSES = 200
 
 def comparison_page(
     summary: Summary,
-    models: Mapping[str, Evidence],
+    models: Mapping[str, Dataset],
     changed: Sequence[tuple[Content, Selection]],
     title: str | None = None,
 ) -> str:
@@ -123,7 +123,7 @@ def _rows(changed: Sequence[tuple[Content, Selection]]) -> Markup:
     return section("Rows", *parts)
 
 
-def _curves(summary: Summary, models: Mapping[str, Evidence]) -> Markup:
+def _curves(summary: Summary, models: Mapping[str, Dataset]) -> Markup:
     charts = []
     if all(map(has_threshold, models.values())):
         subjects = curves.models_to_trace(models)

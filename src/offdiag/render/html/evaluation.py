@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from markupsafe import Markup
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import mistakes
 from offdiag.render import cells
 from offdiag.render.blocks import Block, Bullets, Heading, Paragraph
@@ -51,7 +51,7 @@ def evaluation_page(
     title: str | None = None,
     history: Markup | None = None,
 ) -> str:
-    evidence, read = content.evidence, what_was_read(summary)
+    dataset, read = content.dataset, what_was_read(summary)
     matrix, held = matrix_section(summary, content)
     if content.rows and not held:
         held = f"This page holds the {content.described()} of the mistakes that it lists."
@@ -61,9 +61,9 @@ def evaluation_page(
         matrix,
         _classes(summary),
         _mistakes(summary, content),
-        _threshold(summary, evidence),
-        _curves(evidence),
-        _calibration(summary, evidence),
+        _threshold(summary, dataset),
+        _curves(dataset),
+        _calibration(summary, dataset),
         _segments(summary),
         _more(training_blocks(summary)),
         history or Markup(),
@@ -74,7 +74,7 @@ def evaluation_page(
     title = title or (PurePath(source).name if source else "Evaluation")
     facts = read.removeprefix(f"{source}: ").partition(". Read ")[0].removesuffix(".")
     scripts = ["tables.js", *_EXPLORER * bool(matrix)]
-    return whole_page(title, sections, facts, scripts + ["threshold.js"] * has_threshold(evidence))
+    return whole_page(title, sections, facts, scripts + ["threshold.js"] * has_threshold(dataset))
 
 
 def _verdict(summary: Summary) -> Markup:
@@ -120,40 +120,40 @@ def _classes(summary: Summary) -> Markup:
 def _mistakes(summary: Summary, content: Content) -> Markup:
     confusions = confusions_html(summary)
     # Rows with nothing but a position are listed in their cells, if there are cells.
-    says_more = content.is_asked_for or content.evidence.kind or not summary["matrix"]
-    if not (content.rows and says_more and len((found := mistakes(content.evidence)).rows)):
+    says_more = content.is_asked_for or content.dataset.kind or not summary["matrix"]
+    if not (content.rows and says_more and len((found := mistakes(content.dataset)).rows)):
         return section("Mistakes", confusions)
     title = "The most confident mistakes" if found.numbers else "The first mistakes"
     return section("Mistakes", confusions, blocks_html([Heading(title)]), content.cards(found))
 
 
-def _threshold(summary: Summary, evidence: Evidence) -> Markup:
+def _threshold(summary: Summary, dataset: Dataset) -> Markup:
     names = Names(summary)
     choice = choice_blocks(summary, names)[1:]  # Its first sentence is in the verdict.
     choice = [Heading("The chosen threshold"), *choice] if choice else []
     told = blocks_html([*choice, *cost_blocks(summary, names)])
-    if not has_threshold(evidence):
+    if not has_threshold(dataset):
         return section("Decisions", told)
     note = "Try another threshold. The rest of the page stays as it was evaluated."
-    return section("Threshold and cost", sliders_html(summary, evidence), told, note=note)
+    return section("Threshold and cost", sliders_html(summary, dataset), told, note=note)
 
 
-def _curves(evidence: Evidence) -> Markup:
-    if has_threshold(evidence) or not 1 < len(evidence.scored) <= MOST_TRACED:
+def _curves(dataset: Dataset) -> Markup:
+    if has_threshold(dataset) or not 1 < len(dataset.scored) <= MOST_TRACED:
         return Markup()
-    subjects, note = curves.classes_to_trace(evidence)
+    subjects, note = curves.classes_to_trace(dataset)
     if not all(has_both_sides(*each) for each in subjects.values()):
         return Markup()
     charts = (chart_html(curves.traced(kind, subjects)) for kind in ("roc", "precision_recall"))
     return section("Curves", side_by_side(*charts), note=f"Each class against the rest. {note}")
 
 
-def _calibration(summary: Summary, evidence: Evidence) -> Markup:
+def _calibration(summary: Summary, dataset: Dataset) -> Markup:
     if "calibration" not in summary:
         return Markup()
     charts = [deciding.calibration(summary, {"observed": summary["calibration"]})]
-    if evidence.top_label or (evidence.rows and evidence.matrix):
-        charts.append(curves.abstention(evidence))
+    if dataset.top_label or (dataset.rows and dataset.matrix):
+        charts.append(curves.abstention(dataset))
     note = "Of the rows given a probability of 80%, a calibrated model has 80% come true."
     return section("Calibration", side_by_side(*map(chart_html, charts)), note=note)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import (
     Selection,
     most_confident_first,
@@ -33,15 +33,15 @@ if TYPE_CHECKING:
     from offdiag.io.images import Images
 
 
-def shown_columns(show: Any, evidence: Evidence, rows: Rows) -> tuple[Details | None, list[str]]:
+def shown_columns(show: Any, dataset: Dataset, rows: Rows) -> tuple[Details | None, list[str]]:
     """The table to take values from, and which of its columns."""
     if isinstance(show, str | int):
-        return rows.details, other_columns(evidence, rows, [show])
+        return rows.details, other_columns(dataset, rows, [show])
     length = rows.input_length or len(rows)
     if isinstance(show, Mapping) or hasattr(show, "columns") or hasattr(show, "column_names"):
         columns = columns_of(show)
     elif _are_names(show, rows.details.columns if rows.details else [], length):
-        return rows.details, other_columns(evidence, rows, list(show))
+        return rows.details, other_columns(dataset, rows, list(show))
     else:
         columns = {getattr(show, "name", None) or "value": show}
     for column in columns.values():
@@ -79,12 +79,12 @@ HEAD = 1 << 16
 MOST_SCREENED_CLASSES = 1000
 
 
-def of_each_cell(evidence: Evidence, rows: Rows, most: tuple[int, int], budget: int) -> Selection:
+def of_each_cell(dataset: Dataset, rows: Rows, most: tuple[int, int], budget: int) -> Selection:
     """Cell by cell, at `most` so many of a wrong one and of a right one.
 
     If that is more than `budget` in all, the larger errors keep more.
     """
-    ranked = most_confident_first(evidence, rows.take(_contenders(rows, max(most))))
+    ranked = most_confident_first(dataset, rows.take(_contenders(rows, max(most))))
     order, rank, size = _by_cell(cell_keys(ranked.rows))
     is_wrong = ranked.rows.actual != ranked.rows.predicted
     is_right, is_listed = ~is_wrong[order], (is_wrong & (is_wrong.cumsum() <= LISTED))[order]
@@ -135,7 +135,7 @@ _ABSOLUTE = re.compile(r"/|~/|[A-Za-z]:[/\\]|\\\\")
 class Content:
     """What the user lets a page hold. `per_cell` is None unless they chose it."""
 
-    evidence: Evidence
+    dataset: Dataset
     images: Any = None
     show: Any = None
     per_cell: int | None = None
@@ -145,8 +145,8 @@ class Content:
         if most is not None and (not isinstance(most, int) or most < 0):
             raise InputError(f"examples must be a whole number from 0, not {most!r}.")
         if self.is_asked_for:
-            self.evidence.each_row("Showing images or columns")
-            if self.evidence.sample is None:
+            self.dataset.each_row("Showing images or columns")
+            if self.dataset.sample is None:
                 raise InputError(
                     f"Plain scores make no mistakes to show until you pass {option('threshold')}."
                 )
@@ -158,19 +158,19 @@ class Content:
     @cached_property
     def rows(self) -> Rows | None:
         """The rows one by one, unless there is only their tally."""
-        evidence = self.evidence
-        held = evidence.rows is not None and evidence.rows.refuse_singly is None
-        at_hand = evidence.fits_in_memory if isinstance(evidence, Scanned) else held
-        if not (at_hand or self.is_asked_for) or evidence.sample is None or self.per_cell == 0:
+        dataset = self.dataset
+        held = dataset.rows is not None and dataset.rows.refuse_singly is None
+        at_hand = dataset.fits_in_memory if isinstance(dataset, Scanned) else held
+        if not (at_hand or self.is_asked_for) or dataset.sample is None or self.per_cell == 0:
             return None
-        rows = self.evidence.each_row("Showing rows")
+        rows = self.dataset.each_row("Showing rows")
         return rows if rows.repeats is None else None
 
     @cached_property
     def _shown(self) -> tuple[Details | None, list[str]]:
         if self.rows is None or self.show is None:
             return None, []
-        return shown_columns(self.show, self.evidence, self.rows)
+        return shown_columns(self.show, self.dataset, self.rows)
 
     @property
     def columns(self) -> list[str]:
@@ -189,7 +189,7 @@ class Content:
             return None
         from offdiag.io.images import Images
 
-        return Images(self.images, self.rows, self.evidence.reading.source)
+        return Images(self.images, self.rows, self.dataset.provenance.source)
 
     @property
     def _holds_ids(self) -> bool:
@@ -202,7 +202,7 @@ class Content:
         """What of each row the page holds."""
         assert self.rows is not None
         held = ["id" if self._holds_ids else "position"]
-        if kind := self.evidence.kind:
+        if kind := self.dataset.kind:
             held.append("score" if kind == "scores" else "confidence")
         held += ["image"] * (self.pictures is not None) + [repr(name) for name in self.columns]
         column = None if self._holds_ids else self.rows.guessed_id_column
@@ -236,7 +236,7 @@ class Content:
         With `more_ids`, the ids to copy go on past the cards.
         """
         shown = selection.first(min(self.per_cell or LISTED, LISTED if self.pictures else 12))
-        found, name = shown.columns([]), selection.evidence.name
+        found, name = shown.columns([]), selection.dataset.name
         actual, predicted = (
             [
                 listing(map(name, each if isinstance(each, list) else [each])) or "none"
@@ -262,8 +262,8 @@ class Content:
     ) -> Selection:
         """`share` is how much of the page's room for rows these may take."""
         if self.per_cell is not None:
-            return of_each_cell(self.evidence, rows, (self.per_cell,) * 2, len(rows))
-        return of_each_cell(self.evidence, rows, most, int(share * self._budget))
+            return of_each_cell(self.dataset, rows, (self.per_cell,) * 2, len(rows))
+        return of_each_cell(self.dataset, rows, most, int(share * self._budget))
 
     @property
     def _budget(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.render import cells
 from offdiag.render.blocks import visible
 from offdiag.render.cells import Summary
@@ -20,7 +20,7 @@ from offdiag.wording import amount, counted
 
 
 def moves_section(
-    summary: Summary, models: Sequence[Evidence], contents: Sequence[Content]
+    summary: Summary, models: Sequence[Dataset], contents: Sequence[Content]
 ) -> Markup:
     """Both are the old model's and the new one's. Without `contents`, the page holds no rows."""
     if not summary["matrix"]:
@@ -54,7 +54,7 @@ def _in_words(before: float, after: float, weighted: bool) -> str:
     return f"From {counted(before, 'row')} to {amount(after)}."
 
 
-def _counts(model: Evidence, keys: Array) -> Array:
+def _counts(model: Dataset, keys: Array) -> Array:
     assert model.matrix is not None
     actual, predicted, counts = model.matrix.cells
     own = actual.astype(np.int64) * len(model.labels) + predicted
@@ -76,6 +76,6 @@ def _moved(own: Content, other: Content, keys: Array) -> dict[str, Any]:
     return {
         **own.by_cell(selection, keys),
         "totals": (every.searchsorted(keys, "right") - every.searchsorted(keys)).tolist(),
-        "others": [visible(own.evidence.name(moved.labels[code])) for code in codes.tolist()],
+        "others": [visible(own.dataset.name(moved.labels[code])) for code in codes.tolist()],
         "instead": instead.tolist(),
     }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.core.sketch import Sketch
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
@@ -25,24 +25,22 @@ RATIOS = (100, 50, 20, 10, 5, 3, 2)
 RATES = ("recall", "precision", "specificity", "alert_rate")
 
 
-def has_threshold(evidence: Evidence) -> bool:
-    positive = evidence.positive
-    return (
-        positive is not None and positive in evidence.scored and has_both_sides(evidence, positive)
-    )
+def has_threshold(dataset: Dataset) -> bool:
+    positive = dataset.positive
+    return positive is not None and positive in dataset.scored and has_both_sides(dataset, positive)
 
 
-def sliders_html(summary: Summary, evidence: Evidence) -> Markup:
-    label = evidence.positive
+def sliders_html(summary: Summary, dataset: Dataset) -> Markup:
+    label = dataset.positive
     assert label is not None
-    prices, own_price = _prices(evidence)
-    cheapest = deciding.cheapest(evidence, list(prices.values()))
+    prices, own_price = _prices(dataset)
+    cheapest = deciding.cheapest(dataset, list(prices.values()))
     start = threshold = stated_threshold(summary)
     if start is None:
-        start = DEFAULT_THRESHOLDS.get(str(evidence.kind), cheapest[own_price])
-    stops = Stops.of(evidence, label, [start, *cheapest])
+        start = DEFAULT_THRESHOLDS.get(str(dataset.kind), cheapest[own_price])
+    stops = Stops.of(dataset, label, [start, *cheapest])
     errors = deciding.errors(stops, threshold)
-    subject = {shortened(evidence.name(label), 24): (evidence, label)}
+    subject = {shortened(dataset.name(label), 24): (dataset, label)}
     traced = {kind: curves.traced(kind, subject) for kind in ("roc", "precision_recall")}
     position = stops.thresholds[::-1].tolist().index
     data = {
@@ -61,27 +59,27 @@ def sliders_html(summary: Summary, evidence: Evidence) -> Markup:
     return rendered(
         "threshold.html",
         data=data,
-        name=evidence.name(label),
-        headings=distinct_names([_other_side(evidence), evidence.name(label)], 24),
-        weighted=evidence.ranking(label).positives.squares is not None,
+        name=dataset.name(label),
+        headings=distinct_names([_other_side(dataset), dataset.name(label)], 24),
+        weighted=dataset.ranking(label).positives.squares is not None,
         scale={"probabilities": "probability", "logits": "log-odds"}.get(
-            str(evidence.kind), "score"
+            str(dataset.kind), "score"
         ),
         price=own_price,
-        approximate=isinstance(evidence.ranking(label), Sketch),
+        approximate=isinstance(dataset.ranking(label), Sketch),
         errors=chart_html(errors, "cursor"),
         costs=costs,
         curves=[chart_html(chart, kind) for kind, chart in traced.items()],
     )
 
 
-def _prices(evidence: Evidence) -> tuple[dict[str, Metric], int]:
+def _prices(dataset: Dataset) -> tuple[dict[str, Metric], int]:
     """Cost metrics by their description, misses ever dearer; and which of them to start at."""
     pairs = [*((r, 1) for r in RATIOS), (1, 1), *((1, r) for r in reversed(RATIOS))]
     tables = [np.array([[0.0, fp], [fn, 0.0]]) for fp, fn in pairs]
     own = tables[len(RATIOS)]
-    if evidence.costs is not None and len(evidence.classes) == 2 and evidence.positive is not None:
-        own = deciding.given_costs(evidence, evidence.positive).parameters["costs"]
+    if dataset.costs is not None and len(dataset.classes) == 2 and dataset.positive is not None:
+        own = deciding.given_costs(dataset, dataset.positive).parameters["costs"]
     tables = [table for table in tables if not np.array_equal(table, own)] + [own]
     tables.sort(key=lambda table: np.arctan2(table[1, 0] - table[1, 1], table[0, 1] - table[0, 0]))
     prices = {_priced(table): find_metric("cost").given(costs=table) for table in tables}
@@ -113,6 +111,6 @@ def _marks(stops: Stops, kind: str, chart: Chart) -> list[Any]:
     return [next(iter(placed(chart, *point)), None) for point in zip(x, y, strict=True)]
 
 
-def _other_side(evidence: Evidence) -> str:
-    others = [label for label in evidence.classes if label != evidence.positive]
-    return evidence.name(others[0]) if len(others) == 1 and not evidence.multilabel else "the rest"
+def _other_side(dataset: Dataset) -> str:
+    others = [label for label in dataset.classes if label != dataset.positive]
+    return dataset.name(others[0]) if len(others) == 1 and not dataset.multilabel else "the rest"

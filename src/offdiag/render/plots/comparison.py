@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from matplotlib.axes import Axes
 
 from offdiag.analysis.calibration import calibration
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.errors import InputError
 from offdiag.render.cells import Summary
 from offdiag.render.plots import curves, deciding, forests
@@ -18,7 +18,7 @@ from offdiag.render.plots.named import MOST_ROWS, Named, at_least_one, one_of
 class ComparisonPlots(Named):
     """`comparison.plot`. Curves show every model, and the other plots the first pair."""
 
-    def __init__(self, models: Mapping[str, Evidence], summary: Summary) -> None:
+    def __init__(self, models: Mapping[str, Dataset], summary: Summary) -> None:
         self._models, self._summary = models, summary
 
     def difference(self, *, ax: Axes | None = None) -> Axes:

@@ -7,8 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from offdiag.analysis.curves import curve, swept_class
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
-from offdiag.analysis.evidence import Evidence
 from offdiag.render import cells
 from offdiag.render.plots.chart import (
     MOST_SERIES,
@@ -39,24 +39,24 @@ _TITLES = {
 }
 _DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95)
 
-Subjects = Mapping[str, tuple[Evidence, Label]]
+Subjects = Mapping[str, tuple[Dataset, Label]]
 """Whose curves a chart shows, by their name in the legend."""
 
 
-def classes_to_trace(evidence: Evidence, label: object = None) -> tuple[Subjects, str]:
+def classes_to_trace(dataset: Dataset, label: object = None) -> tuple[Subjects, str]:
     """The class asked for, else the positive one, else each; and a note if some are left out."""
-    labels, note = list(evidence.scored), ""
-    if label is not None or evidence.positive in labels or len(labels) < 2:
-        labels = [swept_class(evidence, label)]
-    labels = [each for each in labels if has_both_sides(evidence, each)] or labels[:1]
+    labels, note = list(dataset.scored), ""
+    if label is not None or dataset.positive in labels or len(labels) < 2:
+        labels = [swept_class(dataset, label)]
+    labels = [each for each in labels if has_both_sides(dataset, each)] or labels[:1]
     if len(labels) > MOST_SERIES:
         note = f"The {MOST_SERIES} of {len(labels):,} classes with the lowest ROC AUC."
-        labels.sort(key=lambda each: estimate(evidence, "roc_auc", each).value)
-    names = distinct_names([evidence.name(each) for each in labels[:MOST_SERIES]], 24)
-    return {name: (evidence, each) for name, each in zip(names, labels, strict=False)}, note
+        labels.sort(key=lambda each: estimate(dataset, "roc_auc", each).value)
+    names = distinct_names([dataset.name(each) for each in labels[:MOST_SERIES]], 24)
+    return {name: (dataset, each) for name, each in zip(names, labels, strict=False)}, note
 
 
-def models_to_trace(models: Mapping[str, Evidence], label: object = None) -> Subjects:
+def models_to_trace(models: Mapping[str, Dataset], label: object = None) -> Subjects:
     names = brief_names(list(models))[:MOST_SERIES]
     return {
         n: (each, swept_class(each, label)) for n, each in zip(names, models.values(), strict=False)
@@ -67,19 +67,19 @@ def traced(kind: str, subjects: Subjects, note: str = "", threshold: float | Non
     """One or two curves get bands, and one alone a mark at the `threshold`."""
     title, x, y, area = TRACED[kind]
     series = []
-    for colour, (name, (evidence, label)) in enumerate(subjects.items()):
-        stops = Stops.of(evidence, label, [] if threshold is None else [threshold])
+    for colour, (name, (dataset, label)) in enumerate(subjects.items()):
+        stops = Stops.of(dataset, label, [] if threshold is None else [threshold])
         across, up = stops.estimates(x), stops.estimates(y)
         band = None
         if len(subjects) <= 2 and stops.has_intervals:
             sides = (across.low, across.high) if y == "recall" else (across.high, across.low)
             band = outline((sides[0], up.high), (sides[1], up.low))
         if area:
-            found = cells.number(estimate(evidence, area, label).to_dict())
+            found = cells.number(estimate(dataset, area, label).to_dict())
             name = f"{name} ({'AUC' if area == 'roc_auc' else 'AP'} {found})"
         series.append(Series(name, across.value, up.value, colour, band=band))
     if band is not None:
-        note += f" Shaded: the {percent(evidence.level, 0)} intervals of both, at each threshold."
+        note += f" Shaded: the {percent(dataset.level, 0)} intervals of both, at each threshold."
     if len(subjects) == 1:
         chance = stops.estimates("precision").value[-1]
         ends = {"precision": [chance, chance], "recall": [0, 1], "fnr": [1, 0]}[y]
@@ -133,8 +133,8 @@ def decision(subjects: Subjects, note: str = "") -> Chart:
     series, x, y = _exact("decision", subjects)
     top = max(max(each.y.max() for each in series), 0.01)
     if len(subjects) == 1:
-        ((evidence, label),) = subjects.values()
-        ranking, stated = evidence.ranking(label), series[0].x
+        ((dataset, label),) = subjects.values()
+        ranking, stated = dataset.ranking(label), series[0].x
         tp, fp = ranking.positives.total, ranking.negatives.total
         benefit = (tp - fp * stated / (1 - stated)) / (tp + fp)
         series.append(Series("flagging every row", stated, benefit, 1))
@@ -143,20 +143,20 @@ def decision(subjects: Subjects, note: str = "") -> Chart:
     return Chart("Decision curve", Axis.of_shares(x), Axis.over(y, -top / 10, top), series, note)
 
 
-def abstention(evidence: Evidence) -> Chart:
-    (series,), x, y = _exact("abstention", {"": (evidence, None)})
+def abstention(dataset: Dataset) -> Chart:
+    (series,), x, y = _exact("abstention", {"": (dataset, None)})
     up = Axis.over(y, series.y, 1, percent=True)
     note = "The model answers only the rows that it is most confident of."
     return Chart("Accuracy with abstention", Axis.of_shares(x), up, [series], note)
 
 
 def _exact(
-    kind: str, subjects: Mapping[str, tuple[Evidence, Label | None]]
+    kind: str, subjects: Mapping[str, tuple[Dataset, Label | None]]
 ) -> tuple[list[Series], str, str]:
     """The series, thinned, and the titles of the axes."""
     series = []
-    for colour, (name, (evidence, label)) in enumerate(subjects.items()):
-        points = curve(evidence, kind, label)
+    for colour, (name, (dataset, label)) in enumerate(subjects.items()):
+        points = curve(dataset, kind, label)
         kept = spread(points.x)
         series.append(Series(name, points.x[kept], points.y[kept], colour))
     return series, points.x_title, points.y_title

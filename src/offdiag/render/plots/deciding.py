@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from offdiag.analysis.curves import Sweep, for_sweep, swept_class
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
@@ -45,13 +45,13 @@ def cost(stops: Stops, metric: Metric, threshold: float | None, cheapest: float)
     return _along(stops, "Cost at each threshold", axis, series, threshold)
 
 
-def given_costs(evidence: Evidence, label: Label) -> Metric:
-    return for_sweep(find_metric("cost"), evidence, label)
+def given_costs(dataset: Dataset, label: Label) -> Metric:
+    return for_sweep(find_metric("cost"), dataset, label)
 
 
-def cheapest(evidence: Evidence, metrics: Sequence[Metric]) -> list[float]:
+def cheapest(dataset: Dataset, metrics: Sequence[Metric]) -> list[float]:
     """For each cost metric, the best of all thresholds, written as briefly as it can be."""
-    sweep = Sweep.of(evidence.ranking(swept_class(evidence))).from_nothing()
+    sweep = Sweep.of(dataset.ranking(swept_class(dataset))).from_nothing()
     # A line of equal cost touches the ROC curve only where that turns.
     gains, losses = np.diff(sweep.tp) > 0, np.diff(sweep.fp) > 0
     turns = np.concatenate([[True], (gains[:-1] & losses[1:]) | (losses[:-1] & gains[1:]), [True]])
@@ -59,7 +59,7 @@ def cheapest(evidence: Evidence, metrics: Sequence[Metric]) -> list[float]:
         sweep, thresholds=sweep.thresholds[turns], tp=sweep.tp[turns], fp=sweep.fp[turns]
     )
     found = (float(sweep.thresholds[sweep.values(metric).argmin()]) for metric in metrics)
-    return [shortest(evidence, threshold) for threshold in found]
+    return [shortest(dataset, threshold) for threshold in found]
 
 
 def _along(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from offdiag.analysis import changes
 from offdiag.analysis.calibration import calibration
 from offdiag.analysis.curves import swept_class
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.mistakes import mistakes
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
@@ -26,8 +26,8 @@ from offdiag.wording import counted, listing
 class Plots(Named):
     """`ev.plot`. Where a plot takes a `label`, that class stands against the rest."""
 
-    def __init__(self, evidence: Evidence, summary: Summary) -> None:
-        self._evidence, self._summary = evidence, summary
+    def __init__(self, dataset: Dataset, summary: Summary) -> None:
+        self._dataset, self._summary = dataset, summary
         self._threshold = stated_threshold(summary)
 
     def matrix(
@@ -51,9 +51,9 @@ class Plots(Named):
         if label is None:
             grid, caption = Grid.of(self._summary), headline(self._summary)
         else:
-            grid, caption = against_the_rest(self._summary, self._evidence.position(label)), ""
+            grid, caption = against_the_rest(self._summary, self._dataset.position(label)), ""
         if classes is not None and label is None:
-            chosen = list(dict.fromkeys(map(self._evidence.position, classes)))
+            chosen = list(dict.fromkeys(map(self._dataset.position, classes)))
             if not chosen:
                 raise InputError("classes is empty. Name at least one class, or leave it out.")
             caption += f" Shown: {len(chosen):,} of {counted(len(grid.names), 'class')}."
@@ -70,7 +70,7 @@ class Plots(Named):
         """Each class's precision, recall and F1, or other metrics, with intervals."""
         summary, names = self._summary, [find_metric(name).name for name in metrics]
         if missing := [n for n in names if not any(n in c["metrics"] for c in summary["classes"])]:
-            summary = {**summary, **measurements(self._evidence, missing)}
+            summary = {**summary, **measurements(self._dataset, missing)}
             if not all(name in summary["classes"][0]["metrics"] for name in missing):
                 raise InputError(f"{listing(missing)}: give metrics of each class, such as recall.")
         return draw_forest(forests.classes(summary, at_least_one("most", most), names), ax)
@@ -111,29 +111,29 @@ class Plots(Named):
 
     def abstention(self, *, ax: Axes | None = None) -> Axes:
         """Accuracy against the share of rows answered, the most confident first."""
-        return draw_chart(curves.abstention(self._evidence), ax)
+        return draw_chart(curves.abstention(self._dataset), ax)
 
     def threshold(self, label: object = None, *, ax: Axes | None = None) -> Axes:
         """The rates of Type I and Type II errors against the threshold."""
-        stops = Stops.of(self._evidence, swept_class(self._evidence, label))
+        stops = Stops.of(self._dataset, swept_class(self._dataset, label))
         return draw_chart(deciding.errors(stops, self._threshold), ax)
 
     def cost(self, costs: Any = None, *, ax: Axes | None = None) -> Axes:
         """The cost per row against the threshold, under these costs or the evaluation's."""
-        evidence = self._evidence if costs is None else changes.with_costs(self._evidence, costs)
-        label = swept_class(evidence)
-        metric = deciding.given_costs(evidence, label)
-        (best,) = deciding.cheapest(evidence, [metric])
-        stops = Stops.of(evidence, label, [best])
+        dataset = self._dataset if costs is None else changes.with_costs(self._dataset, costs)
+        label = swept_class(dataset)
+        metric = deciding.given_costs(dataset, label)
+        (best,) = deciding.cheapest(dataset, [metric])
+        stops = Stops.of(dataset, label, [best])
         return draw_chart(deciding.cost(stops, metric, self._threshold, best), ax)
 
     def calibration(self, label: object = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
         """How often stated probabilities came true."""
         table = self._summary.get("calibration") if (label, bins) == (None, 10) else None
-        own = self._evidence.label(label)
+        own = self._dataset.label(label)
         if not table:
-            self._evidence.check_computable(find_metric("ece"))
-        table = table or calibration(self._evidence, own, bins).to_dict()
+            self._dataset.check_computable(find_metric("ece"))
+        table = table or calibration(self._dataset, own, bins).to_dict()
         return draw_chart(deciding.calibration(self._summary, {"observed": table}), ax)
 
     def gallery(
@@ -151,15 +151,15 @@ class Plots(Named):
 
         if images is None:
             raise InputError(f"A gallery needs {option('images')}.")
-        evidence = self._evidence
-        found = Images(images, evidence.each_row("A gallery"), evidence.reading.source)
-        selection = mistakes(evidence, actual, predicted)
+        dataset = self._dataset
+        found = Images(images, dataset.each_row("A gallery"), dataset.provenance.source)
+        selection = mistakes(dataset, actual, predicted)
         return draw_gallery(selection, found, at_least_one("most", most), ax)
 
     def _usual(self, with_images: bool) -> str:
         if with_images or self._summary["matrix"]:
             return "gallery" if with_images else "matrix"
-        return "roc" if self._evidence.sample is None and self._evidence.scored else "classes"
+        return "roc" if self._dataset.sample is None and self._dataset.scored else "classes"
 
     def _traced(self, label: object) -> tuple[curves.Subjects, str]:
-        return curves.classes_to_trace(self._evidence, label)
+        return curves.classes_to_trace(self._dataset, label)

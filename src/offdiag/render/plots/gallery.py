@@ -55,7 +55,7 @@ def _caption(shown: Selection, columns: dict[str, list[Any]], at: int) -> list[s
 
 def _named(selection: Selection, labels: Any) -> str:
     each = labels if isinstance(labels, list) else [labels]
-    return visible(", ".join(map(selection.evidence.name, each)) or "none")
+    return visible(", ".join(map(selection.dataset.name, each)) or "none")
 
 
 def _picture(ax: Axes, images: Images, row: int, left: float, top: float) -> None:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from offdiag.analysis.curves import Sweep
-from offdiag.analysis.evidence import Evidence
+from offdiag.analysis.dataset import Dataset
 from offdiag.core.ranking import Ranking, Sorted
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
@@ -25,31 +25,31 @@ MOST_STOPS = 200
 
 @dataclass(frozen=True)
 class Stops:
-    evidence: Evidence
+    dataset: Dataset
     label: Label
     thresholds: Array
     """From the highest, which flags nothing, down."""
 
     @classmethod
-    def of(cls, evidence: Evidence, label: Label, keep: Iterable[float] = ()) -> Self:
+    def of(cls, dataset: Dataset, label: Label, keep: Iterable[float] = ()) -> Self:
         """Round thresholds, spread along the ROC curve and along the scores, and those to keep."""
-        if not has_both_sides(evidence, label):
+        if not has_both_sides(dataset, label):
             raise InputError(
-                f"A curve needs rows that are {evidence.name(label)} and rows that are not, "
+                f"A curve needs rows that are {dataset.name(label)} and rows that are not, "
                 "and only one kind occurs."
             )
-        rounded = evidence.remembered(("stops", label), lambda: _round_stops(evidence, label))
-        return cls(evidence, label, np.unique([*rounded, *keep])[::-1])
+        rounded = dataset.remembered(("stops", label), lambda: _round_stops(dataset, label))
+        return cls(dataset, label, np.unique([*rounded, *keep])[::-1])
 
     @cached_property
     def sweep(self) -> Sweep:
-        return _swept(self.evidence.ranking(self.label), self.thresholds)
+        return _swept(self.dataset.ranking(self.label), self.thresholds)
 
     @cached_property
     def axis(self) -> Axis:
-        evidence, kind = self.evidence, self.evidence.kind
-        title = f"Threshold for {shortened(evidence.name(self.label), 24)}"
-        ends = [0, 1] if kind == "probabilities" else Stops.of(evidence, self.label).thresholds
+        dataset, kind = self.dataset, self.dataset.kind
+        title = f"Threshold for {shortened(dataset.name(self.label), 24)}"
+        ends = [0, 1] if kind == "probabilities" else Stops.of(dataset, self.label).thresholds
         return Axis.over(title + " (log-odds)" * (kind == "logits"), ends)
 
     @property
@@ -60,11 +60,11 @@ class Stops:
     @property
     def has_intervals(self) -> bool:
         """Those here are for independent rows, and would be too narrow for clusters."""
-        return not self.evidence.clustered
+        return not self.dataset.clustered
 
     def estimates(self, name: str) -> Estimates:
         """A proportion, such as recall, at each threshold."""
-        ranking, squares = self.evidence.ranking(self.label), None
+        ranking, squares = self.dataset.ranking(self.label), None
         if ranking.positives.squares is not None:
             own, rest = (
                 Sorted(s.values, s.squares) for s in (ranking.positives, ranking.negatives)
@@ -73,11 +73,11 @@ class Stops:
                 replace(ranking, positives=own, negatives=rest, _results={}), self.thresholds
             ).counts()
         sample = Sample(self.sweep.counts(), squares)
-        return count_intervals.per_class(find_metric(name), sample, self.evidence.level)
+        return count_intervals.per_class(find_metric(name), sample, self.dataset.level)
 
 
-def has_both_sides(evidence: Evidence, label: Label) -> bool:
-    ranking = evidence.ranking(label)
+def has_both_sides(dataset: Dataset, label: Label) -> bool:
+    ranking = dataset.ranking(label)
     return bool(ranking.positives.total and ranking.negatives.total)
 
 
@@ -91,8 +91,8 @@ def spread(rising: Array, most: int = MOST_STOPS) -> Array:
     return np.unique(np.concatenate([found, found[long] - 1, [len(rising) - 1]]).clip(0))
 
 
-def _round_stops(evidence: Evidence, label: Label) -> list[float]:
-    sweep = Sweep.of(evidence.ranking(label))
+def _round_stops(dataset: Dataset, label: Label) -> list[float]:
+    sweep = Sweep.of(dataset.ranking(label))
     finite = np.isfinite(sweep.thresholds)
     scores = sweep.thresholds[finite].astype(float) if finite.any() else np.zeros(1)
     if len(scores) > MOST_STOPS:
@@ -103,7 +103,7 @@ def _round_stops(evidence: Evidence, label: Label) -> list[float]:
         scores = np.unique(np.append(scores[spread(along, MOST_STOPS * 3 // 4)], even))[::-1]
     gap = (scores[0] - scores[-1]) / 100 or max(abs(scores[0]), 1) / 100
     highs, lows = np.append(scores[0] + gap, scores), np.append(scores, scores[-1] - gap)
-    if evidence.kind == "probabilities" and scores[0] < 1:
+    if dataset.kind == "probabilities" and scores[0] < 1:
         highs[0] = min(highs[0], 1)
     return list(map(_roundest, lows.tolist(), highs.tolist()))
 

@@ -78,7 +78,7 @@ class History(Result):
         for name, value in values.items():
             self._curves.series.setdefault(name, {})[tidy(epoch)] = value
         self._files_read |= files_read_by(train, validation)
-        if validation is not None and validation._evidence.matrix is not None:
+        if validation is not None and validation._dataset.matrix is not None:
             self.matrices[tidy(epoch)] = validation.matrix
 
     @property
@@ -171,9 +171,9 @@ def _measured(ev: Evaluation | None, role: str, prefix: str) -> dict[str, float]
             f"{type(ev).__name__}. For a number, use {option(prefix + 'loss')}."
         )
     loss = vars(ev).get("loss")
-    if loss is None and ev._evidence.kind in ("probabilities", "logits"):
+    if loss is None and ev._dataset.kind in ("probabilities", "logits"):
         loss = ev.metric("log_loss").value
-    values = {"loss": loss, "accuracy": ev.accuracy.value if ev._evidence.sample else None}
+    values = {"loss": loss, "accuracy": ev.accuracy.value if ev._dataset.sample else None}
     return {prefix + name: value for name, value in values.items() if value is not None}
 
 

@@ -19,13 +19,13 @@ from offdiag.metrics.probabilities import top_label_scores
 from offdiag.metrics.registry import Metric
 from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label
-from offdiag.validate.inputs import Reading
+from offdiag.validate.inputs import Provenance
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Dataset:
     """Each tally is made from the rows when it is first needed, and kept."""
 
     source: Rows | Tally
@@ -37,7 +37,7 @@ class Evidence:
     level: float = 0.95
     prevalence: Mapping[Label, float] | None = None
     """Each class's share, if the rows were reweighted to another mix."""
-    reading: Reading = field(default_factory=Reading)
+    provenance: Provenance = field(default_factory=Provenance)
     known: Mapping[str, Any] = field(default_factory=dict)
     """Estimates that stand in for computed ones, under keys such as `recall[cat]`."""
     label_thresholds: Mapping[Label, float] | None = None
@@ -203,11 +203,11 @@ class Evidence:
     def name(self, label: Label) -> str:
         return self.names.get(label, str(label))
 
-    def of(self, source: Rows | Tally, **changes: Any) -> "Evidence":
+    def of(self, source: Rows | Tally, **changes: Any) -> "Dataset":
         """Other rows, judged in the same way."""
         return replace(self, source=source, known={}, **changes)
 
-    def of_segment(self, by: str, value: Any, tally: Tally) -> "Evidence":
+    def of_segment(self, by: str, value: Any, tally: Tally) -> "Dataset":
         """The rows that have this value in the column `by`."""
         return self.of(tally)
 
