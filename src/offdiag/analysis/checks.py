@@ -16,7 +16,7 @@ from offdiag.errors import InputError, option
 from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
-from offdiag.stats.estimate import Estimate, newcombe
+from offdiag.stats.estimate import Estimate, newcombe, revised
 from offdiag.stats.intervals import quantile, two_sided_p
 
 Status = Literal["passed", "failed", "undecided"]
@@ -255,7 +255,7 @@ def _unpaired(old: Estimate, new: Estimate, old_level: float, level: float) -> E
         return Estimate(*[new.value - old.value] * 3, method="exact")  # type: ignore[arg-type,misc]
     scale = quantile(level) / quantile(old_level)
     low, high = (old.value + (end - old.value) * scale for end in (old.low, old.high))
-    change, low, high = newcombe(replace(old, low=low, high=high), new)
+    change, low, high = newcombe(revised(old, low=low, high=high), new)
     towards_zero = change - low if change > 0 else high - change
     p = two_sided_p(quantile(level) * change / towards_zero) if towards_zero else float(not change)
     return Estimate(change, low, high, UNPAIRED, p=p)

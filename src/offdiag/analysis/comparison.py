@@ -1,7 +1,7 @@
 """Which of several models is better, and how sure that is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from math import ceil, floor, log10
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from offdiag.analysis.risk_models import is_risk_model, is_uncut, ranking_comes_
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
-from offdiag.stats.estimate import Estimate
+from offdiag.stats.estimate import Estimate, revised
 from offdiag.stats.intervals import holm, quantile
 from offdiag.types import Label
 from offdiag.wording import listing, p_value, signed
@@ -171,7 +171,7 @@ def compare_all(
         tested = [pair.differences for pair in pairs if pair.differences[name].p is not None]
         adjusted = holm(np.array([changes[name].p for changes in tested]))
         for changes, p in zip(tested, adjusted.tolist(), strict=True):
-            changes[name] = replace(changes[name], p=p)
+            changes[name] = revised(changes[name], p=p)
     return pairs
 
 

@@ -1,6 +1,5 @@
 """The difference that a second model makes to a metric, on the same rows."""
 
-from dataclasses import replace
 from math import inf, isfinite, sqrt
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from offdiag.metrics.areas import fragility
 from offdiag.metrics.counts import Cells, Counts
 from offdiag.metrics.registry import Metric
 from offdiag.stats import resampling
-from offdiag.stats.estimate import Estimate
+from offdiag.stats.estimate import Estimate, revised
 from offdiag.stats.intervals import mid_p_mcnemar, quantile, two_sided_p
 from offdiag.types import Array, Label
 
@@ -57,8 +56,8 @@ def difference(old: Dataset, new: Dataset, metric: Metric, label: Label | None =
     if right_or_wrong and rows.squares is None and rows.cluster is None:
         fixed, broken = (int(rows.mass[mask].sum()) for mask in fixed_and_broken(old, new))
         method = f"{found.method}, with p from mid-p McNemar"
-        return replace(found, p=mid_p_mcnemar(fixed, broken), method=method)
-    return replace(found, note=after.note or before.note)
+        return revised(found, p=mid_p_mcnemar(fixed, broken), method=method)
+    return revised(found, note=after.note or before.note)
 
 
 def fixed_and_broken(old: Dataset, new: Dataset) -> tuple[Array, Array]:

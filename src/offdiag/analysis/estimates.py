@@ -15,7 +15,7 @@ from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.stats import count_intervals
-from offdiag.stats.estimate import Estimate, Estimates
+from offdiag.stats.estimate import Estimate, Estimates, widened
 from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label
 
@@ -103,7 +103,7 @@ def estimate(dataset: Dataset, metric: Metric | str, label: Label | None = None)
         if (final := _under_final_rule(dataset)) is None or not own.defined or metric.exact:
             return own
         other = _computed(final, metric, label)
-        return own.widened(np.fmin(own.low, other.low), np.fmax(own.high, other.high), FINAL_RULE)
+        return widened(own, np.fmin(own.low, other.low), np.fmax(own.high, other.high), FINAL_RULE)
 
     return dataset.remembered((key, _settings(metric), metric.covers_predicted), compute)
 

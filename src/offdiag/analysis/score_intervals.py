@@ -1,7 +1,6 @@
 """Intervals for the metrics of scores, from how far each row moves them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from math import inf, isnan, log, sqrt
 
 import numpy as np
@@ -15,7 +14,7 @@ from offdiag.core.transforms import reweighted
 from offdiag.metrics.areas import Area, error_bound, fragility, influence
 from offdiag.metrics.registry import Metric
 from offdiag.stats.count_intervals import TOO_FEW, unknown_share
-from offdiag.stats.estimate import Estimate
+from offdiag.stats.estimate import Estimate, revised, widened
 from offdiag.stats.intervals import freedom_of, gamma_quantile, on_logit_scale, quantile, wilson
 from offdiag.types import Array, Label
 
@@ -88,7 +87,7 @@ def overall_area(metric: Metric, dataset: Dataset) -> Estimate:
         return Estimate.undefined(base.undefined)
     if how == "worst":
         each = [class_area(base, dataset, label) for label in shares]
-        return min(each).widened(min(area.low for area in each), min(each).high, "other classes")
+        return widened(min(each), min(area.low for area in each), min(each).high, "other classes")
     return _mean_area(base, dataset, shares)
 
 
@@ -133,7 +132,7 @@ def _mean_area(metric: Metric, dataset: Dataset, shares: dict[Label, float]) -> 
         loss = float(weights @ [fragility(ranking, missed_rows) for ranking in rankings])
         note = TOO_FEW if loss > value / 4 else estimate.note
         low = estimate.low * (1 - loss / value)
-        estimate = replace(estimate.widened(low, estimate.high, "heavy negatives"), note=note)
+        estimate = revised(widened(estimate, low, estimate.high, "heavy negatives"), note=note)
     bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
     return clustered(_within(estimate, bound), dataset)
 
@@ -142,7 +141,7 @@ def _within(estimate: Estimate, bound: float) -> Estimate:
     if not bound:
         return estimate
     low, high = max(estimate.low - bound, 0), min(estimate.high + bound, 1)
-    return replace(estimate.widened(low, high, "summarized scores"), bound=bound)
+    return revised(widened(estimate, low, high, "summarized scores"), bound=bound)
 
 
 def _pooled_area(metric: Metric, dataset: Dataset) -> Estimate:
@@ -188,8 +187,8 @@ def _area_estimate(
     high = max(high, value + (1 - value) * unseen / 2)
     unknown = unknown_share(weights, rows)
     low, high = max(low - unknown, 0), min(high + unknown, 1)
-    widened = plain.widened(low, high, "rare rows that the sample may lack")
-    return replace(widened, note=TOO_FEW if unknown else None)
+    stretched = widened(plain, low, high, "rare rows that the sample may lack")
+    return revised(stretched, note=TOO_FEW if unknown else None)
 
 
 def mean_estimate(
@@ -218,4 +217,4 @@ def mean_estimate(
 def clustered(estimate: Estimate, dataset: Dataset) -> Estimate:
     if dataset.clustered_rows is None:
         return estimate
-    return replace(estimate, method=f"{estimate.method}, by cluster")
+    return revised(estimate, method=f"{estimate.method}, by cluster")

@@ -13,6 +13,7 @@ from offdiag.render import files
 from offdiag.render.blocks import Block
 from offdiag.render.evaluation import report, training_blocks
 from offdiag.report.build import Plain, asked_metrics, measurements, outline, summarize
+from offdiag.report.model import Report, from_plain
 from offdiag.wording import counted
 
 if TYPE_CHECKING:
@@ -93,6 +94,10 @@ class Described(Illustrated):
     @cached_property
     def _summary(self) -> Plain:
         return self._summarize()
+
+    @cached_property
+    def _report(self) -> Report:
+        return from_plain(self._summary, Report)
 
     @property
     def _outline(self) -> Plain:

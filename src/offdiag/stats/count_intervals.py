@@ -1,13 +1,11 @@
 """Intervals for the metrics that are computed from counts."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from offdiag.metrics.averages import covered_classes
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.registry import Metric
-from offdiag.stats.estimate import Estimate, Estimates
+from offdiag.stats.estimate import Estimate, Estimates, revised, widened
 from offdiag.stats.intervals import freedom_of, quantile, wilson
 from offdiag.stats.resampling import Sample, deviations, jackknife_variance, outcomes
 from offdiag.types import Array
@@ -174,7 +172,7 @@ def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample
     if np.isfinite(metric.range).all():
         low, high = low - unknown, high + unknown
     low, high = max(low, metric.range[0]), min(high, metric.range[1])
-    return replace(estimate.widened(low, high, "small classes"), note=TOO_FEW if unknown else None)
+    return revised(widened(estimate, low, high, "small classes"), note=TOO_FEW if unknown else None)
 
 
 def unknown_share(shares: Array, rows: Array) -> float:

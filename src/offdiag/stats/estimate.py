@@ -2,10 +2,9 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from itertools import islice
-from math import hypot, isfinite, isnan, nan
-from typing import Any, NamedTuple
+from math import hypot, inf, isfinite, isnan, nan
+from typing import Any, NamedTuple, NoReturn, SupportsFloat, TypeVar
 
 import numpy as np
 
@@ -18,56 +17,108 @@ MANY = 500  # From this many classes on, most of their estimates are alike.
 HALF_A_DIGIT = 0.0005  # Figures are printed with three decimals.
 
 
-def _on_value(operation: Callable[[Any, Any], Any], reflected: bool = False) -> Any:
-    def method(self: "Estimate", other: Any) -> Any:
-        other = other.value if isinstance(other, Estimate) else other
-        return operation(other, self.value) if reflected else operation(self.value, other)
+Outcome = TypeVar("Outcome")
+
+
+def _on_value(
+    operation: Callable[[Any, Any], Outcome], reflected: bool = False
+) -> Callable[["Estimate", SupportsFloat], Outcome]:
+    """An operator that acts on the estimate's value."""
+
+    def method(self: "Estimate", other: SupportsFloat) -> Outcome:
+        operand = other.value if isinstance(other, Estimate) else other
+        return operation(operand, self.value) if reflected else operation(self.value, operand)
 
     return method
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+def _comparison(test: Callable[[Any, Any], bool]) -> Callable[["Estimate", SupportsFloat], bool]:
+    return _on_value(test)
+
+
+def _arithmetic(
+    operation: Callable[[Any, Any], float], reflected: bool = False
+) -> Callable[["Estimate", SupportsFloat], float]:
+    return _on_value(operation, reflected)
+
+
 class Estimate:
     """A value and its interval. It formats, compares and calculates as its value does.
 
-    An undefined value is NaN, and `reason` says why.
+    Attributes:
+        value: NaN if it is undefined, and then `reason` says why.
+        low, high: The ends of the interval. method: What set them.
+        se: The standard error, where the method has one.
+        note: A caveat on the interval, such as that there are too few rows.
+        p: For a difference, the p-value of there being none.
+        bound: How far from exact the value can be, if it comes from a summary of the scores.
+
+    >>> import offdiag as od
+    >>> accuracy = od.evaluate([0, 1, 1, 1], [0, 1, 1, 0]).accuracy
+    >>> accuracy >= 0.7, f"{accuracy:.0%}", accuracy.method
+    (True, '75%', 'Wilson')
     """
 
+    # Not a dataclass, since msgspec would then write its own JSON for it in place of `to_dict`.
     value: float
-    low: float = nan
-    high: float = nan
-    method: str = ""
-    se: float | None = None
-    reason: str | None = None
-    note: str | None = None
-    """A caveat on the interval, such as that there are too few rows."""
-    p: float | None = None
-    """For a difference: the p-value of there being none."""
-    bound: float | None = None
-    """How far from exact the value can be, if it comes from a summary of the scores."""
+    low: float
+    high: float
+    method: str
+    se: float | None
+    reason: str | None
+    note: str | None
+    p: float | None
+    bound: float | None
+
+    def __init__(
+        self,
+        value: float,
+        low: float = nan,
+        high: float = nan,
+        method: str = "",
+        se: float | None = None,
+        reason: str | None = None,
+        note: str | None = None,
+        p: float | None = None,
+        bound: float | None = None,
+    ) -> None:
+        vars(self).update(value=float(value), low=float(low), high=float(high), method=method)
+        vars(self).update(se=se and float(se), reason=reason, note=note, p=p, bound=bound)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("An estimate never changes.")
 
     @classmethod
     def undefined(cls, reason: str) -> "Estimate":
+        """An estimate without a value, which says why it has none.
+
+        >>> Estimate.undefined("the class is never predicted")
+        undefined: the class is never predicted
+        """
         return cls(nan, reason=reason)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Estimate":
-        known = {key: saved[key] for key in cls.__dataclass_fields__ if saved.get(key) is not None}
-        return cls(**{"value": nan, **known})
+        """The estimate whose `to_dict` gave `saved`.
+
+        >>> Estimate.from_dict({"value": 0.5, "low": 0.4, "high": 0.6})
+        0.500 (0.400 to 0.600)
+        """
+        given = {key: saved[key] for key in Estimate.__annotations__ if saved.get(key) is not None}
+        unbounded = {"high": inf} if "low" in given else {}
+        return cls(**{"value": nan, **unbounded, **given})
 
     @property
     def defined(self) -> bool:
+        """Whether there is a value."""
         return not isnan(self.value)
 
-    def widened(self, low: float, high: float, reason: str) -> "Estimate":
-        """With other ends. If that shows, the method says so, since people quote it."""
-        moved = max(self.low - low, high - self.high)
-        shows = moved > min(HALF_A_DIGIT, (high - low) / 100)
-        joint = " and for " if ", widened for " in self.method else ", widened for "
-        method = self.method + joint + reason if shows else self.method
-        return replace(self, low=float(low), high=float(high), method=method)
-
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, as in the JSON.
+
+        >>> Estimate(0.5, 0.4, 0.6, "Wilson").to_dict()
+        {'value': 0.5, 'low': 0.4, 'high': 0.6, 'method': 'Wilson'}
+        """
         if not isfinite(self.value):
             return {"value": None, "reason": self.reason or "it is infinite"}
         ends = {end: at if isfinite(at := getattr(self, end)) else None for end in ("low", "high")}
@@ -102,13 +153,38 @@ class Estimate:
     def __abs__(self) -> float:
         return abs(self.value)
 
-    __eq__, __ne__ = _on_value(operator.eq), _on_value(operator.ne)
-    __lt__, __le__ = _on_value(operator.lt), _on_value(operator.le)
-    __gt__, __ge__ = _on_value(operator.gt), _on_value(operator.ge)
-    __add__, __radd__ = _on_value(operator.add), _on_value(operator.add, True)
-    __sub__, __rsub__ = _on_value(operator.sub), _on_value(operator.sub, True)
-    __mul__, __rmul__ = _on_value(operator.mul), _on_value(operator.mul, True)
-    __truediv__, __rtruediv__ = _on_value(operator.truediv), _on_value(operator.truediv, True)
+    def __eq__(self, other: object) -> bool:
+        return self.value == (other.value if isinstance(other, Estimate) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return self.value != (other.value if isinstance(other, Estimate) else other)
+
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    __add__ = _arithmetic(operator.add)
+    __radd__ = _arithmetic(operator.add, reflected=True)
+    __sub__ = _arithmetic(operator.sub)
+    __rsub__ = _arithmetic(operator.sub, reflected=True)
+    __mul__ = _arithmetic(operator.mul)
+    __rmul__ = _arithmetic(operator.mul, reflected=True)
+    __truediv__ = _arithmetic(operator.truediv)
+    __rtruediv__ = _arithmetic(operator.truediv, reflected=True)
+
+
+def revised(estimate: Estimate, **changes: Any) -> Estimate:
+    """A copy of the estimate with other attributes."""
+    return Estimate(**vars(estimate) | changes)
+
+
+def widened(estimate: Estimate, low: float, high: float, reason: str) -> Estimate:
+    """The estimate with wider ends. If that shows, the method says why, since people quote it."""
+    moved = max(estimate.low - low, high - estimate.high)
+    shows = moved > min(HALF_A_DIGIT, (high - low) / 100)
+    joint = " and for " if ", widened for " in estimate.method else ", widened for "
+    method = estimate.method + joint + reason if shows else estimate.method
+    return revised(estimate, low=float(low), high=float(high), method=method)
 
 
 def newcombe(old: Estimate, new: Estimate) -> tuple[float, float, float]:

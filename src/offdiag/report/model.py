@@ -1,0 +1,304 @@
+"""The report on an evaluation as typed values. It is also the schema of JSON format 1.
+
+A report is built once, and then rendered or saved. Fields with a default are left out of the JSON
+while they have it, so a key can be added without changing what older files hold.
+"""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from offdiag.analysis.findings import Finding, Level
+from offdiag.core.rows import ScoreKind
+from offdiag.stats.estimate import Estimate
+
+FORMAT = 1
+
+Label = bool | int | float | str
+Whole = Annotated[int, Meta(ge=0, le=2**53)]  # Up to where a float counts exactly.
+Share = Annotated[float, Meta(ge=0, le=1)]
+# A count stays an integer. The limit leaves room to square a sum of weights.
+Amount = Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, le=1e250)]
+Metrics = dict[str, Estimate]
+
+Model = TypeVar("Model")
+
+
+class Part(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A part of a report. It never changes."""
+
+
+class Note(Part, frozen=True):
+    """A finding as JSON holds it."""
+
+    code: str
+    level: Level
+    message: str
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Note":
+        return cls(*finding)
+
+
+class Input(Part, frozen=True, kw_only=True):
+    """Where the rows came from, and how they were read."""
+
+    source: str | None
+    tuned: bool
+    """Whether the threshold was chosen on these rows."""
+    default_decisions: bool = False
+    """Whether the predictions are the argmax or the default cut, which nobody chose."""
+    columns: dict[str, str]
+    notes: list[str]
+    ignored: Whole
+    dropped: Whole
+    weighted: bool
+    parts: list[str] = []
+    """For a merged result, a mark for each one that went in."""
+
+
+class ClassShare(Part, frozen=True):
+    """A class's share of the rows after reweighting."""
+
+    label: Label
+    share: Share
+
+
+class ClassReport(Part, frozen=True, kw_only=True):
+    """One class's counts and metrics. Without decisions it has no outcomes."""
+
+    label: Label
+    name: str
+    support: Amount
+    tp: Amount | None = None
+    fp: Amount | None = None
+    fn: Amount | None = None
+    tn: Amount | None = None
+    metrics: Metrics
+
+
+class Matrix(Part, frozen=True):
+    """The cells that are not zero, as the positions of their two labels and a count."""
+
+    rows: Literal["actual"]
+    cells: Annotated[list[tuple[Whole, Whole, Amount]], Meta(min_length=1)]
+
+
+class Confusion(Part, frozen=True):
+    """How often one class was taken for another, and that count's share of the actual class."""
+
+    actual: Label
+    predicted: Label
+    count: Amount
+    share: Share
+
+
+class Measurements(Part, frozen=True):
+    """The metrics of some rows: overall, and of each class."""
+
+    metrics: Metrics
+    classes: list[ClassReport]
+
+
+class Segment(Part, frozen=True, kw_only=True):
+    """The rows that have one value in the column `by`."""
+
+    by: str
+    value: Label | None
+    rows: Whole
+    weak: bool | UnsetType = UNSET
+    weak_in: str | None = None
+    """The metric in which it is weak."""
+    expected_accuracy: float | None = None
+    """What its classes get in the other segments."""
+    metrics: Metrics
+    classes: list[ClassReport]
+
+
+class Gap(Part, frozen=True, kw_only=True):
+    """The clearest difference in a metric between two segments of one column."""
+
+    by: str
+    metric: str
+    lowest: Label | None
+    highest: Label | None
+    ends: list[float] = []
+    """The two segments' own values."""
+    value: float
+    low: float
+    high: float
+    method: str
+
+
+class CalibrationBin(Part, frozen=True, rename={"start": "from", "end": "to"}):
+    """Rows of like stated probability, how often they came true, and that share's interval."""
+
+    start: Share
+    end: Share
+    rows: Amount
+    stated: float
+    observed: float
+    low: float | None
+    high: float | None
+
+
+class Reliability(Part, frozen=True):
+    """The reliability table of one class's probabilities, or of each row's predicted class."""
+
+    label: Label | None
+    bins: list[CalibrationBin]
+
+
+class CostlyConfusion(Part, frozen=True):
+    """What one confusion costs in all, and its share of the errors' cost."""
+
+    actual: Label
+    predicted: Label
+    count: Amount
+    cost: float
+    share: float
+
+
+class ConstantCost(Part, frozen=True):
+    """The cost per row of always predicting one class."""
+
+    predicted: Label
+    cost: float
+
+
+class Costs(Part, frozen=True):
+    """Where the cost comes from, and what other decisions would cost."""
+
+    confusions: list[CostlyConfusion]
+    always: Annotated[list[ConstantCost], Meta(min_length=1)]
+    minimum_expected: float | None = None
+    """The cost per row of deciding each by its lowest expected cost."""
+
+
+class LabelThreshold(Part, frozen=True):
+    """One label's own threshold, for multi-label rows."""
+
+    label: Label
+    threshold: float
+
+
+class Before(Part, frozen=True):
+    """The errors of each type before the threshold was changed."""
+
+    threshold: float | None
+    fp: float
+    fn: float
+
+
+class Choice(Part, frozen=True):
+    """How a threshold was chosen. Thresholds have the fewest digits that flag the same rows."""
+
+    goal: str
+    objective: str
+    limits: list[str]
+    shortest: float
+    near_best: tuple[float, float]
+    probability: float | None = None
+    """The threshold as a probability, if it is on the log-odds."""
+
+
+class Spread(Part, frozen=True):
+    """A metric's mean and standard deviation over the folds."""
+
+    mean: float | None
+    sd: float | None
+
+
+class CrossValidation(Part, frozen=True):
+    """What the folds show beside the pooled predictions."""
+
+    folds: list[dict[str, int | float | None]]
+    """Each fold's `rows` and its value of each metric in `spread`."""
+    spread: dict[str, Spread]
+    training_accuracy: Share | None
+    dummy_accuracy: Share
+    untrained: list[Label]
+    """The classes that a fold tested without having trained on them."""
+
+
+class Report(Part, frozen=True, kw_only=True):
+    """Everything that is said about an evaluation. docs/json.md describes each key."""
+
+    format: int
+    rows: Annotated[int, Meta(ge=1, le=2**53)]
+    labels: Annotated[list[Label], Meta(min_length=1)]
+    positive: Label | None
+    threshold: float | None
+    level: Annotated[float, Meta(ge=0.5, le=0.9999)]
+    multilabel: bool
+    scores: ScoreKind | None
+    input: Input
+    prevalence: list[ClassShare] | None
+    classes: Annotated[list[ClassReport], Meta(min_length=1)]
+    asked: list[str]
+    matrix: Matrix | None
+    metrics: Metrics
+    averages: dict[str, Metrics]
+    confusions: list[Confusion]
+    segments: list[Segment]
+    findings: list[Note]
+    gaps: list[Gap] | None = None
+    groups: list[Annotated[list[Label], Meta(min_length=1)]] | None = None
+    calibration: Reliability | None = None
+    costs: Costs | None = None
+    thresholds: list[LabelThreshold] = []
+    before: Before | None = None
+    choice: Choice | None = None
+    held_out: Measurements | UnsetType | None = UNSET
+    """With a choice: the result on other rows, or None if there were too few."""
+    loss: float | None = None
+    cross_validation: CrossValidation | None = None
+
+    def has_finding(self, code: str) -> bool:
+        """Whether one of the findings has this code."""
+        return any(finding.code == code for finding in self.findings)
+
+
+class _SavedEstimate(Struct):
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    method: str = ""
+    se: float | None = None
+    reason: str | None = None
+    note: str | None = None
+    p: float | None = None
+    bound: float | None = None
+
+
+def plain_value(value: Any) -> Any:
+    """What JSON holds for an estimate, an array or any other value that it has no type for."""
+    if isinstance(value, Estimate):
+        return value.to_dict()
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def to_plain(part: Struct) -> dict[str, Any]:
+    """A report, or a part of one, as the dicts and lists that its JSON would give."""
+    plain: dict[str, Any] = msgspec.to_builtins(part, enc_hook=plain_value)
+    return _without_tuples(plain)
+
+
+def from_plain(content: object, model: type[Model]) -> Model:
+    """A report or a part of one from plain values. Wrong types raise msgspec's ValidationError."""
+    return msgspec.convert(content, model, dec_hook=_read_estimate)
+
+
+def _read_estimate(kind: type, content: Any) -> Estimate:
+    msgspec.convert(content, _SavedEstimate)
+    return Estimate.from_dict(content)
+
+
+def _without_tuples(plain: dict[str, Any]) -> dict[str, Any]:
+    """msgspec keeps tuples, of which a report has only these."""
+    if plain.get("matrix"):
+        plain["matrix"]["cells"] = list(map(list, plain["matrix"]["cells"]))
+    if plain.get("choice"):
+        plain["choice"]["near_best"] = list(plain["choice"]["near_best"])
+    return plain
