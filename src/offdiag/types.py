@@ -1,8 +1,28 @@
 """Type names that every layer uses."""
 
-from typing import Any, TypeAlias
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Label: TypeAlias = int | float | bool | str
+
+# What users pass. Other libraries' containers are told by their behaviour, so none is imported.
+ArrayLike: TypeAlias = "Iterable[Any] | _HasArray"
+"""A list, an array, a series or a tensor, of any number of dimensions."""
+Column: TypeAlias = "ArrayLike | str | int"
+"""The values of a column, or its name or position in the data."""
+PathLike: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = "Mapping[Any, Any] | PathLike | Sequence[Any] | _HasColumns"
+"""A data frame, a dict of columns, an engine's table, or the paths of files."""
+
+
+class _HasArray(Protocol):
+    def __array__(self) -> Array: ...
+
+
+class _HasColumns(Protocol):
+    @property
+    def columns(self) -> object: ...
