@@ -44,12 +44,27 @@ class Calibration:
         ends = np.unique([fit.blocks[:-1], fit.blocks[1:] - 1])
         return as_probability(thresholds[::-1][ends], self._kind), fit.x[ends]
 
-    def to_dict(self) -> dict[str, object]:
-        names = "from", "to", "rows", "stated", "observed", "low", "high"
+    def rows(self) -> list[list[float]]:
+        """For each bin: its ends, its rows, the stated and observed share, and the latter's band.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1], probabilities=[0.25, 0.25]).calibration().rows()[0][:5]
+        [0.2, 0.3, 2.0, 0.25, 0.5]
+        """
         table = self.bins
         columns = table.low, table.high, table.weight, table.stated, table.observed
-        lines = np.array([*columns, self.low, self.high]).T.tolist()
-        return {"label": self.label, "bins": [dict(zip(names, row, strict=True)) for row in lines]}
+        return list(np.array([*columns, self.low, self.high]).T.tolist())
+
+    def to_dict(self) -> dict[str, object]:
+        """The `label` and the `bins`, as in a report's JSON.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1], probabilities=[0.25, 0.25]).calibration().to_dict()["label"]
+        1
+        """
+        names = "from", "to", "rows", "stated", "observed", "low", "high"
+        bins = [dict(zip(names, row, strict=True)) for row in self.rows()]
+        return {"label": self.label, "bins": bins}
 
     def __repr__(self) -> str:
         lines = zip(

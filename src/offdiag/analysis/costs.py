@@ -1,7 +1,6 @@
 """What the errors cost, and what other decisions would."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from offdiag.metrics.counts import Counts
 from offdiag.metrics.overall import cost
 from offdiag.metrics.probabilities import as_probability
 from offdiag.types import Array
-
-LISTED = 10
 
 
 def constant_costs(dataset: Dataset) -> Array:
@@ -39,29 +36,9 @@ def cheapest_decisions(dataset: Dataset) -> Rows | None:
     return replace(rows, predicted=decided.astype(code_type(classes)))
 
 
-def cost_summary(dataset: Dataset) -> dict[str, Any]:
-    matrix, costs, labels = dataset.matrix, dataset.costs, dataset.labels
-    assert matrix is not None and costs is not None
-    actual, predicted, counts = matrix.cells
-    totals = counts * costs[actual, predicted]
-    wrong = ((actual != predicted) & (totals > 0)).nonzero()[0]
-    worst = wrong[(-totals[wrong]).argsort(kind="stable")[:LISTED]]
-    always = constant_costs(dataset)
-    summary = {
-        "confusions": [
-            {
-                "actual": labels[actual[i]],
-                "predicted": labels[predicted[i]],
-                "count": counts[i].item(),
-                "cost": float(totals[i]),
-                "share": float(totals[i] / totals[wrong].sum()),
-            }
-            for i in worst
-        ],
-        "always": [
-            {"predicted": c, "cost": float(v)} for c, v in zip(labels, always, strict=False)
-        ],
-    }
-    if (cheapest := cheapest_decisions(dataset)) is not None and cheapest.matrix is not None:
-        return {**summary, "minimum_expected": float(cost(Counts.of(cheapest.matrix), costs=costs))}
-    return summary
+def minimum_expected_cost(dataset: Dataset) -> float | None:
+    """The cost per row of deciding each by its lowest expected cost, if that can be told."""
+    cheapest = cheapest_decisions(dataset)
+    if cheapest is None or cheapest.matrix is None:
+        return None
+    return float(cost(Counts.of(cheapest.matrix), costs=dataset.costs))

@@ -55,6 +55,15 @@ class Dataset:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
+    def size(self) -> int:
+        return self.source.size
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether `each_row` would answer, and cheaply."""
+        return self.rows is not None and self.rows.refuse_singly is None
+
+    @property
     def labels(self) -> tuple[Label, ...]:
         return self.source.labels
 

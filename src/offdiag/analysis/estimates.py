@@ -113,11 +113,8 @@ def each_class(dataset: Dataset, metric: Metric) -> list[Estimate]:
     if metric.scope != "class" or dataset.known:
         return [estimate(dataset, metric, label) for label in dataset.classes]
     dataset.check_computable(metric)
-    together = class_estimates(dataset, metric)
-    return dataset.remembered(
-        (metric.name, _settings(metric), "listed"),
-        lambda: [together.at(position) for position in range(len(dataset.classes))],
-    )
+    key = metric.name, _settings(metric), "listed"
+    return dataset.remembered(key, class_estimates(dataset, metric).listed)[: len(dataset.classes)]
 
 
 def class_estimates(dataset: Dataset, metric: Metric | str) -> Estimates:

@@ -44,6 +44,10 @@ class Scanned(Dataset):
         plan = self.counted.plan
         return plan.scan.fits(plan.choice, self.source.size)
 
+    @property
+    def has_rows(self) -> bool:
+        return self.fits_in_memory
+
     def ranking(self, label: Label) -> Ranking:
         own = super().ranking(label)
         return self.remembered(("sketch", label), lambda: self._sketched(own))

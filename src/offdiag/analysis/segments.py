@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import comb, erfc, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from offdiag.stats.count_intervals import effective_rows
 from offdiag.stats.estimate import Estimate, Estimates, newcombe
 from offdiag.stats.intervals import quantile, wilson
 from offdiag.stats.resampling import cells_by_group, jackknife_variance
-from offdiag.types import Array
+from offdiag.types import Array, Label
 from offdiag.validate.coding import occurring
 
 MOST_SEGMENTS = 100_000
@@ -26,6 +26,15 @@ MOST_CELLS = 10_000_000  # Segments times classes.
 MOST_FULL_SEGMENTS = 100  # With more, each gets only what can be counted for all at once.
 ROWS_FOR_A_GAP = (100, 10)  # Small segments are looked at only if no large ones differ.
 CANDIDATES = 8  # At each end, among which the clearest gap is sought.
+
+
+class Gap(NamedTuple):
+    """Two segments' values in the column, their values of a metric, and the difference."""
+
+    lowest: Label | None
+    highest: Label | None
+    ends: list[float]
+    size: Estimate
 
 
 @dataclass(frozen=True)
@@ -117,7 +126,7 @@ class Segmentation:
             deviance = 2 * (table * np.log(table / expected)).sum(axis=(0, 1))
         return np.array([erfc(sqrt(g / 2)) if g > 0 else 1.0 for g in np.where(worse, deviance, 0)])
 
-    def gap(self, name: str, position: int | None) -> dict[str, Any] | None:
+    def gap(self, name: str, position: int | None) -> Gap | None:
         """The two segments that differ most clearly. The interval allows for the search."""
         rows = self._shares(name, position)[1]
         pairs = max(comb(np.count_nonzero(rows >= min(ROWS_FOR_A_GAP)), 2), 1)
@@ -127,15 +136,13 @@ class Segmentation:
         if not found:
             return None
         low, high, gap, lowest, highest = next((g for g in found if g[0] > 0), found[0])
-        estimate = Estimate(gap, low, high, "Newcombe, with Bonferroni's correction")
-        return {
-            "by": self.name,
-            "metric": name,
-            "lowest": self.column.values[lowest],
-            "highest": self.column.values[highest],
-            "ends": shares.value[[lowest, highest]].tolist(),
-            **estimate.to_dict(),
-        }
+        size = Estimate(gap, low, high, "Newcombe, with Bonferroni's correction")
+        ends = shares.value[[lowest, highest]].tolist()
+        return Gap(self.values[lowest], self.values[highest], ends, size)
+
+    @property
+    def values(self) -> list[Any]:
+        return self.column.values
 
     @cached_property
     def counts(self) -> Counts:

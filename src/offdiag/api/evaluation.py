@@ -3,23 +3,43 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
+
+from msgspec import structs
 
 from offdiag.analysis import changes, estimates
 from offdiag.analysis.calibration import Calibration, calibration
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.findings import Finding
+from offdiag.analysis.segments import MOST_FULL_SEGMENTS, segmentations
 from offdiag.api.described import Described
-from offdiag.api.result import keeps_files_read
+from offdiag.api.result import checked_suffix, keeps_files_read
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric, match_metric
 from offdiag.metrics.registry import by_alias
-from offdiag.report.build import asked_metrics, confusions
+from offdiag.render import files
+from offdiag.report.build import (
+    Plain,
+    asked_metrics,
+    build_report,
+    confusions,
+    errors_before,
+    measurements,
+    outline,
+    with_choice,
+)
+from offdiag.report.model import Report, from_plain, to_plain
 from offdiag.stats.estimate import ByClass, Estimate
 from offdiag.types import Array, Label
 from offdiag.validate.side_columns import Bins
-from offdiag.wording import suggestion
+from offdiag.wording import counted, suggestion
+
+if TYPE_CHECKING:
+    from offdiag.analysis.thresholds import ThresholdChoice
+
 
 if TYPE_CHECKING:  # These load when they are first used.
     from offdiag.analysis.curves import Curve
@@ -39,6 +59,62 @@ class Evaluation(Described):
 
     Every metric is also an attribute, as `ev.macro_f1`, `ev.roc_auc` or `ev.npv["cat"]`.
     """
+
+    def __init__(
+        self, dataset: Dataset, asked: Sequence[str] = (), saved: Plain | None = None
+    ) -> None:
+        self._dataset, self._asked, self._saved = dataset, tuple(asked), saved
+        self._before: Dataset | None = None
+        self._choice: ThresholdChoice | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._summarize()
+
+    def to_json(self) -> str:
+        return files.as_json(self._summary, indent=True)
+
+    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+        """A reopened result loses nothing by replacing its own file."""
+        is_as_saved = self._saved is not None and len(self._files_read) == 1
+        return frozenset() if is_as_saved and checked_suffix(path) == ".json" else self._files_read
+
+    def __repr__(self) -> str:
+        dataset = self._dataset
+        kind = "label" if dataset.multilabel else "class"
+        rows, classes = counted(dataset.source.size, "row"), counted(len(dataset.classes), kind)
+        return f"<Evaluation of {rows}, {classes}; print it for the report>"
+
+    @cached_property
+    def _summary(self) -> Plain:
+        return self._summarize()
+
+    @cached_property
+    def _report(self) -> Report:
+        return from_plain(self._summary, Report)
+
+    @property
+    def _outline(self) -> Plain:
+        return self._saved or to_plain(outline(self._dataset))
+
+    def _summarize(self) -> Plain:
+        """A fresh summary, which the caller may change."""
+        choice, asked = self._choice, list(self._asked)
+        if self._saved is not None:
+            return _with_metrics(self._saved, self._dataset, asked)
+        asked += [choice.objective, *choice.limits] if choice else []
+        report = build_report(self._dataset, asked)
+        if self._before is not None:
+            report = structs.replace(report, before=errors_before(self._before, self._dataset))
+        return to_plain(with_choice(report, self._dataset, choice) if choice else report)
+
+    def _saved_json(self) -> str:
+        return files.as_json(self._summary | {"tally": self._tally_section()}, indent=True)
+
+    def _tally_section(self) -> Plain:
+        from offdiag.report.saving import tally_section
+
+        exact = {"near_best": self._choice.near_best} if self._choice else {}
+        return tally_section(self._dataset) | exact
 
     @property
     def rows(self) -> int:
@@ -123,7 +199,7 @@ class Evaluation(Described):
 
     def confusions(self, limit: int | None = None) -> list[dict[str, Any]]:
         """The largest first: `actual`, `predicted`, `count`, and `share` of the actual class."""
-        return confusions(self.matrix, limit)
+        return [structs.asdict(each) for each in confusions(self.matrix, limit)]
 
     @property
     def findings(self) -> list[Finding]:
@@ -313,3 +389,28 @@ class Evaluation(Described):
         changed._dataset, changed._saved = dataset, None
         changed._before, changed._choice = before, choice
         return changed
+
+
+def _with_metrics(saved: Plain, dataset: Dataset, asked: Sequence[str]) -> Plain:
+    """A copy of the saved summary, with any metrics that were asked for since."""
+    from copy import deepcopy
+
+    summary = deepcopy(saved)
+    if not asked:
+        return summary
+    summary["asked"] += [metric.name for metric in asked_metrics(dataset, asked)]
+    _add_measurements(summary, to_plain(measurements(dataset, asked)))
+    entries = {(entry["by"], entry["value"]): entry for entry in summary["segments"]}
+    for by in segmentations(dataset):
+        if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
+            for value, part in zip(by.column.values, by.parts(), strict=True):
+                if entry := entries.get((by.name, value)):
+                    _add_measurements(entry, to_plain(measurements(part, asked, segment=True)))
+    return summary
+
+
+def _add_measurements(saved: Plain, computed: Plain) -> None:
+    for old, new in zip((saved, *saved["classes"]), (computed, *computed["classes"]), strict=False):
+        old["metrics"] |= {
+            name: each for name, each in new["metrics"].items() if name not in old["metrics"]
+        }

@@ -24,6 +24,7 @@ from offdiag.render.blocks import (
 from offdiag.render.cells import Names, Summary
 from offdiag.render.evaluation import what_was_read
 from offdiag.report.build import FORMAT, Plain, cell_lists, outline, plain_counts
+from offdiag.report.model import to_plain
 from offdiag.wording import amount, counted, listing, signed
 
 MOST_CLASSES = 20
@@ -35,7 +36,7 @@ def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
     models = models_in(pairs)
     return {
         "format": FORMAT,
-        "rows": first.source.size,
+        "rows": first.size,
         "labels": list(first.labels),
         "positive": first.positive,
         "level": first.level,
@@ -43,7 +44,7 @@ def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
         "paired_by": "id"
         if all(m.rows and m.rows.ids is not None for m in models.values())
         else "position",
-        "read": {name: what_was_read(outline(model)) for name, model in models.items()},
+        "read": {name: what_was_read(to_plain(outline(model))) for name, model in models.items()},
         **entries[0],
         "verdict": verdict_on(pairs),
         "winner": best_of(pairs),
@@ -99,7 +100,7 @@ def _pair(pair: Pair) -> Plain:
         moved = count_pairs(actual, predicted, new.matrix.shape, counts)
         entry["matrix"] = {
             "rows": "actual",
-            "cells": cell_lists(*np.divmod(moved.keys, moved.width), moved.totals),
+            "cells": list(map(list, cell_lists(*np.divmod(moved.keys, moved.width), moved.totals))),
         }
     return entry
 

@@ -1,16 +1,17 @@
-"""Build the report on an evaluation."""
+"""Build the report on a dataset: every figure that the text, the JSON and the page state."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from math import isinf
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from offdiag.analysis import estimates
-from offdiag.analysis.calibration import calibration
+from offdiag.analysis.calibration import Calibration, calibration
 from offdiag.analysis.class_groups import class_groups
-from offdiag.analysis.costs import cost_summary
+from offdiag.analysis.costs import constant_costs, minimum_expected_cost
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.findings import findings
 from offdiag.analysis.pairing import is_weighted
@@ -19,244 +20,286 @@ from offdiag.analysis.thresholds import ThresholdChoice
 from offdiag.analysis.weak_segments import assessments
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.metrics.averages import over_actual_classes
+from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import all_metrics, find_metric
 from offdiag.metrics.probabilities import as_probability
 from offdiag.metrics.registry import Metric
+from offdiag.report import model
+from offdiag.report.model import FORMAT as FORMAT
+from offdiag.report.model import ClassReport, Measurements, Metrics, Note, Report
+from offdiag.stats.estimate import Estimate
 from offdiag.types import Array
 from offdiag.wording import file_names
 
-FORMAT = 1
-MOST_CONFUSIONS = 1000
+MOST_CONFUSIONS = 1000  # The matrix holds the rest.
+MOST_COSTLY = 10
+OUTCOMES = ("tp", "fp", "fn", "tn")
 
 Plain = dict[str, Any]
 
 
-def outline(dataset: Dataset) -> Plain:
-    """What was read and how it is judged, without any result."""
+def build_report(dataset: Dataset, asked: Sequence[str] = ()) -> Report:
+    """The whole report. `asked` names metrics to add to the default ones, or is `all`."""
+    matrix, measured = dataset.matrix, measurements(dataset, asked)
+    columns = segmentations(dataset)
+    report = replace(
+        outline(dataset),
+        asked=[metric.name for metric in asked_metrics(dataset, asked)],
+        metrics=measured.metrics,
+        classes=measured.classes,
+        averages=_averages(dataset),
+        segments=[segment for column in columns for segment in _segments(column, asked)],
+        findings=list(map(Note.of, findings(dataset))),
+        gaps=[gap for column in columns for gap in _gaps(column)] if columns else None,
+        calibration=reliability(calibration(dataset)) if dataset.has_probabilities else None,
+    )
+    if matrix is None:
+        return report
+    groups = dataset.remembered("class groups", lambda: class_groups(matrix)).groups
+    return replace(
+        report,
+        matrix=model.Matrix("actual", cell_lists(*matrix.cells)),
+        confusions=confusions(matrix, MOST_CONFUSIONS),
+        groups=[[dataset.labels[at] for at in group] for group in groups],
+        costs=None if dataset.costs is None else _costs(dataset, matrix, dataset.costs),
+    )
+
+
+def outline(dataset: Dataset) -> Report:
+    """A report that says what was read and how it is judged, and has no result yet."""
     provenance = dataset.provenance
-    mix = [{"label": label, "share": share} for label, share in (dataset.prevalence or {}).items()]
-    return {
-        "format": FORMAT,
-        "rows": dataset.source.size,
-        "labels": list(dataset.labels),
-        "positive": dataset.positive,
-        "threshold": dataset.threshold,
-        "level": dataset.level,
-        "multilabel": dataset.multilabel,
-        "scores": dataset.kind,
-        "input": {
-            "source": provenance.source and file_names(provenance.source),
-            "tuned": provenance.tuned,
-            "default_decisions": provenance.default_decisions,
-            "columns": dict(provenance.columns),
-            "notes": list(provenance.notes),
-            "ignored": provenance.ignored,
-            "dropped": provenance.dropped,
-            "weighted": is_weighted(dataset),
-        },
-        "prevalence": mix or None,
-        "classes": [{"label": label, "name": dataset.name(label)} for label in dataset.classes],
-    }
+    return Report(
+        format=FORMAT,
+        rows=dataset.size,
+        labels=list(dataset.labels),
+        positive=dataset.positive,
+        threshold=dataset.threshold,
+        level=dataset.level,
+        multilabel=dataset.multilabel,
+        scores=dataset.kind,
+        input=model.Input(
+            source=provenance.source and file_names(provenance.source),
+            tuned=provenance.tuned,
+            default_decisions=provenance.default_decisions,
+            columns=dict(provenance.columns),
+            notes=list(provenance.notes),
+            ignored=provenance.ignored,
+            dropped=provenance.dropped,
+            weighted=is_weighted(dataset),
+        ),
+        prevalence=[model.ClassShare(*each) for each in (dataset.prevalence or {}).items()] or None,
+        classes=[
+            ClassReport(label=label, name=dataset.name(label), support=0, metrics={})
+            for label in dataset.classes
+        ],
+        asked=[],
+        matrix=None,
+        metrics={},
+        averages={},
+        confusions=[],
+        segments=[],
+        findings=[],
+        thresholds=[model.LabelThreshold(*t) for t in (dataset.label_thresholds or {}).items()],
+    )
 
 
-def summarize(dataset: Dataset, extra: Sequence[str] = ()) -> Plain:
-    """`extra` names metrics to add to the default ones, or is `all`."""
-    matrix = dataset.matrix
-    summary: Plain = {
-        **outline(dataset),
-        "asked": [metric.name for metric in asked_metrics(dataset, extra)],
-        "matrix": None
-        if matrix is None
-        else {"rows": "actual", "cells": cell_lists(*matrix.cells)},
-        **measurements(dataset, extra),
-        "averages": _averages(dataset),
-        "confusions": [] if matrix is None else confusions(matrix, MOST_CONFUSIONS),
-        "segments": [each for by in segmentations(dataset) for each in _segments(by, extra)],
-        "findings": [finding._asdict() for finding in findings(dataset)],
-    }
-    if summary["segments"]:
-        gaps = (by.gap(*watched) for by in segmentations(dataset) for watched in by.watched())
-        summary["gaps"] = [gap for gap in gaps if gap]
-    if matrix is not None:
-        groups = dataset.remembered("class groups", lambda: class_groups(matrix)).groups
-        summary["groups"] = [[dataset.labels[i] for i in group] for group in groups]
-    if dataset.has_probabilities:
-        summary["calibration"] = calibration(dataset).to_dict()
-    if dataset.costs is not None and matrix is not None:
-        summary["costs"] = cost_summary(dataset)
-    return summary
+def asked_metrics(dataset: Dataset, asked: Sequence[str]) -> list[Metric]:
+    """The metrics that these names stand for. One that the dataset cannot give is refused."""
+    named = [estimates.resolved(dataset, name) for name in asked if name != "all"]
+    return named + (estimates.applicable(dataset, all_metrics()) if "all" in asked else [])
 
 
-def measurements(dataset: Dataset, extra: Sequence[str] = (), segment: bool = False) -> Plain:
-    """The `metrics` and the `classes`. A segment's averages cover the classes that it has."""
-    asked = asked_metrics(dataset, extra)
-    overall = estimates.default_metrics(dataset) + [m for m in asked if m.scope != "class"]
-    usual = [find_metric(name) for name in (*estimates.PER_CLASS, "roc_auc", "average_precision")]
-    own = [m for m in asked if m.scope == "class"]
+def measurements(
+    dataset: Dataset, asked: Sequence[str] = (), segment: bool = False
+) -> Measurements:
+    """The overall metrics and each class's. A segment's averages cover the classes that it has."""
+    extra = asked_metrics(dataset, asked)
+    overall = estimates.default_metrics(dataset) + [m for m in extra if m.scope != "class"]
+    usual = [*estimates.PER_CLASS, "roc_auc", "average_precision"]
     if segment:
-        overall = [over_actual_classes(metric) for metric in overall]
-        usual += [find_metric("fpr")] * (dataset.positive is not None)
-    columns = {m.name: _per_class(dataset, m) for m in estimates.applicable(dataset, usual) + own}
-    return {
-        "metrics": {m.name: estimates.estimate(dataset, m).to_dict() for m in overall},
-        "classes": _classes(dataset, columns),
-    }
+        overall = list(map(over_actual_classes, overall))
+        usual += [] if dataset.positive is None else ["fpr"]
+    of_classes = estimates.applicable(dataset, list(map(find_metric, usual)))
+    of_classes += [metric for metric in extra if metric.scope == "class"]
+    return Measurements(
+        {metric.name: _finite(estimates.estimate(dataset, metric)) for metric in overall},
+        _classes(dataset, of_classes),
+    )
 
 
-def asked_metrics(dataset: Dataset, extra: Sequence[str]) -> list[Metric]:
-    asked = [estimates.resolved(dataset, name) for name in extra if name != "all"]
-    return asked + (estimates.applicable(dataset, all_metrics()) if "all" in extra else [])
+def _finite(estimate: Estimate) -> Estimate:
+    """JSON has no infinity, and a report says the same before and after it is saved."""
+    return Estimate.undefined("it is infinite") if isinf(estimate.value) else estimate
 
 
-def _per_class(dataset: Dataset, metric: Metric) -> list[Plain | None]:
-    if metric.scope == "class":
-        return list(estimates.class_estimates(dataset, metric).to_dicts())
+def _classes(dataset: Dataset, metrics: list[Metric]) -> list[ClassReport]:
+    tables: list[Metrics] = [{} for _ in dataset.classes]
     scored = set(dataset.scored)
+    for metric in metrics:
+        column = zip(dataset.classes, tables, estimates.each_class(dataset, metric), strict=True)
+        for label, table, estimate in column:
+            if metric.scope == "class" or label in scored:
+                table[metric.name] = _finite(estimate)
+    counts = dataset.sample and dataset.sample.counts
+    counted = (
+        _outcomes(counts) if counts else [{"support": n} for n in plain_counts(dataset.supports)]
+    )
     return [
-        estimates.estimate(dataset, metric, c).to_dict() if c in scored else None
-        for c in dataset.classes
+        ClassReport(label=label, name=dataset.name(label), metrics=table, **outcomes)
+        for label, table, outcomes in zip(dataset.classes, tables, counted, strict=False)
     ]
 
 
-def _classes(dataset: Dataset, columns: dict[str, list[Plain | None]]) -> list[Plain]:
-    if dataset.sample is None:
-        counted = {"support": plain_counts(dataset.supports)}
-    else:
-        counts = dataset.sample.counts
-        outcomes = counts.actual, counts.tp, counts.fp, counts.fn, counts.tn
-        counted = dict(
-            zip(("support", "tp", "fp", "fn", "tn"), map(plain_counts, outcomes), strict=True)
-        )
+def _outcomes(counts: Counts) -> list[dict[str, float]]:
+    columns = map(plain_counts, (counts.actual, counts.tp, counts.fp, counts.fn, counts.tn))
     return [
-        {
-            "label": label,
-            "name": dataset.name(label),
-            **{key: values[i] for key, values in counted.items()},
-            "metrics": {name: values[i] for name, values in columns.items() if values[i]},
-        }
-        for i, label in enumerate(dataset.classes)
+        dict(zip(("support", *OUTCOMES), row, strict=True)) for row in zip(*columns, strict=True)
     ]
 
 
-def _averages(dataset: Dataset) -> Plain:
-    ways = [] if dataset.sample is None else ["micro"] * dataset.multilabel + ["macro", "weighted"]
+def _averages(dataset: Dataset) -> dict[str, Metrics]:
+    ways = ["micro", "macro", "weighted"] if dataset.multilabel else ["macro", "weighted"]
+    names = ("precision", "recall", "f1")
     return {
-        how: {
-            name: estimates.estimate(dataset, f"{how}_{name}").to_dict()
-            for name in ("precision", "recall", "f1")
-        }
-        for how in ways
+        how: {name: estimates.estimate(dataset, f"{how}_{name}") for name in names}
+        for how in (ways if dataset.sample else [])
     }
 
 
-def plain_counts(counts: Array) -> list[Any]:
-    """Whole numbers as integers."""
+def plain_counts(counts: Array) -> list[float]:
+    """The counts as a list, of integers if they are all whole."""
     whole = counts.dtype.kind == "f" and (counts % 1 == 0).all() and counts.max(initial=0) < 2**53
     return list((counts.astype(np.int64) if whole else counts).tolist())
 
 
-def cell_lists(actual: Array, predicted: Array, counts: Array) -> list[list[Any]]:
+def cell_lists(actual: Array, predicted: Array, counts: Array) -> list[tuple[int, int, float]]:
+    """Each cell's row, column and count."""
+    # Python integers are shared through this table, which saves memory with many classes.
     shared = np.arange(max(actual.max(initial=0), predicted.max(initial=0)) + 1).astype(object)
-    return list(
-        map(list, zip(shared[actual], shared[predicted], plain_counts(counts), strict=True))
-    )
+    return list(zip(shared[actual], shared[predicted], plain_counts(counts), strict=True))
 
 
-def confusions(matrix: ConfusionMatrix, most: int | None) -> list[Plain]:
-    """The largest first, each with its share of the actual class."""
+def confusions(matrix: ConfusionMatrix, most: int | None) -> list[model.Confusion]:
+    """The cells off the diagonal, the largest first."""
     actual, predicted, counts = matrix.cells
     wrong = (actual != predicted).nonzero()[0]
     top = wrong[(-counts[wrong]).argsort(kind="stable")[:most]]
     shares = counts[top] / np.bincount(actual, counts)[actual[top]]
+    cells = cell_lists(actual[top], predicted[top], counts[top])
     return [
-        {"actual": matrix.labels[a], "predicted": matrix.labels[p], "count": count, "share": share}
-        for (a, p, count), share in zip(
-            cell_lists(actual[top], predicted[top], counts[top]), shares.tolist(), strict=True
-        )
+        model.Confusion(matrix.labels[row], matrix.labels[column], count, share)
+        for (row, column, count), share in zip(cells, shares.tolist(), strict=True)
     ]
 
 
-def _segments(by: Segmentation, extra: Sequence[str]) -> list[Plain]:
-    """The weak and the worst first. Very many get only what comes for all of them at once."""
-    if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
-        # Each part is measured as a copy, so that its draws are freed before the next one's.
-        measured = [measurements(replace(part), extra, segment=True) for part in by.parts()]
-    else:
-        measured = _brief_measurements(by)
-    weak, order, expected = assessments(by.dataset)[by.name]
-    sizes = by.sizes.tolist()
+def reliability(table: Calibration) -> model.Reliability:
+    """A calibration's bins as a report holds them."""
+    return model.Reliability(table.label, [model.CalibrationBin(*row) for row in table.rows()])
+
+
+def _costs(dataset: Dataset, matrix: ConfusionMatrix, costs: Array) -> model.Costs:
+    actual, predicted, counts = matrix.cells
+    totals, labels = counts * costs[actual, predicted], dataset.labels
+    wrong = ((actual != predicted) & (totals > 0)).nonzero()[0]
+    costliest = [
+        model.CostlyConfusion(
+            labels[actual[at]],
+            labels[predicted[at]],
+            counts[at].item(),
+            float(totals[at]),
+            float(totals[at] / totals[wrong].sum()),
+        )
+        for at in wrong[(-totals[wrong]).argsort(kind="stable")[:MOST_COSTLY]]
+    ]
+    always = map(model.ConstantCost, labels, constant_costs(dataset).tolist())
+    return model.Costs(costliest, list(always), minimum_expected_cost(dataset))
+
+
+def _segments(column: Segmentation, asked: Sequence[str]) -> list[model.Segment]:
+    """The weak and the worst first."""
+    measured = segment_measurements(column, asked)
+    weak, order, expected = assessments(column.dataset)[column.name]
+    sizes = column.sizes.tolist()
     return [
-        {
-            "by": by.name,
-            "value": by.column.values[at],
-            "rows": sizes[at],
-            "weak": at in weak,
-            **({"weak_in": weak[at].metric} if at in weak else {}),
-            **({} if expected is None else {"expected_accuracy": _finite(expected[at])}),
-            **measured[at],
-        }
+        model.Segment(
+            by=column.name,
+            value=column.values[at],
+            rows=sizes[at],
+            weak=at in weak,
+            weak_in=weak[at].metric if at in weak else None,
+            expected_accuracy=None
+            if expected is None or np.isnan(expected[at])
+            else float(expected[at]),
+            metrics=measured[at].metrics,
+            classes=measured[at].classes,
+        )
         for at in order
     ]
 
 
-def _finite(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
-
-
-def _brief_measurements(by: Segmentation) -> list[Plain]:
-    dataset, (overall, _) = by.dataset, by.watched()[0]
-    entries: list[Plain] = [
-        {"metrics": {overall: each}, "classes": []} for each in by.proportions(overall).to_dicts()
-    ]
+def segment_measurements(column: Segmentation, asked: Sequence[str]) -> list[Measurements]:
+    """Each segment's metrics. Very many get only what can be counted for all of them at once."""
+    if len(column.sizes) <= MOST_FULL_SEGMENTS or not column.watched():
+        return [measurements(part, asked, segment=True) for part in column.parts()]
+    dataset, (overall, _) = column.dataset, column.watched()[0]
+    measured = [Measurements({overall: each}, []) for each in column.proportions(overall).listed()]
     for position, label in enumerate(dataset.classes):
-        counts = by.counts[position]
-        is_positive = label == dataset.positive
+        counts, is_positive = column.counts[position], label == dataset.positive
         names = ("precision", "recall", "specificity", "fpr") if is_positive else ("recall",)
-        present = ((counts.actual > 0) | (label == dataset.positive)).nonzero()[0]
-        columns = [by.proportions(name, position).taken(present).to_dicts() for name in names]
-        outcomes = (
-            plain_counts(part[present])
-            for part in (counts.actual, counts.tp, counts.fp, counts.fn, counts.tn)
+        present = ((counts.actual > 0) | is_positive).nonzero()[0]
+        rates = [column.proportions(name, position).taken(present).listed() for name in names]
+        for at, outcomes, *row in zip(present, _outcomes(counts[present]), *rates, strict=True):
+            metrics = dict(zip(names, row, strict=True))
+            entry = ClassReport(label=label, name=dataset.name(label), metrics=metrics, **outcomes)
+            measured[at].classes.append(entry)
+    return measured
+
+
+def _gaps(column: Segmentation) -> list[model.Gap]:
+    gaps = {name: column.gap(name, position) for name, position in column.watched()}
+    return [
+        model.Gap(
+            by=column.name,
+            metric=name,
+            lowest=gap.lowest,
+            highest=gap.highest,
+            ends=gap.ends,
+            value=gap.size.value,
+            low=gap.size.low,
+            high=gap.size.high,
+            method=gap.size.method,
         )
-        name = dataset.name(label)
-        for at, support, tp, fp, fn, tn, *found in zip(
-            present.tolist(), *outcomes, *columns, strict=True
-        ):
-            counted = {"support": support, "tp": tp, "fp": fp, "fn": fn, "tn": tn}
-            metrics = dict(zip(names, found, strict=True))
-            entries[at]["classes"].append(
-                {"label": label, "name": name, **counted, "metrics": metrics}
-            )
-    return entries
+        for name, gap in gaps.items()
+        if gap
+    ]
 
 
-def change_summary(before: Dataset, after: Dataset) -> Plain:
-    """The errors of each type that the earlier decisions made."""
+def errors_before(before: Dataset, after: Dataset) -> model.Before | None:
+    """The errors of each type that the decisions made before a new threshold replaced them."""
     if before.sample is None or after.positive is None:
-        return {}
+        return None
     counts = before.sample.counts[before.position(after.positive)]
-    return {
-        "before": {"threshold": before.threshold, "fp": float(counts.fp), "fn": float(counts.fn)}
-    }
+    return model.Before(before.threshold, float(counts.fp), float(counts.fn))
 
 
-def choice_summary(choice: ThresholdChoice, dataset: Dataset) -> Plain:
-    written = [shortest(dataset, at) for at in (choice.threshold, *choice.near_best)]
-    described = {
-        "goal": str(choice.goal),
-        "objective": choice.objective,
-        "limits": choice.limits,
-        "shortest": written[0],
-        "near_best": written[1:],
-    }
-    if dataset.kind == "logits":
-        described["probability"] = float(as_probability(np.asarray(choice.threshold), "logits"))
-    counted = [choice.objective, *choice.limits]
-    return {
-        "choice": described,
-        "findings": [each._asdict() for each in (*choice.findings(), *findings(dataset))],
-        "held_out": choice.held_out and measurements(choice.held_out, counted),
-    }
+def with_choice(report: Report, dataset: Dataset, choice: ThresholdChoice) -> Report:
+    """The report with how its threshold was chosen, and what that does on held-out rows."""
+    threshold, low, high = (shortest(dataset, at) for at in (choice.threshold, *choice.near_best))
+    probability = float(as_probability(np.asarray(choice.threshold), "logits"))
+    return replace(
+        report,
+        choice=model.Choice(
+            str(choice.goal),
+            choice.objective,
+            choice.limits,
+            threshold,
+            (low, high),
+            probability if dataset.kind == "logits" else None,
+        ),
+        held_out=choice.held_out
+        and measurements(choice.held_out, [choice.objective, *choice.limits]),
+        findings=[*map(Note.of, choice.findings()), *report.findings],
+    )
 
 
 def shortest(dataset: Dataset, threshold: float) -> float:

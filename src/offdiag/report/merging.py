@@ -15,11 +15,11 @@ from offdiag.analysis.changes import THRESHOLDS_NOTE
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import resolved
 from offdiag.analysis.findings import Finding
-from offdiag.api.described import thresholds_entry
 from offdiag.core.labels import as_number, natural_order, positions
 from offdiag.core.tally import Tally
 from offdiag.errors import InputError, option
-from offdiag.report.build import Plain, summarize
+from offdiag.report.build import Plain, build_report
+from offdiag.report.model import to_plain
 from offdiag.report.reopening import WIDENED, lost_spread
 from offdiag.report.saving import digest
 from offdiag.report.schema import Class, Report
@@ -224,9 +224,10 @@ def merged(parts: Sequence[Part]) -> tuple[Dataset, Plain]:
     )
     marks = distinct_parts(parts)
     wanted = dict.fromkeys(name for part in parts for name in part.report.asked)
-    summary = summarize(dataset, [name for name in wanted if can_compute(dataset, name)])
+    summary = to_plain(
+        build_report(dataset, [name for name in wanted if can_compute(dataset, name)])
+    )
     summary["input"] |= {"weighted": weighted, "parts": marks}
-    summary |= thresholds_entry(dataset)
     earlier = [part.report.before for part in parts if part.report.before]
     if len(earlier) == len(parts) and len({own.threshold for own in earlier}) == 1:
         errors = {key: sum(getattr(own, key) for own in earlier) for key in ("fp", "fn")}

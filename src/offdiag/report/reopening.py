@@ -15,7 +15,8 @@ from offdiag.core.tally import Tally
 from offdiag.errors import InputError
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
-from offdiag.report.build import Plain, summarize
+from offdiag.report.build import Plain, build_report
+from offdiag.report.model import to_plain
 from offdiag.report.schema import Report
 from offdiag.report.stored_tally import checked_matrix, restored, unpacked
 from offdiag.stats.estimate import Estimate
@@ -156,7 +157,7 @@ def held_out(dataset: Dataset, measured: Plain) -> tuple[Dataset, Plain]:
         unsaved=frozenset(),
     )
     known = stated(measured)
-    summary = summarize(replace(unseen, known=known))
+    summary = to_plain(build_report(replace(unseen, known=known)))
     for computed, saved in zip((summary, *summary["classes"]), (measured, *classes), strict=True):
         computed["metrics"] = {
             name: saved["metrics"][name] for name in computed["metrics"] if name in saved["metrics"]

@@ -2,11 +2,10 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
+from functools import cache
+from itertools import islice, starmap
 from math import hypot, inf, isfinite, isnan, nan
 from typing import Any, NamedTuple, NoReturn, SupportsFloat, TypeVar
-
-import numpy as np
 
 from offdiag.core.labels import find_label, match_label
 from offdiag.errors import InputError
@@ -215,23 +214,15 @@ class Estimates(NamedTuple):
             value=self.value[positions], low=self.low[positions], high=self.high[positions]
         )
 
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """As `Estimate.to_dict` for each, without making the objects."""
-        ends = self.value, self.low, self.high
-        if len(self.value) > MANY:  # Most are then alike, and can share their memory.
-            _, first, entry = np.unique(self.low + 1j * self.high, True, True, equal_nan=False)
-            if np.array_equal(self.value[first][entry], self.value, equal_nan=True) and len(
-                first
-            ) < len(entry):
-                distinct = self.taken(first).to_dicts()
-                return [distinct[i] for i in entry.tolist()]
-        values, method = zip(*(part.tolist() for part in ends), strict=True), self.method
-        dicts = [
-            {"value": v, "low": low, "high": high, "method": method} for v, low, high in values
-        ]
-        for position in (~np.isfinite(sum(ends))).nonzero()[0].tolist():
-            dicts[position] = self.at(position).to_dict()
-        return dicts
+    def listed(self) -> list[Estimate]:
+        """Each as an estimate of its own. Where there are many, equal ones are one object."""
+        ends = zip(self.value.tolist(), self.low.tolist(), self.high.tolist(), strict=True)
+        undefined, method = Estimate.undefined(self.reason), self.method
+
+        def estimate(value: float, low: float, high: float) -> Estimate:
+            return undefined if isnan(value) else Estimate(value, low, high, method)
+
+        return list(starmap(cache(estimate) if len(self.value) > MANY else estimate, ends))
 
 
 class ByClass(dict[Label, Estimate]):

@@ -30,6 +30,7 @@ from offdiag.render.html.verdict import (
 from offdiag.render.plots import curves, deciding, forests
 from offdiag.render.plots.chart import MOST_SERIES, brief_names
 from offdiag.report.build import outline
+from offdiag.report.model import to_plain
 from offdiag.wording import amount, counted, listing
 
 MOST_CLASSES = 200
@@ -47,7 +48,10 @@ def comparison_page(
     read = " ".join(what_was_compared(summary))
     contents, first = [content for content, _ in changed], next(iter(models.values()))
     _check_one_order(contents)
-    summary = {**summary, "input": outline(first)["input"]}  # It says whether rows are weighted.
+    summary = {
+        **summary,
+        "input": to_plain(outline(first))["input"],
+    }  # It says whether rows are weighted.
     matrix = moves_section(summary, list(models.values()), contents) if is_pair else Markup()
     held = (
         f"This page holds the {contents[0].described()} of some rows whose prediction changed."

@@ -18,7 +18,6 @@ from offdiag.analysis.mistakes import (
     other_columns,
     stated_probability,
 )
-from offdiag.analysis.scanned import Scanned
 from offdiag.core.rows import Details, Rows
 from offdiag.errors import InputError, option
 from offdiag.io.frames import FrameDetails, columns_of
@@ -159,9 +158,11 @@ class Content:
     def rows(self) -> Rows | None:
         """The rows one by one, unless there is only their tally."""
         dataset = self.dataset
-        held = dataset.rows is not None and dataset.rows.refuse_singly is None
-        at_hand = dataset.fits_in_memory if isinstance(dataset, Scanned) else held
-        if not (at_hand or self.is_asked_for) or dataset.sample is None or self.per_cell == 0:
+        if (
+            not (dataset.has_rows or self.is_asked_for)
+            or dataset.sample is None
+            or self.per_cell == 0
+        ):
             return None
         rows = self.dataset.each_row("Showing rows")
         return rows if rows.repeats is None else None

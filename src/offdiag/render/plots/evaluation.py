@@ -20,6 +20,7 @@ from offdiag.render.plots.matrix import draw_matrix, headline
 from offdiag.render.plots.named import MOST_ROWS, Named, at_least_one, one_of
 from offdiag.render.plots.stops import Stops
 from offdiag.report.build import measurements
+from offdiag.report.model import to_plain
 from offdiag.wording import counted, listing
 
 
@@ -70,7 +71,7 @@ class Plots(Named):
         """Each class's precision, recall and F1, or other metrics, with intervals."""
         summary, names = self._summary, [find_metric(name).name for name in metrics]
         if missing := [n for n in names if not any(n in c["metrics"] for c in summary["classes"])]:
-            summary = {**summary, **measurements(self._dataset, missing)}
+            summary = {**summary, **to_plain(measurements(self._dataset, missing))}
             if not all(name in summary["classes"][0]["metrics"] for name in missing):
                 raise InputError(f"{listing(missing)}: give metrics of each class, such as recall.")
         return draw_forest(forests.classes(summary, at_least_one("most", most), names), ax)
@@ -131,8 +132,6 @@ class Plots(Named):
         """How often stated probabilities came true."""
         table = self._summary.get("calibration") if (label, bins) == (None, 10) else None
         own = self._dataset.label(label)
-        if not table:
-            self._dataset.check_computable(find_metric("ece"))
         table = table or calibration(self._dataset, own, bins).to_dict()
         return draw_chart(deciding.calibration(self._summary, {"observed": table}), ax)
 

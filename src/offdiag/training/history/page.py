@@ -81,7 +81,7 @@ def _grid(matrix: ConfusionMatrix) -> Grid:
         }
         for label in margins["recall"]
     ]
-    cells = {"cells": cell_lists(*matrix.cells)}
+    cells = {"cells": list(map(list, cell_lists(*matrix.cells)))}
     return Grid.of(
         {"labels": list(matrix.labels), "positive": None, "matrix": cells, "classes": classes}
     )

@@ -44,7 +44,12 @@ def summarize(
         "series": {name: _series(points) for name, points in curves.series.items()},
         "classes": _recalls(matrices),
         "matrices": [
-            {"epoch": at, "labels": list(m.labels), "rows": "actual", "cells": cell_lists(*m.cells)}
+            {
+                "epoch": at,
+                "labels": list(m.labels),
+                "rows": "actual",
+                "cells": list(map(list, cell_lists(*m.cells))),
+            }
             for at, m in sorted(matrices.items())
         ],
         "test": {name: _finite(value) for name, value in (test or curves.test).items()} or None,
