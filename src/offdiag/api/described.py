@@ -8,7 +8,6 @@ from offdiag.api.result import Illustrated, flat, refuse_for_page
 from offdiag.errors import InputError
 from offdiag.render.blocks import Block
 from offdiag.render.evaluation import report, training_blocks
-from offdiag.report.build import Plain
 from offdiag.report.model import Report
 
 if TYPE_CHECKING:
@@ -25,15 +24,11 @@ class Described(Illustrated):
     def _report(self) -> Report: ...
 
     @property
-    @abstractmethod
-    def _summary(self) -> Plain: ...
-
-    @property
     def plot(self) -> "Plots":
         """The plots, as in `ev.plot.roc(ax=ax)`. `ev.plot()` draws the usual one."""
         from offdiag.render.plots.evaluation import Plots
 
-        return Plots(self._dataset, self._summary)
+        return Plots(self._dataset, self.to_dict())
 
     def to_html(
         self,
@@ -60,13 +55,14 @@ class Described(Illustrated):
             raise InputError(f"history takes an od.History, not {type(history).__name__}.")
         content = Content(self._dataset, images, show, examples)
         training = None if history is None else history.page_section()
-        return evaluation_page(self._summary, content, title, training)
+        return evaluation_page(self.to_dict(), content, title, training)
 
     def _document(self) -> list[Block]:
-        return report(self._summary) + training_blocks(self._summary)
+        summary = self.to_dict()
+        return report(summary) + training_blocks(summary)
 
     def _records(self) -> list[dict[str, Any]]:
-        summary, rows = self._summary, []
+        summary, rows = self.to_dict(), []
         for part in (summary, *summary["segments"]):
             keys = (
                 {"by": part.get("by"), "segment": part.get("value")} if summary["segments"] else {}

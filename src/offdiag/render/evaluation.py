@@ -19,6 +19,7 @@ from offdiag.render.blocks import (
     strong,
 )
 from offdiag.render.cells import Names, Summary, in_percent, percent_interval, with_interval
+from offdiag.report.model import Report, to_plain
 from offdiag.wording import amount, counted, figure, listing, percent, shortened
 
 MOST_IN_MATRIX = 40
@@ -453,7 +454,8 @@ def report(summary: Summary) -> list[Block]:
     ]
 
 
-def what_was_read(summary: Summary) -> str:
+def what_was_read(outline: Report | Summary) -> str:
+    summary = to_plain(outline) if isinstance(outline, Report) else outline
     read, names = summary.get("input", {}), Names(summary)
     kind = "label" if summary.get("multilabel") else "class"
     facts = [counted(summary["rows"], "row"), counted(len(summary["classes"]), kind)]
