@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from offdiag.metrics.averages import AVERAGES
-from offdiag.metrics.names import all_metrics
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import AVERAGES, Metric, all_metrics
 
 INTRODUCTION = """\
 # Metrics

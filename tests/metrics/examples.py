@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import find_metric
 
 
 def quick(examples):

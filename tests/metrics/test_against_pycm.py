@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.metrics import adjusted_rand_score
 
 from offdiag import InputError
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import find_metric
 
 SAME_CLASS_NAMES = """
     TP TN FP FN TPR TNR PPV NPV FNR FPR FDR FOR F1 F0.5 F2 BM MK PLR NLR DOR POP TOPR TON PRE G RACC

@@ -12,7 +12,7 @@ from sklearn import metrics as peer
 
 from offdiag.core.ranking import Ranking
 from offdiag.core.rows import Rows, Scores
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import find_metric
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

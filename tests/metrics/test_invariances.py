@@ -6,9 +6,8 @@ from metrics.examples import assert_close, generators, label_pairs, matrix_of, q
 
 from offdiag.core.labels import NO_ANSWER
 from offdiag.core.matrix import ConfusionMatrix
-from offdiag.metrics.averages import averaged
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import all_metrics
+from offdiag.metrics.registry import all_metrics, averaged
 
 REGISTERED = [m for m in all_metrics() if m.scope in ("class", "overall") and not m.own]
 AVERAGED = [

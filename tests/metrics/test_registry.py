@@ -11,8 +11,7 @@ from metrics.examples import assert_close, value
 
 from offdiag import InputError, evaluate
 from offdiag.metrics import registry
-from offdiag.metrics.custom import register_metric
-from offdiag.metrics.names import all_metrics, find_metric
+from offdiag.metrics.registry import all_metrics, find_metric, register_metric
 
 ROOT = Path(__file__).parents[2]
 ROWS = [0, 0, 0, 1, 1, 2], [0, 1, 1, 1, 0, 2]
@@ -50,7 +49,7 @@ def test_a_misspelt_name_gets_a_suggestion():
 def test_everyday_names_do_not_load_the_rare_formulas():
     script = """
 import sys
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import find_metric
 for name in ("macro_f1", "kappa", "roc_auc", "top_5_accuracy", "macro_g_mean"):
     find_metric(name)
     print("offdiag.metrics.entropies" in sys.modules, "scipy" in sys.modules)

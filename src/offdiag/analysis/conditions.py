@@ -8,8 +8,7 @@ from typing import Any
 
 from offdiag.core.labels import as_number
 from offdiag.errors import InputError
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.wording import shortened
 
 _TESTS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}

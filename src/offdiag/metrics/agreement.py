@@ -4,9 +4,8 @@ from math import inf
 
 import numpy as np
 
-from offdiag.metrics.averages import mean_over_classes
-from offdiag.metrics.counts import Counts
-from offdiag.metrics.diagnostic import braun_blanquet, ratio
+from offdiag.metrics.counts import Counts, mean_over_classes, ratio
+from offdiag.metrics.diagnostic import braun_blanquet
 from offdiag.metrics.overall import ONE_CLASS, accuracy, beyond_chance, error_rate, mismatch
 from offdiag.metrics.per_class import COUNT, alert_rate, prevalence
 from offdiag.metrics.registry import metric

@@ -126,3 +126,23 @@ def sum_by(groups: Array, values: Array, size: int) -> Array:
         keys = groups[:, None] * width + np.arange(width)
         return sum_by(keys.ravel(), values.ravel(), size * width).reshape(size, width)
     return np.array([np.bincount(groups, column, size) for column in values.T], float).T
+
+
+def mean_over_classes(values: Array, weights: Array) -> Array:
+    return np.asarray(
+        (np.where(weights > 0, values, 0) * weights).sum(axis=0) / weights.sum(axis=0)
+    )
+
+
+def pooled(counts: Counts) -> Counts:
+    return counts.classes.map(lambda outcome: outcome.sum(axis=0))
+
+
+def covered_classes(classes: Counts, covers_predicted: bool) -> Array:
+    """The mask of the classes that an average is taken over."""
+    return np.asarray(classes.actual + classes.predicted * covers_predicted > 0)
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """A quotient that is undefined, not infinite, where the denominator is zero."""
+    return np.where(denominator != 0, numerator / denominator, np.nan)

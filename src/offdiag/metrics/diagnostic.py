@@ -4,7 +4,7 @@ from math import inf, pi, sqrt
 
 import numpy as np
 
-from offdiag.metrics.counts import Counts
+from offdiag.metrics.counts import Counts, ratio
 from offdiag.metrics.overall import mcc
 from offdiag.metrics.per_class import (
     ABSENT,
@@ -26,11 +26,6 @@ from offdiag.types import Array
 ONE_SIDED = "every row, or no row, is actually of the class"
 UNSEEN = "the class is never actual or never predicted"
 NO_ODDS = "the class has no false positive or no false negative"
-
-
-def ratio(numerator: Array, denominator: Array) -> Array:
-    """A quotient that is undefined, not infinite, where the denominator is zero."""
-    return np.where(denominator != 0, numerator / denominator, np.nan)
 
 
 @proportion("class", "false_discovery_rate", title="FDR", better="lower", undefined=NEVER_PREDICTED)

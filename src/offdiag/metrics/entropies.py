@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.metrics.averages import mean_over_classes
-from offdiag.metrics.counts import Counts, sum_by
-from offdiag.metrics.diagnostic import ratio
+from offdiag.metrics.counts import Counts, mean_over_classes, ratio, sum_by
 from offdiag.metrics.overall import accuracy
 from offdiag.metrics.registry import metric
 from offdiag.types import Array

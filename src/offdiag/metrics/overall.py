@@ -4,8 +4,7 @@ from math import inf
 
 import numpy as np
 
-from offdiag.metrics.averages import mean_over_classes
-from offdiag.metrics.counts import Counts
+from offdiag.metrics.counts import Counts, mean_over_classes
 from offdiag.metrics.per_class import Parts, recall
 from offdiag.metrics.registry import metric, proportion
 from offdiag.types import Array

@@ -14,7 +14,7 @@ from offdiag.errors import InputError
 from offdiag.kernels.ranks import transposed
 from offdiag.kernels.runtime import blocks, in_threads
 from offdiag.metrics.areas import mean_precision, share_in_order
-from offdiag.metrics.averages import mean_over_classes
+from offdiag.metrics.counts import mean_over_classes
 from offdiag.metrics.unlisted import partial_roc_auc, trapezoids
 from offdiag.sklearn.curves import roc_points
 from offdiag.sklearn.inputs import (

@@ -7,10 +7,9 @@ import numpy as np
 
 from offdiag.errors import InputError
 from offdiag.metrics import overall
-from offdiag.metrics.averages import pooled
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.counts import pooled
 from offdiag.metrics.overall import accuracy, balanced_accuracy, error_rate, mcc
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.sklearn.inputs import check_choice, check_number, listed, warn, warn_undefined
 from offdiag.sklearn.tallies import Classes, Tally, number, single_label_tally, tally
 from offdiag.types import Array

@@ -12,10 +12,8 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError
-from offdiag.metrics.averages import mean_over_classes, pooled
-from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.counts import Counts, mean_over_classes, pooled
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.sklearn.inputs import (
     as_label,
     check_choice,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from offdiag.errors import InputError
-from offdiag.metrics.averages import pooled
+from offdiag.metrics.counts import pooled
 from offdiag.sklearn.inputs import check_choice, check_whole_number, listed, warn
 from offdiag.sklearn.per_class import F1, PRECISION, RECALL, Selection, ZeroDivision, mean, select
 from offdiag.sklearn.tallies import Classes, LabelSets, Tally, tally

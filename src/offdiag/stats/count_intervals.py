@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from offdiag.metrics.averages import covered_classes
-from offdiag.metrics.counts import Counts
+from offdiag.metrics.counts import Counts, covered_classes
 from offdiag.metrics.registry import Metric
 from offdiag.stats.estimate import Estimate, Estimates, revised, widened
 from offdiag.stats.intervals import freedom_of, quantile, wilson
