@@ -12,7 +12,6 @@ from offdiag.api.evaluate import evaluate, from_matrix
 from offdiag.api.evaluation import Evaluation
 from offdiag.api.result import PICTURES, Result, checked_suffix
 from offdiag.cli.arguments import share
-from offdiag.cli.streams import tell
 from offdiag.errors import InputError
 from offdiag.io.files_read import refuse_to_overwrite
 from offdiag.render.files import write_whole
@@ -129,8 +128,7 @@ def deliver(result: Result, options: Namespace, page: bool = True) -> int:
         write_whole(path, content)
     _print(result, options.format)
     sys.stdout.flush()
-    for path in options.output or []:
-        tell(f"Wrote {path}")
+
     return 0
 
 

@@ -4,11 +4,12 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from offdiag.cli.arguments import parse
-from offdiag.cli.streams import prepare, tell
 from offdiag.errors import InputError, on_command_line
+from offdiag.render.blocks import visible
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 ROWS_BEFORE_COMPILING = 100_000_000  # NumPy does about this much in the time Numba takes to start.
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with recording():
             status: int = getattr(commands, command)(options)
         sys.stdout.flush()
+        for path in options.output or []:
+            tell(f"Wrote {path}")
         return status
     except InputError as error:
         return _refuse(str(error))
@@ -60,3 +63,16 @@ def run() -> NoReturn:
 def _refuse(message: str) -> int:
     tell(f"offdiag: {message}")
     return BAD_INPUT
+
+
+def prepare() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="backslashreplace")
+
+
+def tell(message: str) -> None:
+    """A line on standard error. If that cannot be written, the exit status still tells."""
+    with suppress(OSError):
+        print(visible(message), file=sys.stderr, flush=True)

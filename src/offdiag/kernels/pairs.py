@@ -13,6 +13,9 @@ LANES = 4  # Tables used in turn, so that an add does not wait for the one befor
 FEW_CELLS = 1 << 12
 
 
+DECLINED = -1  # What a loop returns for a batch that needs the full checks.
+
+
 class Pairs(NamedTuple):
     """The pairs that occur, as ascending keys `first * width + second`."""
 
@@ -200,3 +203,51 @@ def run_starts(values: Array) -> Array:
     new[:1] = True
     np.not_equal(values[1:], values[:-1], out=new[1:])
     return new.nonzero()[0]
+
+
+def copy_best(
+    actual: Array,
+    scores: Array,
+    classes: int,
+    ignore: int,
+    lowest: float,
+    slack: float,
+    out: Array,
+    start: int,
+) -> int:
+    """Write each row's label and its highest-scoring column to `out`, from row `start` on.
+
+    Return the number of rows written, or `DECLINED` if a label or a score is invalid. No score
+    may be below `lowest`. If that is 0 they are probabilities, and must sum to 1 within `slack`.
+    """
+    at, valid = start, True
+    for row in range(len(actual)):
+        if actual[row] == ignore:
+            continue
+        best, highest = 0, scores[row, 0]
+        least, total = highest, highest
+        for column in range(1, classes):
+            score = scores[row, column]
+            best = column if score > highest else best
+            highest, least, total = max(highest, score), min(least, score), total + score
+        valid &= (actual[row] >= 0) & (actual[row] < classes)
+        valid &= (total == total) & (least >= lowest) & (abs(highest) < np.inf)
+        valid &= (lowest != 0) | (abs(total - 1) <= slack)
+        out[at, 0], out[at, 1] = actual[row], best
+        at += 1
+    return at - start if valid else DECLINED
+
+
+def copy_labels(
+    actual: Array, predicted: Array, classes: int, ignore: int, out: Array, start: int
+) -> int:
+    """As `copy_best`, for a batch that has predicted labels in place of scores."""
+    at = start
+    for row in range(len(actual)):
+        if actual[row] == ignore:
+            continue
+        if not (0 <= actual[row] < classes and 0 <= predicted[row] < classes):
+            return DECLINED
+        out[at, 0], out[at, 1] = actual[row], predicted[row]
+        at += 1
+    return at - start

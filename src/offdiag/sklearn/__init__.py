@@ -7,14 +7,6 @@
 0.8
 """
 
-from offdiag.sklearn.areas import auc, average_precision_score, roc_auc_score
-from offdiag.sklearn.curves import (
-    confusion_matrix_at_thresholds,
-    det_curve,
-    metric_at_thresholds,
-    precision_recall_curve,
-    roc_curve,
-)
 from offdiag.sklearn.inputs import UndefinedMetricWarning
 from offdiag.sklearn.overall import (
     accuracy_score,
@@ -28,6 +20,7 @@ from offdiag.sklearn.overall import (
     zero_one_loss,
 )
 from offdiag.sklearn.per_class import (
+    classification_report,
     f1_score,
     fbeta_score,
     jaccard_score,
@@ -43,7 +36,16 @@ from offdiag.sklearn.probabilities import (
     log_loss,
     top_k_accuracy_score,
 )
-from offdiag.sklearn.report import classification_report
+from offdiag.sklearn.ranking import (
+    auc,
+    average_precision_score,
+    confusion_matrix_at_thresholds,
+    det_curve,
+    metric_at_thresholds,
+    precision_recall_curve,
+    roc_auc_score,
+    roc_curve,
+)
 
 __all__ = [
     "UndefinedMetricWarning",

@@ -18,6 +18,9 @@ from offdiag.wording import quoted
 _SUMMED_AXES = {"true": 1, "pred": 0, "all": (0, 1)}
 
 
+_KAPPAS = {None: "kappa", "linear": "linear_kappa", "quadratic": "quadratic_kappa"}
+
+
 def confusion_matrix(
     y_true: Any,
     y_pred: Any,
@@ -68,13 +71,6 @@ def multilabel_confusion_matrix(
     return tables
 
 
-def _count_type(weights: Array | None) -> np.dtype[Any]:
-    return np.dtype(np.int64) if weights is None else weights.dtype
-
-
-_KAPPAS = {None: "kappa", "linear": "linear_kappa", "quadratic": "quadratic_kappa"}
-
-
 def accuracy_score(
     y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: Any = None
 ) -> float:
@@ -87,16 +83,6 @@ def zero_one_loss(
 ) -> float:
     """The share of rows predicted wrong, or their number."""
     return _rows_that_are(False, tally(y_true, y_pred, sample_weight), normalize)
-
-
-def _rows_that_are(right: bool, found: Tally, normalize: bool) -> float:
-    check_choice("normalize", normalize, True, False)
-    if isinstance(found, Classes):
-        share, outcome = (accuracy, found.counts.tp) if right else (error_rate, found.counts.fn)
-        return number(share(found.counts) if normalize else outcome.sum(axis=0))
-    chosen = overall.subset_accuracy(found.per_row()) == right
-    mass = np.ones(len(chosen)) if found.weights is None else found.weights
-    return float((mass * chosen).sum() / (mass.sum() if normalize else 1))
 
 
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -163,6 +149,20 @@ def class_likelihood_ratios(
         _or_else(find_metric(name), counts[1], stand_ins[name]) for name in ("LR+", "LR-")
     )
     return plus, minus
+
+
+def _count_type(weights: Array | None) -> np.dtype[Any]:
+    return np.dtype(np.int64) if weights is None else weights.dtype
+
+
+def _rows_that_are(right: bool, found: Tally, normalize: bool) -> float:
+    check_choice("normalize", normalize, True, False)
+    if isinstance(found, Classes):
+        share, outcome = (accuracy, found.counts.tp) if right else (error_rate, found.counts.fn)
+        return number(share(found.counts) if normalize else outcome.sum(axis=0))
+    chosen = overall.subset_accuracy(found.per_row()) == right
+    mass = np.ones(len(chosen)) if found.weights is None else found.weights
+    return float((mass * chosen).sum() / (mass.sum() if normalize else 1))
 
 
 def _ratio_stand_ins(given: float | dict[str, float]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The functions that score each class against the rest, with scikit-learn's rules for averages.
+"""x
 
 They share their options. `average` is "binary" for the class `pos_label` alone, None for each
 class, or "macro", "weighted", "micro" or "samples". `labels` picks and orders the classes.
@@ -18,97 +18,21 @@ from offdiag.sklearn.inputs import (
     as_label,
     check_choice,
     check_number,
+    check_whole_number,
     listed,
     warn,
     warn_undefined,
 )
-from offdiag.sklearn.tallies import LabelSets, Tally, number, tally
+from offdiag.sklearn.tallies import Classes, LabelSets, Tally, number, tally
 from offdiag.types import Array
 from offdiag.wording import quoted
 
 ZeroDivision = float | str
 
 
-@dataclass
-class Selection:
-    """The counts that a formula is applied to, and how its values then become a result."""
-
-    counts: Counts
-    average: str | None
-    weights: Array | None = None
-
-    def values(self, metric: Metric, zero_division: ZeroDivision, warns: bool = True) -> Array:
-        """The metric of each entry, with `zero_division` where it is undefined."""
-        if zero_division == zero_division:  # NaN equals no choice, not even itself.
-            check_choice("zero_division", zero_division, "warn", 0, 1, np.nan)
-        values: Array = metric(self.counts)
-        undefined = np.isnan(values)
-        if not undefined.any():
-            return values
-        if zero_division == "warn" and warns:
-            where = metric.undefined
-            if self.average == "samples":
-                where = "a sample has no label to divide by"
-            warn_undefined(
-                f"{metric.title} is undefined where {where}, and counts as 0. "
-                "Pass zero_division to choose the value and end this warning."
-            )
-        return np.where(undefined, 0.0 if zero_division == "warn" else float(zero_division), values)
-
-    def result(self, metric: Metric, zero_division: ZeroDivision, warns: bool = True) -> Any:
-        values = self.values(metric, zero_division, warns)
-        if self.average in ("binary", "micro"):
-            return number(values)
-        return values if self.average is None else mean(values, self.weights)
-
-
-def select(found: Tally, labels: Any, pos_label: Any, average: str | None) -> Selection:
-    check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
-    if average == "binary":
-        return Selection(_of_positive(found, as_label(pos_label)), average)
-    if pos_label not in (None, 1):
-        warn(
-            f"pos_label has no effect with average={average!r}. "
-            f"To score that class alone, pass labels=[{pos_label!r}]."
-        )
-    chosen = None if labels is None else listed(labels)
-    if average == "samples":
-        return Selection(found.per_row(chosen), average, found.weights)
-    counts = found.per_label(chosen)
-    if average == "micro":
-        return Selection(pooled(counts), average)
-    return Selection(counts, average, counts.actual if average == "weighted" else None)
-
-
-def _of_positive(found: Tally, positive: Any) -> Counts:
-    if isinstance(found, LabelSets) or len(found.labels) > 2:
-        raise InputError(
-            "average='binary' needs at most two classes, and one label for each row. "
-            "Pass average='macro', 'weighted' or 'micro', or None for each class's value."
-        )
-    check_positive(positive, found.labels)
-    if positive in found.labels:
-        return found.counts[found.labels.index(positive)]
-    return found.per_label([positive])[0]
-
-
-def check_positive(positive: Any, labels: list[Any]) -> None:
-    """With a single class in the data, the positive one may be the other."""
-    if len(labels) == 2 and positive not in labels:
-        raise InputError(f"pos_label is {positive!r}, but the classes are {quoted(labels)}.")
-
-
-@np.errstate(invalid="ignore")
-def mean(values: Array, weights: Array | None = None) -> Any:
-    """The mean of the values that are not NaN; a plain one if none of them has weight."""
-    counted = ~np.isnan(values)
-    if weights is not None:
-        weights = weights * counted
-        counted = np.where(weights.any(axis=0), weights, counted)
-    return number(mean_over_classes(values, counted))
-
-
 PRECISION, RECALL, F1, _IOU = map(find_metric, ("precision", "recall", "f1", "iou"))
+_HEADINGS = ("precision", "recall", "f1-score", "support")
+_METRICS = (PRECISION, RECALL, F1)
 
 
 def precision_score(
@@ -211,6 +135,176 @@ def precision_recall_fscore_support(
     return precision, recall, f_score, None if average else support
 
 
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    target_names: Any = None,
+    sample_weight: Any = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: ZeroDivision = "warn",
+) -> Any:
+    """Each class's precision, recall, F1 and rows, and their averages, as text or a dict.
+
+    >>> print(classification_report(["cat", "cat", "dog"], ["cat", "dog", "dog"]))
+                  precision    recall  f1-score   support
+    <BLANKLINE>
+             cat       1.00      0.50      0.67         2
+             dog       0.50      1.00      0.67         1
+    <BLANKLINE>
+        accuracy                           0.67         3
+       macro avg       0.75      0.75      0.67         3
+    weighted avg       0.83      0.67      0.67         3
+    <BLANKLINE>
+    """
+    check_whole_number("digits", digits, 0)
+    check_choice("output_dict", output_dict, True, False)
+    found = tally(y_true, y_pred, sample_weight)
+    chosen = select(found, labels, None, None)
+    names = _names(found, labels, target_names, y_true)
+    columns = [chosen.values(metric, zero_division) for metric in _METRICS]
+    support = chosen.counts.actual.astype(np.int64 if found.weights is None else float)
+    classes = list(zip(names, *(column.tolist() for column in (*columns, support)), strict=False))
+
+    every_row = isinstance(found, Classes) and (
+        labels is None or set(found.labels) <= set(listed(labels))
+    )
+    micro = Selection(pooled(chosen.counts), "micro")
+    means = {
+        "accuracy" if every_row else "micro avg": _scores(micro, zero_division),
+        "macro avg": [mean(column) for column in columns],
+        "weighted avg": [mean(column, support) for column in columns],
+    }
+    if isinstance(found, LabelSets):
+        means["samples avg"] = _scores(select(found, labels, None, "samples"), zero_division)
+    averages = [(name, *scores, support.sum().item()) for name, scores in means.items()]
+    if not output_dict:
+        return _as_text(names, classes, averages, digits)
+    report: dict[Any, Any] = {
+        name: dict(zip(_HEADINGS, map(float, numbers), strict=True))
+        for name, *numbers in classes + averages
+    }
+    return report | {"accuracy": means["accuracy"][0]} if every_row else report
+
+
+@dataclass
+class Selection:
+    """The counts that a formula is applied to, and how its values then become a result."""
+
+    counts: Counts
+    average: str | None
+    weights: Array | None = None
+
+    def values(self, metric: Metric, zero_division: ZeroDivision, warns: bool = True) -> Array:
+        """The metric of each entry, with `zero_division` where it is undefined."""
+        if zero_division == zero_division:  # NaN equals no choice, not even itself.
+            check_choice("zero_division", zero_division, "warn", 0, 1, np.nan)
+        values: Array = metric(self.counts)
+        undefined = np.isnan(values)
+        if not undefined.any():
+            return values
+        if zero_division == "warn" and warns:
+            where = metric.undefined
+            if self.average == "samples":
+                where = "a sample has no label to divide by"
+            warn_undefined(
+                f"{metric.title} is undefined where {where}, and counts as 0. "
+                "Pass zero_division to choose the value and end this warning."
+            )
+        return np.where(undefined, 0.0 if zero_division == "warn" else float(zero_division), values)
+
+    def result(self, metric: Metric, zero_division: ZeroDivision, warns: bool = True) -> Any:
+        values = self.values(metric, zero_division, warns)
+        if self.average in ("binary", "micro"):
+            return number(values)
+        return values if self.average is None else mean(values, self.weights)
+
+
+def select(found: Tally, labels: Any, pos_label: Any, average: str | None) -> Selection:
+    check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
+    if average == "binary":
+        return Selection(_of_positive(found, as_label(pos_label)), average)
+    if pos_label not in (None, 1):
+        warn(
+            f"pos_label has no effect with average={average!r}. "
+            f"To score that class alone, pass labels=[{pos_label!r}]."
+        )
+    chosen = None if labels is None else listed(labels)
+    if average == "samples":
+        return Selection(found.per_row(chosen), average, found.weights)
+    counts = found.per_label(chosen)
+    if average == "micro":
+        return Selection(pooled(counts), average)
+    return Selection(counts, average, counts.actual if average == "weighted" else None)
+
+
+def _of_positive(found: Tally, positive: Any) -> Counts:
+    if isinstance(found, LabelSets) or len(found.labels) > 2:
+        raise InputError(
+            "average='binary' needs at most two classes, and one label for each row. "
+            "Pass average='macro', 'weighted' or 'micro', or None for each class's value."
+        )
+    check_positive(positive, found.labels)
+    if positive in found.labels:
+        return found.counts[found.labels.index(positive)]
+    return found.per_label([positive])[0]
+
+
+def check_positive(positive: Any, labels: list[Any]) -> None:
+    """With a single class in the data, the positive one may be the other."""
+    if len(labels) == 2 and positive not in labels:
+        raise InputError(f"pos_label is {positive!r}, but the classes are {quoted(labels)}.")
+
+
+@np.errstate(invalid="ignore")
+def mean(values: Array, weights: Array | None = None) -> Any:
+    """The mean of the values that are not NaN; a plain one if none of them has weight."""
+    counted = ~np.isnan(values)
+    if weights is not None:
+        weights = weights * counted
+        counted = np.where(weights.any(axis=0), weights, counted)
+    return number(mean_over_classes(values, counted))
+
+
 def _f_score(beta: float) -> Metric:
     check_number("beta", beta, 0, inf)
     return F1 if beta == 1 else find_metric("fbeta").given(beta=float(beta))
+
+
+def _scores(chosen: Selection, zero_division: ZeroDivision) -> list[Any]:
+    return [chosen.result(metric, zero_division) for metric in _METRICS]
+
+
+def _names(found: Tally, labels: Any, target_names: Any, y_true: Any) -> list[Any]:
+    shown = found.labels if labels is None else np.asarray(labels).tolist()
+    if target_names is not None:
+        if len(target_names) != len(shown):
+            problem = f"There are {len(target_names)} target_names for {len(shown)} classes."
+            if labels is None:
+                raise InputError(f"{problem} List the classes that they name in labels.")
+            warn(problem)
+        return list(target_names)
+    if labels is None and isinstance(found, Classes) and not isinstance(shown[0], str):
+        # Counting takes 1, 1.0 and True for one label. It is printed as y_true has it.
+        kind = np.asarray(y_true).dtype.kind
+        spelt = float if kind == "f" else bool if kind == "b" and set(shown) <= {0, 1} else int
+        shown = list(map(spelt, shown))
+    return list(map(str, shown))
+
+
+def _as_text(names: list[Any], classes: list[Any], averages: list[Any], digits: int) -> str:
+    width = max(digits, len("weighted avg"), *(len(str(name)) for name in names))
+    layout = f"{{!s:>{width}}}  {{:>9}} {{:>9}} {{:>9}} {{:>9}}\n".format
+    rounded = f"{{:.{digits}f}}".format
+
+    def line(name: str, precision: float, recall: float, f1: float, support: float) -> str:
+        return layout(name, rounded(precision), rounded(recall), rounded(f1), support)
+
+    summary = [line(*numbers) for numbers in averages]
+    name, _, _, f1, support = averages[0]
+    if name == "accuracy":
+        summary[0] = layout(name, "", "", rounded(f1), support)
+    body = "".join(line(*numbers) for numbers in classes)
+    return "\n".join([layout("", *_HEADINGS), body, "".join(summary)])

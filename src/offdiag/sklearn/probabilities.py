@@ -11,8 +11,7 @@ from offdiag.core.rows import Coded, Rows
 from offdiag.errors import InputError
 from offdiag.kernels.codes import extremes
 from offdiag.metrics import probabilities
-from offdiag.metrics.probabilities import top_k_accuracy
-from offdiag.metrics.unlisted import hinge
+from offdiag.metrics.probabilities import actual_columns, top_k_accuracy
 from offdiag.sklearn.inputs import (
     as_label,
     check_choice,
@@ -111,6 +110,51 @@ def d2_brier_score(
     return _skill(_squared_errors, y_true, y_proba, sample_weight, labels, pos_label)
 
 
+def hinge_loss(
+    y_true: Any, pred_decision: Any, *, labels: Any = None, sample_weight: Any = None
+) -> float:
+    """The mean of max(0, 1 - margin). Of two classes, the greater is the positive one."""
+    actual = read_labels(y_true)
+    scores = read_scores(pred_decision, "pred_decision", len(actual.codes))
+    weights = read_weights(sample_weight, len(scores))
+    if labels is None and len(actual.values) == scores.ndim == 1:
+        own = is_label(actual, 1).view(np.uint8)
+    else:
+        own = _own_columns(actual, scores, labels, "pred_decision")
+    return sum_over_rows(hinge, own, scores, weights) / total_weight(weights, len(own))
+
+
+def top_k_accuracy_score(
+    y_true: Any,
+    y_score: Any,
+    *,
+    k: int = 2,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: Any = None,
+) -> float:
+    """The share, or number, of rows whose class is among the `k` highest scores.
+
+    Of equal scores, the later column ranks higher. A single column is cut above 0.5 if it lies
+    within 0 and 1, and above 0 otherwise.
+    """
+    check_whole_number("k", k, 1)
+    check_choice("normalize", normalize, True, False)
+    require_sorted(labels)
+    actual = read_labels(y_true)
+    scores = read_scores(y_score, "y_score", len(actual.codes))
+    weights = read_weights(sample_weight, len(scores))
+    own = _own_columns(actual, scores, labels, "y_score")
+    if scores.ndim == 1:
+        low, high = extremes(scores)
+        second = scores > (0.5 if low >= 0 and high <= 1 else 0)
+        scores = np.stack([~second, second]).T
+    if k >= scores.shape[1]:
+        warn_undefined(f"The top {k} of {scores.shape[1]} classes hold every row's, so all score.")
+    hits = sum_over_rows(partial(_is_in_top, k), own, scores, weights)
+    return hits / (total_weight(weights, len(own)) if normalize else 1)
+
+
 def _log_losses(rows: Forecasts) -> float:
     actual, stated, weights = rows
     if actual.ndim == 2:  # Each label that a row has is scored as a row of its own.
@@ -195,49 +239,18 @@ def _checked(stated: Array) -> Array:
     return stated
 
 
-def hinge_loss(
-    y_true: Any, pred_decision: Any, *, labels: Any = None, sample_weight: Any = None
-) -> float:
-    """The mean of max(0, 1 - margin). Of two classes, the greater is the positive one."""
-    actual = read_labels(y_true)
-    scores = read_scores(pred_decision, "pred_decision", len(actual.codes))
-    weights = read_weights(sample_weight, len(scores))
-    if labels is None and len(actual.values) == scores.ndim == 1:
-        own = is_label(actual, 1).view(np.uint8)
+def hinge(rows: Rows) -> Array:
+    """How far each row's margin falls short of 1. One column is the second class's margin."""
+    assert rows.scores is not None
+    columns = rows.scores.columns
+    if len(columns) == 1:
+        margin = columns[0] * (2.0 * rows.actual - 1)
     else:
-        own = _own_columns(actual, scores, labels, "pred_decision")
-    return sum_over_rows(hinge, own, scores, weights) / total_weight(weights, len(own))
-
-
-def top_k_accuracy_score(
-    y_true: Any,
-    y_score: Any,
-    *,
-    k: int = 2,
-    normalize: bool = True,
-    sample_weight: Any = None,
-    labels: Any = None,
-) -> float:
-    """The share, or number, of rows whose class is among the `k` highest scores.
-
-    Of equal scores, the later column ranks higher. A single column is cut above 0.5 if it lies
-    within 0 and 1, and above 0 otherwise.
-    """
-    check_whole_number("k", k, 1)
-    check_choice("normalize", normalize, True, False)
-    require_sorted(labels)
-    actual = read_labels(y_true)
-    scores = read_scores(y_score, "y_score", len(actual.codes))
-    weights = read_weights(sample_weight, len(scores))
-    own = _own_columns(actual, scores, labels, "y_score")
-    if scores.ndim == 1:
-        low, high = extremes(scores)
-        second = scores > (0.5 if low >= 0 and high <= 1 else 0)
-        scores = np.stack([~second, second]).T
-    if k >= scores.shape[1]:
-        warn_undefined(f"The top {k} of {scores.shape[1]} classes hold every row's, so all score.")
-    hits = sum_over_rows(partial(_is_in_top, k), own, scores, weights)
-    return hits / (total_weight(weights, len(own)) if normalize else 1)
+        rivals = columns.astype(float, order="C")
+        own = actual_columns(rows), np.arange(len(rows))
+        rivals[own] = -np.inf
+        margin = columns[own] - rivals.max(axis=0)
+    return np.asarray(np.maximum(1 - margin, 0))
 
 
 def _own_columns(actual: Any, scores: Array, labels: Any, role: str) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
-from offdiag.kernels.pairs import Pairs
+from offdiag.kernels.pairs import DECLINED, Pairs, copy_best, copy_labels
 from offdiag.kernels.runtime import compiled
 from offdiag.training.batches import Batch, Settings, are_positions, is_tensor
 from offdiag.training.seen import MAPS, Seen
@@ -19,8 +19,11 @@ from offdiag.validate.scores import HALF_PRECISION_SLACK, SLACK
 from offdiag.wording import counted
 
 BUFFERED_ROWS = 1 << 16
-DECLINED = -1
 
+MOST_CLASSES = 2048  # For a dense table.
+MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
+IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
+OTHER_CELLS = 3
 _WHOLE = frozenset(map(np.dtype, ("int64", "int32", "int16", "int8", "uint8")))
 _FLOATS = frozenset(map(np.dtype, ("float32", "float64")))
 _LOWEST = {"probabilities": 0.0, "scores": float(np.finfo(float).min), "logits": -np.inf}
@@ -31,8 +34,8 @@ class QuickCounts:
 
     def __init__(self, labels: tuple[Label, ...], ignore: int, kind: str | None) -> None:
         self._labels, self._ignore, self._kind = labels, ignore, kind
-        self._loop = compiled(_copy_labels if kind is None else _copy_best)
-        self._lowest = _LOWEST.get(kind or "", 0.0)
+        self._loop = compiled(copy_labels if kind is None else copy_best)
+        self._limits = () if kind is None else (_LOWEST.get(kind, 0.0), SLACK)
         self._pairs = np.empty((BUFFERED_ROWS, 2), np.int32)
         self._filled = self._ignored = 0
         self._earlier: ConfusionMatrix | None = None
@@ -59,7 +62,7 @@ class QuickCounts:
         if self._filled + rows > len(self._pairs):
             self._earlier, self._filled = self._matrix(), 0
             self._pairs = np.empty((max(rows, BUFFERED_ROWS), 2), np.int32)
-        kept = self._loop(*arrays, classes, self._ignore, self._lowest, self._pairs, self._filled)
+        kept = self._loop(*arrays, classes, self._ignore, *self._limits, self._pairs, self._filled)
         if kept == DECLINED:
             return False
         self._filled += kept
@@ -97,51 +100,6 @@ def _shared(value: Any) -> Array | None:
         return (value.detach() if value.requires_grad else value).numpy()  # type: ignore[no-any-return]
     except (AttributeError, TypeError, RuntimeError):  # No tensor, or none that NumPy can share.
         return None
-
-
-def _copy_best(
-    actual: Array, scores: Array, classes: int, ignore: int, lowest: float, out: Array, start: int
-) -> int:
-    """Write each row's label and best column from `start` on, and give how many were written.
-
-    `lowest` is the least that a score may be. With 0 they are probabilities, and add up to 1.
-    """
-    at, sound = start, True
-    for row in range(len(actual)):
-        if actual[row] == ignore:
-            continue
-        best, highest = 0, scores[row, 0]
-        least, total = highest, highest
-        for column in range(1, classes):
-            score = scores[row, column]
-            best = column if score > highest else best
-            highest, least, total = max(highest, score), min(least, score), total + score
-        sound &= (actual[row] >= 0) & (actual[row] < classes)
-        sound &= (total == total) & (least >= lowest) & (abs(highest) < np.inf)
-        sound &= (lowest != 0) | (abs(total - 1) <= SLACK)
-        out[at, 0], out[at, 1] = actual[row], best
-        at += 1
-    return at - start if sound else DECLINED
-
-
-def _copy_labels(
-    actual: Array, said: Array, classes: int, ignore: int, lowest: float, out: Array, start: int
-) -> int:
-    at = start
-    for row in range(len(actual)):
-        if actual[row] == ignore:
-            continue
-        if not (0 <= actual[row] < classes and 0 <= said[row] < classes):
-            return DECLINED
-        out[at, 0], out[at, 1] = actual[row], said[row]
-        at += 1
-    return at - start
-
-
-MOST_CLASSES = 2048  # For a dense table.
-MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
-IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
-OTHER_CELLS = 3
 
 
 class DeviceCounts:

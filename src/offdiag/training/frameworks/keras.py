@@ -9,7 +9,7 @@ from offdiag.training.accumulator import Accumulator
 from offdiag.training.distributed import refuse_dropping
 from offdiag.training.frameworks.pytorch import Outputs, check_outputs
 from offdiag.training.history.history import History
-from offdiag.training.history.log_columns import Logged, curves_of
+from offdiag.training.history.logs import Logged, curves_of
 
 
 def keras_callback(
