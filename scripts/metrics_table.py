@@ -57,7 +57,9 @@ def row(metric: Metric) -> list[str]:
 def page() -> str:
     parts = [INTRODUCTION]
     for scope, heading in SECTIONS.items():
-        rows = [row(metric) for metric in all_metrics() if metric.scope == scope and not metric.own]
+        rows = [
+            row(metric) for metric in all_metrics() if metric.scope == scope and not metric.custom
+        ]
         parts += [f"## {heading}", table(["Name", "Meaning", "Range", "Better", "Also"], rows)]
     averages = [[f"`{how}_recall`", about.format("recall")] for how, about in AVERAGES.items()]
     parts += ["## Averages", "A prefix turns any metric of each class into one number."]

@@ -8,7 +8,15 @@ _FLAGS = {"ids": "id", "costs": "cost"}
 
 
 class InputError(ValueError):
-    """The input cannot be evaluated as given. The message names the cause and the way out."""
+    """The input cannot be evaluated as given. The message names the cause and the way out.
+
+    >>> import offdiag as od
+    >>> try:
+    ...     od.evaluate([0, 1, 1], [0, 1])
+    ... except od.InputError as error:
+    ...     print(isinstance(error, ValueError))
+    True
+    """
 
 
 def option(name: str, value: object = ...) -> str:
@@ -25,6 +33,6 @@ def option(name: str, value: object = ...) -> str:
 
 
 def any_of(*names: str) -> str:
-    """Options of which one is needed: `--logits or --scores`."""
+    """Spell a choice of options as the user would type them: `--logits or --scores`."""
     *others, last = map(option, names)
     return f"{', '.join(others)} or {last}"

@@ -9,7 +9,7 @@ from offdiag.core.matrix import ConfusionMatrix
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.registry import all_metrics, averaged
 
-REGISTERED = [m for m in all_metrics() if m.scope in ("class", "overall") and not m.own]
+REGISTERED = [m for m in all_metrics() if m.scope in ("class", "overall") and not m.custom]
 AVERAGED = [
     averaged(how, base)
     for base in REGISTERED

@@ -1,4 +1,4 @@
-"""What a class label is: its order, how it is looked up, and which one is positive."""
+"""Order, merge and look up class labels, and tell which one is positive."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,8 +23,11 @@ _NEGATIVE_POSITIVE = [
 _DIGITS = re.compile(r"(\d{1,100})", re.ASCII)
 
 
+_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
+
+
 def natural_order(labels: Iterable[Label]) -> list[Label]:
-    """Numbers by value, and text with its numbers by value: class2 before class10."""
+    """Sort labels so that numbers go by value, also within text: class2 before class10."""
     return sorted(labels, key=_natural_key)
 
 
@@ -37,11 +40,12 @@ def _natural_key(label: Label) -> tuple[object, ...]:
 
 
 def classes_among(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+    """The labels without the column of missing predictions."""
     return labels[:-1] if labels[-1:] == (NO_ANSWER,) else labels
 
 
 def union(first: tuple[Label, ...], second: tuple[Label, ...]) -> tuple[Label, ...]:
-    """All labels of two tallies. An order that someone chose is kept."""
+    """The labels of two tallies together: in natural order, unless either has another order."""
     if first == second:
         return first
     merged = list(dict.fromkeys(first + second))
@@ -56,12 +60,13 @@ def union(first: tuple[Label, ...], second: tuple[Label, ...]) -> tuple[Label, .
 
 
 def positions(labels: Iterable[Label], among: Sequence[Label]) -> Array:
+    """The position of each of the labels in `among`."""
     index = {label: position for position, label in enumerate(among)}
     return np.array([index[label] for label in labels], np.int64)
 
 
 def evident_positive(classes: Sequence[Label]) -> Label | None:
-    """The positive class, where convention settles it."""
+    """The positive class if convention settles it, as for 0/1 or no/yes, and otherwise None."""
     if len(classes) > 2:
         return None
     spelled = {str(label).casefold(): label for label in classes}
@@ -74,7 +79,10 @@ def evident_positive(classes: Sequence[Label]) -> Label | None:
 def match_label(
     key: object, labels: Sequence[Label], names: Mapping[Label, str] | None = None
 ) -> int | None:
-    """The position of the class that someone means by a label, a name, or either typed as text."""
+    """Find the position of the class that `key` means, or None if no single class fits.
+
+    The key is a label or a class's name, and may be typed as text or in another letter case.
+    """
     if isinstance(key, np.generic):
         key = key.item()
     if key in labels:
@@ -87,16 +95,16 @@ def match_label(
         (text.casefold() in map(str.casefold, known) for known in spellings),
         (number is not None and number == label for label in labels),
     ):
-        found = [position for position, matched in enumerate(matches) if matched]
-        if len(found) == 1:
-            return found[0]
+        matching = [position for position, matched in enumerate(matches) if matched]
+        if len(matching) == 1:
+            return matching[0]
     return None
 
 
 def find_label(
     key: object, labels: Sequence[Label], names: Mapping[Label, str] | None = None
 ) -> int:
-    """As `match_label`, but an unknown class is refused."""
+    """Find the position of the class that `key` means, and refuse a key that fits none."""
     position = match_label(key, labels, names)
     if position is None:
         near = suggestion(str(key), [*map(str, labels), *(names or {}).values()])
@@ -104,11 +112,8 @@ def find_label(
     return position
 
 
-_NUMBER = re.compile(r"[+-]?(\d{1,100}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
-
-
 def as_number(text: str) -> int | float | None:
-    """The value of a label that is typed as a number or as true or false."""
+    """Read text as a number or as true or false; None if it is neither."""
     if not _NUMBER.fullmatch(text):
         return {"true": True, "false": False}.get(text.casefold())
     if text.lstrip("+-").isdigit():

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from copy import copy
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from offdiag.core.labels import find_label, positions, union
 from offdiag.errors import InputError
@@ -12,21 +13,31 @@ from offdiag.kernels.pairs import Pairs, count_pairs
 from offdiag.types import Array, Label
 from offdiag.wording import amount, shortened
 
+if TYPE_CHECKING:
+    import pandas
+
 Axis = Literal["actual", "predicted"]
 Share = Literal["actual", "predicted", "all"]
 
-MOST_DENSE_CLASSES = 20_000
+MOST_DENSE_CLASSES = 20_000  # Their dense table takes 3.2 GB.
 
 
 class ConfusionMatrix:
     """How often each actual class was given each predicted class.
 
-    Only the cells that are not zero are kept, so any number of classes fits.
+    Index it as `m[actual, predicted]`, by label or by name. `np.asarray(m)` gives the dense table,
+    and matrices add up by label. Only non-zero cells are stored, so any number of classes fits.
+
+    Attributes:
+        labels: The classes, in the order of the rows and the columns.
+        names: The display name of each label that has one.
+        rows: Which class the rows of the table are, "actual" or "predicted".
+        share_of: What the cells are shares of after `normalized`, or None for counts.
 
     >>> import offdiag as od
     >>> m = od.confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"])
-    >>> m["cat", "dog"], (m + m)["cat", "dog"], m.normalized("actual")["cat", "dog"]
-    (1, 2, 0.5)
+    >>> m["cat", "dog"], (m + m)["cat", "dog"]
+    (1, 2)
     """
 
     names: Mapping[Label, str] = {}
@@ -46,7 +57,17 @@ class ConfusionMatrix:
         counts: Array | None = None,
         squares: Array | None = None,
     ) -> Self:
-        """Add up entries given by their positions in `labels`. Each counts once by default."""
+        """Make a matrix by adding up entries. They are not checked, as `from_matrix` does.
+
+        Args:
+            labels: The classes.
+            actual, predicted: Each entry's positions in `labels`.
+            counts: Each entry's count or weight. By default each counts once.
+            squares: Each entry's sum of squared sampling weights, if it has such weights.
+
+        >>> ConfusionMatrix.from_cells(("a", "b"), np.array([0, 1]), np.array([1, 1])).tolist()
+        [[0, 1], [0, 1]]
+        """
         return cls(labels, count_pairs(actual, predicted, (len(labels),) * 2, counts, squares))
 
     @property
@@ -62,11 +83,13 @@ class ConfusionMatrix:
 
     @property
     def total(self) -> float:
+        """The number of rows, or their total weight."""
         total: float = self._pairs.totals.sum().item()
         return total
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The shape of the dense table."""
         return len(self.labels), len(self.labels)
 
     @property
@@ -76,20 +99,45 @@ class ConfusionMatrix:
 
     @property
     def plain(self) -> Self:
-        """The counts, with the actual class in rows."""
+        """The matrix with `normalized` and `T` undone: counts, with the actual class in rows."""
         return self._changed(rows="actual", share_of=None)
 
     def normalized(self, by: Share = "actual") -> Self:
-        """Shares of each actual class, of each predicted class, or of all rows."""
+        """Turn the counts into shares.
+
+        Args:
+            by: What sums to 1: each "actual" class, each "predicted" class, or "all" cells.
+
+        >>> import offdiag as od
+        >>> od.confusion_matrix([0, 0, 1], [0, 1, 1]).normalized("actual").tolist()
+        [[0.5, 0.5], [0.0, 1.0]]
+        """
         if by not in ("actual", "predicted", "all"):
             raise InputError(f"by must be 'actual', 'predicted' or 'all', not {by!r}.")
         return self._changed(share_of=by)
 
     def named(self, names: Mapping[Label, str]) -> Self:
+        """Give the classes names, by which they are printed and can be indexed.
+
+        Args:
+            names: A name for each label.
+
+        >>> import offdiag as od
+        >>> od.confusion_matrix([0, 1], [1, 1]).named({0: "ham", 1: "spam"})["ham", "spam"]
+        1
+        """
         return self._changed(names=dict(names))
 
     def relabelled(self, labels: tuple[Label, ...]) -> Self:
-        """The same counts among other labels, which must include these."""
+        """Lay the same counts out in another order, or among more classes.
+
+        Args:
+            labels: The classes in their new order. They must include the present ones.
+
+        >>> import offdiag as od
+        >>> od.confusion_matrix([0, 1], [1, 1]).relabelled((1, 0)).tolist()
+        [[1, 0], [1, 0]]
+        """
         actual, predicted, counts = self.cells
         moved = positions(self.labels, labels)
         matrix = self.from_cells(labels, moved[actual], moved[predicted], counts, self.squares)
@@ -103,13 +151,13 @@ class ConfusionMatrix:
         count: float = counts[(actual == row) & (predicted == column)].sum().item()
         if self.share_of is None:
             return count
-        whole = float(np.broadcast_to(self._wholes(), self.shape)[row, column])
+        whole = float(np.broadcast_to(self._denominators(), self.shape)[row, column])
         return count / whole if whole else np.nan
 
     def __iter__(self) -> Iterator[Array]:
         return iter(np.asarray(self))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if len(self.labels) > MOST_DENSE_CLASSES:
             raise InputError(
                 f"A dense matrix of {len(self.labels):,} classes is past the limit of "
@@ -120,19 +168,30 @@ class ConfusionMatrix:
         table[actual, predicted] = counts
         if self.share_of:
             with np.errstate(invalid="ignore"):
-                table = table / self._wholes()
+                table = table / self._denominators()
         return np.asarray(table if self.rows == "actual" else table.T, dtype)
 
     def tolist(self) -> list[list[float]]:
+        """Return the dense table as a list of rows.
+
+        >>> import offdiag as od
+        >>> od.confusion_matrix([0, 0, 1], [0, 1, 1]).tolist()
+        [[1, 1], [0, 1]]
+        """
         rows: list[list[float]] = np.asarray(self).tolist()
         return rows
 
-    def to_pandas(self) -> Any:
-        """The dense table as a data frame, with names and titled axes."""
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return the dense table as a data frame, with the classes' names and titled axes.
+
+        >>> import offdiag as od
+        >>> od.confusion_matrix(["a", "b"], ["b", "b"]).to_pandas().loc["a"].to_dict()
+        {'a': 0, 'b': 1}
+        """
         import pandas
 
         names = [self.names.get(label, label) for label in self.labels]
-        titles = ("actual", "predicted")[:: 1 if self.rows == "actual" else -1]
+        titles = ("actual", "predicted") if self.rows == "actual" else ("predicted", "actual")
         return pandas.DataFrame(np.asarray(self), *(pandas.Index(names, name=t) for t in titles))
 
     def __add__(self, other: "ConfusionMatrix") -> Self:
@@ -158,12 +217,9 @@ class ConfusionMatrix:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ConfusionMatrix):
             return NotImplemented
-        same_view = (self.labels, self.rows, self.share_of) == (
-            other.labels,
-            other.rows,
-            other.share_of,
-        )
-        return same_view and all(map(np.array_equal, self.cells, other.cells))
+        same_view = self.rows == other.rows and self.share_of == other.share_of
+        same_cells = all(map(np.array_equal, self.cells, other.cells))
+        return self.labels == other.labels and same_view and same_cells
 
     def __hash__(self) -> int:
         return hash((self.labels, self.total))
@@ -179,7 +235,7 @@ class ConfusionMatrix:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
 
-    def _wholes(self) -> Array:
+    def _denominators(self) -> Array:
         """What each cell is a share of, shaped to broadcast over the table."""
         actual, predicted, counts = self.cells
         if self.share_of == "actual":

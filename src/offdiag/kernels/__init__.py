@@ -1,1 +1,1 @@
-"""The few loops over rows. They count, and never hold a formula."""
+"""Every compiled loop over rows. The loops count, sort and recode, and hold no formula."""

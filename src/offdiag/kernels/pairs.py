@@ -7,13 +7,16 @@ import numpy as np
 from offdiag.kernels.runtime import compiled, in_parts, worth_compiling
 from offdiag.types import Array
 
-DENSE_CELLS = 1 << 22
+DENSE_CELLS = 1 << 22  # The largest table to count in. Past it, the pairs are sorted instead.
 BLOCK = 32  # Short, so that counting one block overlaps fetching the next.
 LANES = 4  # Tables used in turn, so that an add does not wait for the one before it.
-FEW_CELLS = 1 << 12
+FEW_CELLS = 1 << 12  # A table this small stays in the cache, and costs nothing to scan.
 
 
 DECLINED = -1  # What a loop returns for a batch that needs the full checks.
+
+
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 class Pairs(NamedTuple):
@@ -32,7 +35,7 @@ def count_pairs(
     weights: Array | None = None,
     squares: Array | None = None,
 ) -> Pairs:
-    """Count codes that are known to lie within `shape`, or sum their weights."""
+    """Count each pair of codes, or sum its weights. The codes must lie within `shape`."""
     height, width = shape
     bits = (max(height, width, 2) - 1).bit_length()
     if weights is None and 4**bits <= DENSE_CELLS and worth_compiling(len(first)):
@@ -63,8 +66,8 @@ def pairs_in(table: Array) -> Pairs:
 
 
 def count_small_numbers(first: Array, second: Array) -> Array | None:
-    """A square table of raw integers or booleans; None unless all are small and not negative."""
-    first, second = as_unsigned(first), as_unsigned(second)
+    """Count pairs of raw integers in a square table; None if any is large or negative."""
+    first, second = _as_unsigned(first), _as_unsigned(second)
     rows = len(first)
     if worth_compiling(rows):
         step = rows // 1024 | 1
@@ -78,17 +81,23 @@ def count_small_numbers(first: Array, second: Array) -> Array | None:
     return np.bincount(keys.view(np.int64), minlength=width * width).reshape(width, width)
 
 
-_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
-
-
-def as_unsigned(values: Array) -> Array:
-    """The same bits, so that one comparison finds both the negative and the large."""
+def _as_unsigned(values: Array) -> Array:
+    """View the integers as unsigned, so that one comparison finds the negative and the large."""
     if values.dtype.char == "b":  # A negative int8 would pass for a small number.
         values = values.astype(np.int16)
     return values.view(_UNSIGNED[values.itemsize])
 
 
+def run_starts(values: Array) -> Array:
+    """The positions at which each run of equal values begins."""
+    new = np.empty(len(values), bool)
+    new[:1] = True
+    np.not_equal(values[1:], values[:-1], out=new[1:])
+    return new.nonzero()[0]
+
+
 def _count_compiled(first: Array, second: Array, bits: int) -> Array | None:
+    """Count in a table with `2**bits` rows and columns; None if a value does not fit in it."""
     cells = 4**bits
     lanes = LANES if cells <= FEW_CELLS else 1
     loop = compiled(_count_bits if bits == 1 else _count_blocks)
@@ -150,13 +159,13 @@ def _count_blocks(first: Array, second: Array, bits: int, table: Array) -> bool:
 
 
 def _gather(table: Array, keys: Array, totals: Array) -> None:
-    """Without branches: each cell is written, and kept only if it is not zero."""
-    found, (height, width) = np.uint64(0), table.shape
+    """List a table's non-zero cells. To avoid a branch, a zero is written and then overwritten."""
+    kept, (height, width) = np.uint64(0), table.shape
     for row in range(height):
         for column in range(width):
             count = table[row, column]
-            keys[found], totals[found] = row * width + column, count
-            found += np.uint64(count != 0)
+            keys[kept], totals[kept] = row * width + column, count
+            kept += np.uint64(count != 0)
 
 
 def _sum_dense(
@@ -195,14 +204,6 @@ def _sum_sparse(keys: Array, summed: list[Array]) -> tuple[Array, list[Array]]:
     sums = [np.add.reduceat(values[order], starts, dtype=float) for values in summed]
     occurs = sums[0] != 0
     return keys[order[starts]][occurs], [values[occurs] for values in sums]
-
-
-def run_starts(values: Array) -> Array:
-    """Where each run of equal values begins."""
-    new = np.empty(len(values), bool)
-    new[:1] = True
-    np.not_equal(values[1:], values[:-1], out=new[1:])
-    return new.nonzero()[0]
 
 
 def copy_best(

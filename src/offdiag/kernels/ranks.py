@@ -1,4 +1,4 @@
-"""Split scores by class, and place one sorted run in another."""
+"""Split scores by class, merge sorted runs of them, and transpose tables of them."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from offdiag.types import Array
 
 
 def split(values: Array, chosen: Array) -> tuple[Array, Array]:
-    """New arrays of the values where `chosen` is true, and of the others."""
+    """Copy the values into two arrays: those where `chosen` is true, and the others."""
     count = np.count_nonzero(chosen)
     lopsided = min(count, len(values) - count) * 50 < len(values)  # NumPy then copies long runs.
     if lopsided or not worth_compiling(len(values)):
@@ -24,7 +24,7 @@ def split(values: Array, chosen: Array) -> tuple[Array, Array]:
 
 
 def count_below(values: Array, among: Array) -> tuple[Array, Array]:
-    """For each of the distinct, ascending values: how many of `among` are below, and not above."""
+    """For each distinct, ascending value, count those of `among` below it, and those up to it."""
     if len(values) * 16 < len(among) or not worth_compiling(len(values) + len(among)):
         return among.searchsorted(values), among.searchsorted(values, "right")
     below, through = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
@@ -33,12 +33,12 @@ def count_below(values: Array, among: Array) -> tuple[Array, Array]:
 
 
 def merge(first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """The distinct values of two ascending runs, and how many of each run are below each."""
+    """Merge two ascending runs: the distinct values, and how many of each run lie below each."""
     size = len(first) + len(second)
     if len(first) and len(second) and worth_compiling(size):
         out = np.empty(size, first.dtype), np.empty(size, np.int64), np.empty(size, np.int64)
-        found = compiled(_merge)(first, second, *out)
-        return out[0][:found], out[1][:found], out[2][:found]
+        distinct = compiled(_merge)(first, second, *out)
+        return out[0][:distinct], out[1][:distinct], out[2][:distinct]
     both = np.concatenate([first, second])
     order = both.argsort(kind="stable")  # It finds the two runs, and merges them.
     values, is_first = both[order], order < len(first)
@@ -50,7 +50,7 @@ def merge(first: Array, second: Array) -> tuple[Array, Array, Array]:
 
 
 def transposed(table: Array) -> Array:
-    """A copy with each column contiguous, made in tiles that stay in the cache."""
+    """Copy the table so that each column is contiguous, in tiles that stay in the cache."""
     rows, columns = table.shape
     out = np.empty((columns, rows), table.dtype)
     step = max(128, (1 << 14) // columns)
@@ -75,18 +75,18 @@ def _split(values: Array, chosen: Array, out: Array, next_chosen: int, next_othe
 def _merge(first: Array, second: Array, values: Array, firsts: Array, seconds: Array) -> int:
     """Without branches: each value is written, and kept only if it differs from the last."""
     one, firsts_end, seconds_end = np.uint64(1), np.uint64(len(first)), np.uint64(len(second))
-    i = j = found = np.uint64(0)
+    i = j = distinct = np.uint64(0)
     last = first[0]
     for step in range(len(values)):
         a, b = first[min(i, firsts_end - one)], second[min(j, seconds_end - one)]
         takes_first = (j == seconds_end) | ((i < firsts_end) & (a <= b))
         value = a if takes_first else b
-        values[found], firsts[found], seconds[found] = value, i, j
-        found += np.uint64((value != last) | (step == 0))
+        values[distinct], firsts[distinct], seconds[distinct] = value, i, j
+        distinct += np.uint64((value != last) | (step == 0))
         i += np.uint64(takes_first)
         j += one - np.uint64(takes_first)
         last = value
-    return int(found)
+    return int(distinct)
 
 
 def _count_below(values: Array, among: Array, below: Array, through: Array) -> None:

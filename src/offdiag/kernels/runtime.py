@@ -1,4 +1,4 @@
-"""When a loop is compiled, and how it is spread over the cores."""
+"""Decide when a loop is worth compiling, compile it, and spread its rows over the cores."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -11,8 +11,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SMALL = 1 << 14  # Below this many rows NumPy is as quick as a compiled loop.
-ROWS_PER_THREAD = 1 << 18
-VALUES_PER_BLOCK = 1 << 16
+ROWS_PER_THREAD = 1 << 18  # With fewer rows, starting a thread costs more than it saves.
+VALUES_PER_BLOCK = 1 << 16  # Half a megabyte of floats, which stays in a core's cache.
 ROWS_PER_PART = 1 << 30  # A part's counts fit in 32 bits.
 
 _rows_until_compiling = 1_000_000
@@ -25,7 +25,7 @@ def postpone_compiling(rows: int) -> None:
 
 
 def worth_compiling(rows: int) -> bool:
-    """Whether the work so far, with these rows, justifies Numba's start-up."""
+    """Add these rows to the work done so far, and say whether that repays Numba's start-up."""
     global _rows_until_compiling
     if rows < SMALL:
         return False
@@ -35,14 +35,14 @@ def worth_compiling(rows: int) -> bool:
 
 @cache
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
-    """The loop as machine code that releases the GIL."""
+    """Compile the loop, once, to machine code that releases the GIL."""
     import numba
 
-    kernel: Any = numba.njit(nogil=True)(loop)
+    kernel = numba.njit(nogil=True)(loop)
     with suppress(RuntimeError):  # Raised when no folder for the cache is writable.
         kernel.enable_caching()
 
-    def run(*arguments: Any) -> Any:
+    def run(*arguments: object) -> object:
         try:
             return kernel(*arguments)
         except OSError:  # The disk is full. The loop has not run, but it is now compiled.
@@ -52,11 +52,12 @@ def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def cores() -> int:
+    """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
-    """Map over the items, on several threads if `rows` says that it pays."""
+    """Apply `work` to each item, on several threads if there are enough `rows` in all."""
     jobs = list(items)
     threads = min(len(jobs), rows // ROWS_PER_THREAD)
     if threads < 2 or cores() < 2:
@@ -79,6 +80,6 @@ def in_parts(work: Callable[[slice], Result], rows: int, width: int = 1) -> list
 
 
 def blocks(rows: int, width: int = 1) -> list[slice]:
-    """Stretches of rows so short that NumPy's temporaries stay in the cache."""
+    """Cut the rows into slices so short that NumPy's temporary arrays stay in the cache."""
     step = max(VALUES_PER_BLOCK // width, 1)
     return [slice(start, start + step) for start in range(0, rows, step)]

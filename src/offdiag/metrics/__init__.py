@@ -1,1 +1,1 @@
-"""Formulas over tallies, each written once."""
+"""The formula of every metric, each written once, and the registry that names them."""

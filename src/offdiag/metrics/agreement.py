@@ -14,6 +14,9 @@ from offdiag.types import Array
 NO_ORDER = f"{ONE_CLASS}, or a row has no prediction"
 
 
+CONSTANT = "the actual or the predicted class never varies"
+
+
 @metric("class", "racc", better=None)
 def chance_hit_rate(c: Counts) -> Array:
     """The share of rows that would be true positives if the predictions were shuffled."""
@@ -47,7 +50,7 @@ def pooled_chance_accuracy(c: Counts) -> Array:
     "overall", "kappa_unbiased", "scotts_pi", title="Scott's pi", range=(-1, 1), undefined=ONE_CLASS
 )
 def scott_pi(c: Counts) -> Array:
-    """Agreement beyond chance, where both sides draw from one pooled mix of classes."""
+    """Agreement beyond chance, where both sides draw from one pooled mix (Scott, 1955)."""
     return beyond_chance(c, _pooled_mismatch(c))
 
 
@@ -62,24 +65,27 @@ def krippendorff_alpha(c: Counts) -> Array:
 
 @metric("overall", "ac1", title="Gwet's AC1", range=(-1, 1), undefined="there is only one class")
 def gwet_ac1(c: Counts) -> Array:
-    """Agreement beyond chance that stays high when one class takes nearly all rows."""
+    """Agreement beyond chance that stays high when one class takes nearly all rows (Gwet, 2008)."""
     return beyond_chance(c, 1 - _pooled_mismatch(c) / (len(c.tp) - 1))
 
 
 @metric("overall", title="Bennett's S", range=(-1, 1), undefined="there is only one class")
 def bennett_s(c: Counts) -> Array:
-    """Agreement beyond guessing every class equally often."""
+    """Agreement beyond guessing every class equally often (Bennett, Alpert and Goldstein, 1954)."""
     return beyond_chance(c, np.asarray(1 - 1 / len(c.tp)))
 
 
 @metric("overall", "pabak", range=(-1, 1))
 def kappa_no_prevalence(c: Counts) -> Array:
     """Kappa adjusted for prevalence and bias: 2 accuracy - 1. Past two classes, use bennett_s."""
-    return np.asarray(2 * accuracy(c) - 1)
+    return np.asarray(2 * accuracy(c) - 1)  # Byrt, Bishop and Carlin (1993).
 
 
 def _ordinal_kappa(c: Counts, power: int, by_chance: Array) -> Array:
-    """`by_chance` sums the distance, to this power, of every actual class from every prediction."""
+    """Weighted kappa (Cohen, 1968), where a mistake weighs its distance to this `power`.
+
+    `by_chance` is the sum of that weight over every pair of an actual and a predicted label.
+    """
     cells = c.cells
     observed = cells.weighted_sum(abs(cells.actual - cells.predicted).astype(float) ** power)
     return np.where(c.unanswered, np.nan, 1 - ratio(observed * c.rows, by_chance))
@@ -131,9 +137,6 @@ def kappa_standard_error(c: Counts) -> Array:
     return ratio(accuracy_standard_error(c), mismatch(c.actual, c.predicted))
 
 
-CONSTANT = "the actual or the predicted class never varies"
-
-
 def _free_classes(c: Counts) -> tuple[Array, Array]:
     """One less than the number of classes that occur as actual, and as predicted."""
     return (c.actual > 0).sum(axis=0) - 1.0, (c.predicted > 0).sum(axis=0) - 1.0
@@ -162,7 +165,7 @@ def chi_squared_df(c: Counts) -> Array:
 
 @metric("overall", "cramers_v", title="Cramér's V", undefined=CONSTANT)
 def cramer_v(c: Counts) -> Array:
-    """Chi-squared on a scale from 0, for independence, to 1."""
+    """Chi-squared on a scale from 0, for independence, to 1 (Cramér, 1946)."""
     return np.asarray(ratio(phi_squared(c), np.minimum(*_free_classes(c))).clip(0, 1) ** 0.5)
 
 
@@ -174,7 +177,10 @@ def pearson_c(c: Counts) -> Array:
 
 
 def _guesses_saved(c: Counts, known: Array, guessed: Array) -> Array:
-    """The share of wrong guesses of one side that knowing each cell's other side avoids."""
+    """The share of wrong guesses of one side that knowing the other side avoids.
+
+    This is the lambda of Goodman and Kruskal (1954).
+    """
     best = np.zeros_like(guessed)
     np.maximum.at(best, known, c.cells.counts)
     commonest = guessed.max(axis=0)
@@ -208,8 +214,8 @@ def _pairs(groups: Array) -> Array:
     undefined="both sides put all rows in one class, or each row in its own",
 )
 def adjusted_rand_index(c: Counts) -> Array:
-    """Agreement beyond chance on which pairs of rows share a class."""
+    """Agreement beyond chance on which pairs of rows share a class (Hubert and Arabie, 1985)."""
     both, actual, predicted = map(_pairs, (c.cells.counts, c.actual, c.predicted))
     by_chance = actual * predicted / _pairs(c.rows[None])
-    room = (actual + predicted) / 2 - by_chance  # Fractional weights leave dust where it is none.
+    room = (actual + predicted) / 2 - by_chance  # Rounding can leave it just above 0.
     return np.where(room > 1e-14 * by_chance, (both - by_chance) / room, np.nan).clip(-0.5, 1)

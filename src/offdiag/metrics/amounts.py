@@ -1,4 +1,4 @@
-"""Sums of rows, and how far the predicted amounts are from the actual ones."""
+"""Metrics that count rows, and those that compare predicted amounts with actual ones."""
 
 from math import inf
 

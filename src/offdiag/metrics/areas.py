@@ -1,6 +1,6 @@
 """Areas under the ROC and precision-recall curves, with their variances and error bounds.
 
-Only the order within a mixed cell is lost, so the best and the worst order there bound the error.
+A corner is a distinct score of the positive rows: the curves bend only there.
 """
 
 from dataclasses import replace
@@ -15,6 +15,8 @@ from offdiag.types import Array
 
 
 class Area(NamedTuple):
+    """An area under a curve, and its sampling variance."""
+
     value: float
     variance: float
 
@@ -23,7 +25,7 @@ UNDEFINED = Area(np.nan, np.nan)
 
 
 def _between(side: Sorted, start: Array, stop: Array) -> tuple[Array, Array]:
-    """The weight of a stretch of scores, and its squared weight."""
+    """The weight of the rows from `start` to `stop`, and the sum of their squared weights."""
     weight = side.weight_of_first(stop) - side.weight_of_first(start)
     if side.squares is None:
         return weight, weight
@@ -42,6 +44,7 @@ def _variance_of_mean(powers: Array, mean: float, side: Sorted) -> float:
 
 
 def _bessel(side: Sorted) -> float:
+    """Bessel's correction, which makes a variance of these rows unbiased."""
     rows = side.effective_rows
     return rows / (rows - 1) if rows >= 2 else 1
 
@@ -57,7 +60,7 @@ def _share_of_pairs(ranking: Ranking, won: float) -> float:
 
 
 def share_in_order(ranking: Ranking) -> float:
-    """The ROC AUC without its variance, which takes most of the time."""
+    """Compute ROC AUC alone, without the variance that takes most of the time."""
 
     def won(at: Corners) -> Array:
         weight = _between(ranking.positives, at.start, at.stop)[0]
@@ -80,7 +83,8 @@ def roc_auc(ranking: Ranking) -> Area:
         return UNDEFINED
 
     def sums(at: Corners) -> Array:
-        # DeLong's components: the weight of the other side that each score beats, ties half.
+        # The variance is that of DeLong, DeLong and Clarke-Pearson (1988). Its components are
+        # the weight of the other side that each score beats, with ties counted half.
         weight, squares = _between(positives, at.start, at.stop)
         tied, tied_squares = _between(negatives, at.negatives_below, at.negatives_through)
         beats = _beats(negatives, at)
@@ -92,7 +96,8 @@ def roc_auc(ranking: Ranking) -> Area:
         return np.array([np.einsum("i,i", weight, beats), *_powers(squares, beats), *gaps])
 
     total = np.sum(ranking.map_corners(sums), axis=0)
-    total[4] = negatives.squares_of_first(np.asarray(len(negatives.values)))  # With the topmost.
+    # The corners leave out the negatives above every positive, which add only to this sum.
+    total[4] = negatives.squares_of_first(np.asarray(len(negatives.values)))
     area = _share_of_pairs(ranking, total[0])
     variance = sum(
         _variance_of_mean(powers, area * other.total, side) / other.total**2
@@ -111,7 +116,7 @@ register(
         title="one-vs-one ROC AUC",
         about="Hand and Till's AUC: the mean over all pairs of classes, whatever their sizes.",
         aliases=("hand_till",),
-        # The mean over pairs is the one-vs-rest mean once every class weighs the same.
+        # Hand and Till (2001). It is the one-vs-rest mean once every class weighs the same.
         average=("balanced", by_alias()["roc_auc"]),
     )
 )
@@ -130,13 +135,13 @@ def average_precision(ranking: Ranking) -> Area:
     return Area(area, float(variance))
 
 
-def precision_steps(ranking: Ranking) -> tuple[Corners, Array, Array, Array]:
-    """At each corner: the positives' weight, all weight flagged, and the precision."""
+def _precision_steps(ranking: Ranking) -> tuple[Corners, Array, Array, Array]:
+    """The corners, and at each the positives' weight, the weight flagged, and the precision."""
     parts = np.concatenate(ranking.map_corners(lambda at: np.array(at[:4])), axis=1)
     at = Corners(parts[0], parts[1], parts[2], parts[3], 0)
-    found = ranking.positives.weight_from(at.start)
-    flagged = found + ranking.negatives.weight_from(at.negatives_below)
-    return at, found - ranking.positives.weight_from(at.stop), flagged, found / flagged
+    tp = ranking.positives.weight_from(at.start)
+    flagged = tp + ranking.negatives.weight_from(at.negatives_below)
+    return at, tp - ranking.positives.weight_from(at.stop), flagged, tp / flagged
 
 
 def _mean_of(precision: Array, weight: Array, ranking: Ranking) -> float:
@@ -144,28 +149,29 @@ def _mean_of(precision: Array, weight: Array, ranking: Ranking) -> float:
 
 
 def mean_precision(ranking: Ranking) -> float:
-    """Average precision without its variance."""
-    _, weight, _, precision = precision_steps(ranking)
+    """Compute average precision alone, without its variance."""
+    _, weight, _, precision = _precision_steps(ranking)
     return _mean_of(precision, weight, ranking)
 
 
 def fragility(ranking: Ranking, rows: float) -> float:
-    """What average precision would lose to so many more negatives at the very top.
+    """How much average precision would fall if `rows` more negatives ranked at the very top.
 
-    Only their weight beyond a positive's counts. It is large where the class was made rarer.
+    Only the weight that a negative has beyond a positive's counts, so this is 0 for equal weights
+    and large where the class was reweighted to be rarer.
     """
     sides = ranking.positives, ranking.negatives
-    own, other = (side.total / (side.effective_rows or 1) for side in sides)
-    if other <= own * 1.001:
+    positive_weight, negative_weight = (side.total / (side.effective_rows or 1) for side in sides)
+    if negative_weight <= positive_weight * 1.001:
         return 0.0
-    _, weight, flagged, precision = precision_steps(ranking)
-    intruding = rows * (other - own)
+    _, weight, flagged, precision = _precision_steps(ranking)
+    intruding = rows * (negative_weight - positive_weight)
     return _mean_of(precision * intruding / (flagged + intruding), weight, ranking)
 
 
 def _precision_influence(ranking: Ranking) -> tuple[float, Corners, Array, Array]:
     """Average precision, and its slope in the weight of a row at or above each corner."""
-    at, weight, flagged, precision = precision_steps(ranking)
+    at, weight, flagged, precision = _precision_steps(ranking)
     total = ranking.positives.total
     area = _mean_of(precision, weight, ranking)
     pull = weight / flagged
@@ -174,7 +180,7 @@ def _precision_influence(ranking: Ranking) -> tuple[float, Corners, Array, Array
 
 
 def influence(name: str, ranking: Ranking, scores: Array, is_positive: Array) -> Array:
-    """How far a unit of each row's weight moves an area. Pairing and clusters need it."""
+    """How far a unit of each row's weight moves the area, for paired and clustered variances."""
     positives, negatives = ranking.positives, ranking.negatives
     out = np.empty(len(scores))
     if name == "average_precision":
@@ -196,7 +202,11 @@ def influence(name: str, ranking: Ranking, scores: Array, is_positive: Array) ->
 
 
 def error_bound(name: str, ranking: Ranking) -> float:
-    """For `roc_auc` or `average_precision`; 0 if the ranking is exact."""
+    """The most by which binning the scores can have changed the area; 0 for exact scores.
+
+    A sketch loses only the order within each bin that has both classes, so the best and the worst
+    order there bound the error. `name` is `roc_auc` or `average_precision`.
+    """
     if not isinstance(ranking, Sketch) or not ranking.positives.total:
         return 0.0
     positives, tp = _in_and_above(ranking.positives, ranking.mixed.lows)
@@ -215,5 +225,6 @@ def error_bound(name: str, ranking: Ranking) -> float:
 
 
 def _in_and_above(side: Sorted, cells: Array) -> tuple[Array, Array]:
+    """The weight in each of these bins, and the weight above it."""
     above = side.weight_from(side.values.searchsorted(cells, "right"))
     return side.weight_from(side.values.searchsorted(cells)) - above, above

@@ -1,4 +1,4 @@
-"""What formulas work on: the four outcomes of each class."""
+"""The four outcomes of each class, which formulas work on, and the arithmetic they share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -42,14 +42,15 @@ class Counts:
 
     @classmethod
     def of(cls, matrix: ConfusionMatrix, counts: Array | None = None) -> Self:
-        """The outcomes of a matrix, or of other counts in the same cells."""
-        actual, predicted, own = matrix.cells
-        cells = Cells(actual, predicted, own if counts is None else counts)
+        """Count the outcomes of a matrix, or of other `counts` for the same cells."""
+        actual, predicted, totals = matrix.cells
+        cells = Cells(actual, predicted, totals if counts is None else counts)
         unanswered = classes_among(matrix.labels) != matrix.labels
         return cls.from_cells(cells, len(matrix.labels), unanswered)
 
     @classmethod
     def from_cells(cls, cells: Cells, classes: int, unanswered: bool = False) -> Self:
+        """Count the outcomes of each of so many classes from a matrix's cells."""
         right = cells.actual == cells.predicted
         spare = classes  # A row for the cells that a sum leaves out.
         tp, fp, fn = (
@@ -71,7 +72,7 @@ class Counts:
         return cls(tp, fp, fn, np.where(tn > 1e-15 * total, tn, 0.0))
 
     def both_classes(self) -> "Counts":
-        """From the positive class's outcomes, those of the negative class and of it."""
+        """Expand one class's outcomes to those of two classes: the rest, and the class itself."""
         tp, fp, fn, tn = self.tp, self.fp, self.fn, self.tn
 
         def cells() -> Cells:
@@ -82,6 +83,7 @@ class Counts:
         )
 
     def map(self, change: Callable[[Array], Array]) -> "Counts":
+        """Apply a function to each of the four outcomes."""
         return Counts(change(self.tp), change(self.fp), change(self.fn), change(self.tn))
 
     def __getitem__(self, classes: int | slice | Array) -> "Counts":
@@ -89,7 +91,7 @@ class Counts:
 
     @property  # Cached, it would refer to itself, and keep large draws from being freed.
     def classes(self) -> "Counts":
-        """The entries that are classes."""
+        """The counts without the column of missing predictions."""
         return self[:-1] if self.unanswered else self
 
     @cached_property
@@ -100,10 +102,12 @@ class Counts:
 
     @cached_property
     def actual(self) -> Array:
+        """The rows that are actually of each class."""
         return self.tp + self.fn
 
     @cached_property
     def predicted(self) -> Array:
+        """The rows that are predicted as each class."""
         return self.tp + self.fp
 
     @cached_property
@@ -121,7 +125,7 @@ def sum_by(groups: Array, values: Array, size: int) -> Array:
     """Sum `values` along its first axis into `size` groups."""
     if values.ndim == 1:
         return np.bincount(groups, values, size).astype(float, copy=False)
-    if values.size <= 1 << 22:
+    if values.size <= 1 << 22:  # Larger tables go column by column, to save the keys' memory.
         width = values.shape[1]
         keys = groups[:, None] * width + np.arange(width)
         return sum_by(keys.ravel(), values.ravel(), size * width).reshape(size, width)
@@ -129,20 +133,22 @@ def sum_by(groups: Array, values: Array, size: int) -> Array:
 
 
 def mean_over_classes(values: Array, weights: Array) -> Array:
+    """The weighted mean along the first axis. A value with no weight may be undefined."""
     return np.asarray(
         (np.where(weights > 0, values, 0) * weights).sum(axis=0) / weights.sum(axis=0)
     )
 
 
 def pooled(counts: Counts) -> Counts:
+    """Sum each outcome over the classes, as a micro average does."""
     return counts.classes.map(lambda outcome: outcome.sum(axis=0))
 
 
 def covered_classes(classes: Counts, covers_predicted: bool) -> Array:
     """The mask of the classes that an average is taken over."""
-    return np.asarray(classes.actual + classes.predicted * covers_predicted > 0)
+    return (classes.actual + classes.predicted if covers_predicted else classes.actual) > 0
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
-    """A quotient that is undefined, not infinite, where the denominator is zero."""
+    """Divide, with NaN in place of infinity where the denominator is zero."""
     return np.where(denominator != 0, numerator / denominator, np.nan)

@@ -143,26 +143,27 @@ def one_vs_rest_balanced_accuracy(c: Counts) -> Array:
 
 @metric("class", "gm", "gmean", "geometric_mean", title="G-mean", undefined=ONE_SIDED)
 def g_mean(c: Counts) -> Array:
-    """The geometric mean of recall and specificity."""
+    """The geometric mean of recall and specificity (Kubat and Matwin, 1997)."""
     return np.asarray((recall(c) * specificity(c)) ** 0.5)
 
 
 @metric("class", "agm", title="adjusted G-mean", undefined=ONE_SIDED)
 def adjusted_g_mean(c: Counts) -> Array:
     """G-mean drawn towards specificity by the share of other rows; 0 if recall is 0."""
-    others = 1 - prevalence(c)
+    others = 1 - prevalence(c)  # The adjustment is from Batuwita and Palade (2009).
     return np.where(recall(c) == 0, 0, (g_mean(c) + specificity(c) * others) / (1 + others))
 
 
 @metric("class", "iba", undefined=ONE_SIDED)
 def index_of_balanced_accuracy(c: Counts, *, alpha: float = 1.0) -> Array:
-    """G-mean squared, times 1 + alpha (recall - specificity)."""
+    """G-mean squared, times 1 + alpha (recall - specificity) (García et al., 2009)."""
     return np.asarray((1 + alpha * (recall(c) - specificity(c))) * recall(c) * specificity(c))
 
 
 @metric("class", "op", range=(-1, 1), undefined=f"{ONE_SIDED}, or TP + TN = 0")
 def optimized_precision(c: Counts) -> Array:
     """One-vs-rest accuracy, less |specificity - recall| / (specificity + recall)."""
+    # Ranawana and Palade (2006).
     imbalance = ratio(abs(specificity(c) - recall(c)), specificity(c) + recall(c))
     return one_vs_rest_accuracy(c) - imbalance
 
@@ -184,6 +185,7 @@ def roc_similarity(c: Counts) -> Array:
 @metric("class", "agf", title="adjusted F-score", undefined="the class, or the rest, never occurs")
 def adjusted_f(c: Counts) -> Array:
     """The geometric mean of the class's F2 and the rest's F0.5, so true negatives count."""
+    # Maratea, Petrosino and Manzo (2014).
     return np.asarray((fbeta(c, beta=2) * fbeta(c.both_classes()[0], beta=0.5)) ** 0.5)
 
 

@@ -58,7 +58,7 @@ def balanced_accuracy(c: Counts) -> Array:
 
 
 def beyond_chance(c: Counts, chance_error: Array) -> Array:
-    """How much of the disagreement that chance would give is avoided."""
+    """The share of the errors to expect by chance that the predictions avoid."""
     return 1 - error_rate(c) / chance_error
 
 
@@ -71,7 +71,7 @@ def mismatch(first: Array, second: Array) -> Array:
 @metric("overall", "cohen_kappa", range=(-1, 1), undefined=ONE_CLASS)
 def kappa(c: Counts) -> Array:
     """Cohen's kappa: agreement beyond chance. 0 is chance and 1 is perfect."""
-    return beyond_chance(c, mismatch(c.actual, c.predicted))
+    return beyond_chance(c, mismatch(c.actual, c.predicted))  # Cohen (1960).
 
 
 @metric(
@@ -84,6 +84,7 @@ def kappa(c: Counts) -> Array:
 )
 def mcc(c: Counts) -> Array:
     """Matthews' correlation of actual and predicted classes. 0 is chance and 1 is perfect."""
+    # Matthews (1975), in Gorodkin's (2004) form for any number of classes.
     covariance = mismatch(c.actual, c.predicted) - error_rate(c)
     spread = np.sqrt(mismatch(c.actual, c.actual) * mismatch(c.predicted, c.predicted))
     return np.where(spread > 0, covariance / spread, np.nan).clip(-1, 1)

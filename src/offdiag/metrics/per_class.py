@@ -10,6 +10,7 @@ from offdiag.metrics.registry import metric, proportion
 from offdiag.types import Array
 
 Parts = tuple[Array, Array]
+"""The hits and the misses of a proportion."""
 
 COUNT: dict[str, Any] = {"range": (0, inf), "exact": True}
 NEVER_ACTUAL = "no row is actually of the class (TP + FN = 0)"
@@ -113,6 +114,7 @@ def iou(c: Counts) -> Parts:
 
 
 def _dice(jaccard: Array) -> Array:
+    """Convert a Jaccard index to F1."""
     return 2 * jaccard / (1 + jaccard)  # type: ignore[no-any-return]
 
 

@@ -19,7 +19,7 @@ LEAST_PROBABILITY = float(np.finfo(float).eps)
 
 
 def as_probability(values: Array, kind: ScoreKind) -> Array:
-    """Probabilities from a `Scores` table's values, or from thresholds on them."""
+    """Convert scores, or thresholds on them, to probabilities: logits get the sigmoid."""
     if kind != "logits":
         return values.astype(float).clip(0, 1)
     with np.errstate(over="ignore"):
@@ -34,7 +34,7 @@ def actual_columns(rows: Rows) -> Array:
     return column[rows.actual]
 
 
-def _of_actual(rows: Rows, scores: Scores) -> Array:
+def _scores_of_actual(rows: Rows, scores: Scores) -> Array:
     return np.take_along_axis(scores.columns, actual_columns(rows)[None], axis=0)[0]  # type: ignore[no-any-return]
 
 
@@ -44,12 +44,12 @@ def top_label_scores(rows: Rows) -> tuple[Array, Array]:
     assert scores is not None and rows.predicted is not None
     stated = scores.columns[0]
     if scores.kind != "confidence":
-        stated = _of_actual(replace(rows, actual=rows.predicted), scores)
+        stated = _scores_of_actual(replace(rows, actual=rows.predicted), scores)
     return stated, rows.predicted == rows.actual
 
 
 def _yes_or_no(rows: Rows, scores: Scores) -> Array | None:
-    """The truth behind each column, if each is a yes-or-no question of its own."""
+    """Whether each row is of each column's class, or None if the columns share one softmax."""
     if rows.multilabel:
         return rows.actual
     if len(scores.classes) == 1:
@@ -63,7 +63,9 @@ def log_loss(rows: Rows, least: float = LEAST_PROBABILITY) -> Array:
     scores = rows.scores
     assert scores is not None
     truth = _yes_or_no(rows, scores)
-    values = (_of_actual(rows, scores)[None] if truth is None else scores.columns).astype(float)
+    values = (_scores_of_actual(rows, scores)[None] if truth is None else scores.columns).astype(
+        float
+    )
     if truth is not None:  # Turn each into the value for what happened, without a branch.
         values *= 2.0 * truth - 1
         values += 0 if scores.kind == "logits" else ~truth
@@ -77,6 +79,7 @@ def brier(rows: Rows) -> Array:
     """The mean squared error of the probabilities: of one class if there are two, else summed."""
     scores = rows.scores
     assert scores is not None
+    # Brier (1950).
     errors, truth = as_probability(scores.columns, scores.kind), _yes_or_no(rows, scores)
     if truth is None:
         errors[actual_columns(rows), np.arange(len(rows))] -= 1
@@ -95,18 +98,18 @@ def top_k_accuracy(rows: Rows, *, k: int = 5) -> Array:
     assert rows.scores is not None
     if k < 1:
         raise InputError(f"k must be 1 or more, not {k}.")
-    own = _of_actual(rows, rows.scores)
+    of_actual = _scores_of_actual(rows, rows.scores)
     columns = np.ascontiguousarray(rows.scores.columns)
     narrow = np.min_scalar_type(len(columns))
     above, tied = (
-        test(columns, own).view(np.uint8).sum(axis=0, dtype=narrow)
+        test(columns, of_actual).view(np.uint8).sum(axis=0, dtype=narrow)
         for test in (np.greater, np.equal)
     )
     return ((float(k) - above) / tied).clip(0, 1)  # type: ignore[no-any-return]
 
 
 class Bins(NamedTuple):
-    """The bins of equal width that hold rows. Each runs from above `low` to `high`."""
+    """The non-empty bins of a reliability diagram. Each runs from above `low` up to `high`."""
 
     low: Array
     high: Array
@@ -117,6 +120,7 @@ class Bins(NamedTuple):
 
 
 def reliability(ranking: Ranking, kind: ScoreKind, bins: int = 10) -> Bins:
+    """Compare the stated probability with the observed frequency, in bins of equal width."""
     edges = np.arange(bins + 1) / bins
 
     def sums(side: Sorted) -> Array:
@@ -140,4 +144,5 @@ def reliability(ranking: Ranking, kind: ScoreKind, bins: int = 10) -> Bins:
 @metric("calibration", "expected_calibration_error", title="ECE", better="lower")
 def ece(table: Bins, *, bins: int = 10) -> float:
     """Expected calibration error: the mean gap between stated probability and what happened."""
+    # Naeini, Cooper and Hauskrecht (2015).
     return float(np.average(np.abs(table.stated - table.observed), weights=table.weight))

@@ -1,12 +1,16 @@
-"""Every metric's one declaration. The command line, the docs and the tests all read it."""
+"""Declare metrics, look them up by name, and derive their averages.
+
+Each metric is declared once, on its formula. The command line, the docs and the tests all read
+that declaration. Names such as `macro_f2` and `top_5_accuracy` are derived on lookup.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, wraps
 from importlib import import_module
 from math import inf
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast, overload
 
 import numpy as np
 
@@ -24,6 +28,7 @@ Formula = TypeVar("Formula", bound=Callable[..., Any])
 Proportion = Callable[[Counts], tuple[Array, Array]]
 
 
+# The modules that declare metrics. The rare ones load only for a name that the others lack.
 _EVERYDAY = ("per_class", "overall", "areas", "probabilities")
 _RARE = ("diagnostic", "agreement", "entropies", "amounts")
 _RANKING_AVERAGES = ("macro", "weighted", "micro", "worst")
@@ -60,27 +65,27 @@ class Metric:
     link: Callable[[Array], Array] | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     exact: bool = False
-    """A plain fact about the rows, such as a count, which has no interval."""
+    """Whether it is a plain fact about the rows, such as a count, and so has no interval."""
     average: "tuple[str, Metric] | None" = None
-    """For `macro_f1` and its kind: how it averages, and what."""
+    """For an average such as `macro_f1`: the kind of average, and the metric that it averages."""
     covers_predicted: bool = True
     """Whether an average covers a class that is predicted but is no row's actual class."""
     ordered: bool = False
     """Whether the order of the classes matters to it."""
     plain_rows: bool = False
-    """Whether it takes a count for that many independent rows, as a p-value does."""
-    own: bool = False
+    """Whether it is valid only for unweighted, independent rows, as a p-value is."""
+    custom: bool = False
     """Whether a user registered it."""
 
-    def __call__(self, tally: Any) -> Any:
+    def __call__(self, tally: object) -> Any:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return self.formula(tally, **self.parameters)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """By name, since a decorator has replaced the function that pickle would look for."""
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle by name, since a decorator may have replaced the function of that name."""
         return _unpickle, (self.name, dict(self.parameters))
 
-    def given(self, **parameters: Any) -> "Metric":
+    def given(self, **parameters: object) -> "Metric":
         """The same metric with other values for its parameters, such as `beta`."""
         if unknown := set(parameters) - set(self.parameters):
             takes = ", ".join(self.parameters) or "no parameters"
@@ -88,78 +93,78 @@ class Metric:
         return replace(self, parameters={**self.parameters, **parameters})
 
 
+class Facts(TypedDict, total=False):
+    """The fields of a `Metric` that its declaration may set."""
+
+    title: str
+    range: tuple[float, float]
+    better: Better
+    undefined: str
+    proportion: Proportion
+    link: Callable[[Array], Array]
+    exact: bool
+    ordered: bool
+    plain_rows: bool
+
+
 _metrics: dict[str, Metric] = {}
 _by_alias: dict[str, Metric] = {}
 
 
-def normal_name(name: str) -> str:
-    """A name as the registry keys it, whatever its case and separators."""
-    return re.sub(r"[\s_]+|-(?=.)", "_", name.strip().lower())
-
-
-def by_alias() -> Mapping[str, Metric]:
-    return _by_alias
-
-
-def register(entry: Metric) -> None:
-    keys = [normal_name(name) for name in (entry.name, *entry.aliases)]
-    for key in keys:
-        taken = _by_alias.get(key)
-        if taken and not (taken.own and taken.name == entry.name):
-            raise InputError(f"The name {key!r} already stands for the metric {taken.name}.")
-    if replaced := _metrics.get(entry.name):  # As when a notebook's cell is run again.
-        for alias in replaced.aliases:
-            _by_alias.pop(normal_name(alias), None)
-    _metrics[entry.name] = entry
-    _by_alias.update(dict.fromkeys(keys, entry))
-
-
-def described(formula: Callable[..., Any], name: str) -> dict[str, Any]:
-    """The fields of a `Metric` that its function gives."""
-    return {
-        "name": name,
-        "formula": formula,
-        "title": name.replace("_", " "),
-        "about": " ".join((formula.__doc__ or "").split()),
-        "parameters": getattr(formula, "__kwdefaults__", None) or {},
-    }
-
-
-def metric(scope: Scope, *aliases: str, **facts: Any) -> Callable[[Formula], Formula]:
+def metric(scope: Scope, *aliases: str, **facts: Unpack[Facts]) -> Callable[[Formula], Formula]:
     """Declare a formula. Its name is the function's, and its docstring explains it to users."""
 
     def declare(formula: Formula) -> Formula:
-        known = described(formula, formula.__name__) | facts
-        register(Metric(scope=scope, aliases=aliases, **known))
+        register(replace(_describe(formula, formula.__name__, scope), aliases=aliases, **facts))
         return formula
 
     return declare
 
 
 def proportion(
-    scope: Scope, *aliases: str, **facts: Any
+    scope: Scope, *aliases: str, **facts: Unpack[Facts]
 ) -> Callable[[Proportion], Callable[[Counts], Array]]:
     """Declare a metric by its hits and misses, which gives it Wilson's interval."""
 
     def declare(parts: Proportion) -> Callable[[Counts], Array]:
-        formula: Any = partial(_share, parts, facts.get("link"))
-        formula.__name__, formula.__doc__ = parts.__name__, parts.__doc__
-        formula.__module__ = parts.__module__
-        return metric(scope, *aliases, proportion=parts, **facts)(formula)  # type: ignore[no-any-return]
+        @wraps(parts)
+        def share(counts: Counts) -> Array:
+            hits, misses = parts(counts)
+            return cast(Array, hits / (hits + misses))
+
+        facts["proportion"] = parts
+        return metric(scope, *aliases, **facts)(share)
 
     return declare
 
 
-def _share(parts: Proportion, link: Callable[[Array], Array] | None, counts: Counts) -> Array:
-    hits, misses = parts(counts)
-    share: Array = hits / (hits + misses)
-    return share if link is None else link(share)
+def register(entry: Metric) -> None:
+    """Enter a metric under its name and its aliases."""
+    _refuse_taken_names(entry, _by_alias.get)
+    if replaced := _metrics.get(entry.name):  # As when a notebook's cell is run again.
+        for alias in replaced.aliases:
+            _by_alias.pop(_normalize(alias), None)
+    _metrics[entry.name] = entry
+    _by_alias.update({_normalize(name): entry for name in (entry.name, *entry.aliases)})
+
+
+def _describe(formula: Callable[..., object], name: str, scope: Scope) -> Metric:
+    about = " ".join((formula.__doc__ or "").split())
+    parameters = getattr(formula, "__kwdefaults__", None) or {}
+    return Metric(name, formula, scope, about, name.replace("_", " "), parameters=parameters)
+
+
+def _refuse_taken_names(entry: Metric, look_up: Callable[[str], Metric | None]) -> None:
+    for name in (entry.name, *entry.aliases):
+        taken = look_up(_normalize(name))
+        if taken and not (taken.custom and taken.name == entry.name):
+            raise InputError(f"The name {name!r} already stands for the metric {taken.name}.")
 
 
 @overload
-def register_metric(formula: Formula, /, **facts: Any) -> Formula: ...
+def register_metric(formula: Formula, /, **options: object) -> Formula: ...
 @overload
-def register_metric(**facts: Any) -> Callable[[Formula], Formula]: ...
+def register_metric(**options: object) -> Callable[[Formula], Formula]: ...
 def register_metric(  # type: ignore[misc]
     formula: Formula | None = None,
     /,
@@ -172,14 +177,24 @@ def register_metric(  # type: ignore[misc]
 ) -> Formula | Callable[[Formula], Formula]:
     """Make a formula over counts a metric, with intervals, averages, sweeps and segments.
 
-    The formula gets one argument, whose `tp`, `fp`, `fn`, `tn`, `actual`, `predicted` and `total`
-    are arrays. Classes lie along axis 0, and resamples or thresholds along any others. A formula
-    of scope "class" works element by element; an "overall" one sums axis 0 away.
+    Args:
+        formula: A function of one argument, whose `tp`, `fp`, `fn`, `tn`, `actual`, `predicted`
+            and `total` are arrays. Classes lie along axis 0, and resamples or thresholds along
+            any others. Its docstring describes the metric.
+        name: The metric's name. By default, the function's.
+        scope: "class" for a formula that works element by element, or "overall" for one that
+            sums axis 0 away.
+        aliases: Other names for the metric.
+        range: The least and the greatest value that it can have.
+        better: Whether "higher" or "lower" values are better, or None for neither.
 
-        @od.register_metric(range=(0, 1), better="lower")
-        def wasted_share(c):
-            "The share of all rows that were flagged in vain."
-            return c.fp / c.total
+    >>> import offdiag as od
+    >>> @od.register_metric(range=(0, 1), better="lower")
+    ... def wasted_share(c):
+    ...     "The share of all rows that were flagged in vain."
+    ...     return c.fp / c.total
+    >>> od.evaluate([0, 0, 0, 1], [0, 0, 1, 1]).metric("wasted_share", 1).value
+    0.25
     """
     if scope not in ("class", "overall"):
         raise InputError(f"scope must be 'class' or 'overall', not {scope!r}.")
@@ -187,24 +202,17 @@ def register_metric(  # type: ignore[misc]
         raise InputError(f"better must be 'higher', 'lower' or None, not {better!r}.")
 
     def declare(formula: Formula) -> Formula:
-        facts = described(formula, normal_name(name or getattr(formula, "__name__", "")))
+        entry = _describe(formula, _normalize(name or getattr(formula, "__name__", "")), scope)
+        if not entry.name.isidentifier():
+            raise InputError(f"{entry.name!r} cannot name a metric. Pass name='some_word'.")
         others = (aliases,) if isinstance(aliases, str) else tuple(aliases)
-        entry = Metric(**facts, scope=scope, aliases=others, range=range, better=better, own=True)
-        _check_names(entry)
+        entry = replace(entry, aliases=others, range=range, better=better, custom=True)
+        _refuse_taken_names(entry, match_metric)  # Which knows derived names too.
         _check_axes(entry)
         register(entry)
         return formula
 
     return declare if formula is None else declare(formula)
-
-
-def _check_names(entry: Metric) -> None:
-    if not entry.name.isidentifier():
-        raise InputError(f"{entry.name!r} cannot name a metric. Pass name='some_word'.")
-    for name in (entry.name, *entry.aliases):
-        taken = match_metric(name)
-        if taken and not (taken.own and taken.name == entry.name):
-            raise InputError(f"The name {name!r} already stands for the metric {taken.name}.")
 
 
 def _check_axes(entry: Metric) -> None:
@@ -226,21 +234,21 @@ def _check_axes(entry: Metric) -> None:
 
 
 def find_metric(name: str) -> Metric:
-    """As `match_metric`, but an unknown name is refused, with a suggestion."""
-    found = match_metric(name)
-    if found is None:
+    """Look a metric up by name or alias, and refuse an unknown one with a suggestion."""
+    entry = match_metric(name)
+    if entry is None:
         averages = [f"{how}_{base}" for how in AVERAGES for base in ("precision", "recall", "f1")]
-        near = suggestion(normal_name(str(name)), [*by_alias(), *averages])
+        near = suggestion(_normalize(str(name)), [*by_alias(), *averages])
         raise InputError(f"There is no metric {name!r}.{near} `offdiag metrics` lists them all.")
-    return found
+    return entry
 
 
 def match_metric(name: str) -> Metric | None:
-    """The metric with this name or alias, if there is one."""
+    """Look a metric up by name or alias; None if there is no such metric."""
     for modules in (_EVERYDAY, _RARE):
         _load(modules)
-        if found := _match(normal_name(str(name))):
-            return found
+        if entry := _match(_normalize(str(name))):
+            return entry
     return None
 
 
@@ -251,6 +259,16 @@ def all_metrics() -> list[Metric]:
     return sorted(
         _metrics.values(), key=lambda entry: place.get(entry.formula.__module__, len(place))
     )
+
+
+def _normalize(name: str) -> str:
+    """Spell a name as the registry keys it, whatever its case and separators."""
+    return re.sub(r"[\s_]+|-(?=.)", "_", name.strip().lower())
+
+
+def by_alias() -> Mapping[str, Metric]:
+    """The metrics that have loaded so far, under each of their names and aliases."""
+    return _by_alias
 
 
 def _unpickle(name: str, parameters: dict[str, object]) -> Metric:
@@ -274,7 +292,7 @@ def _match(name: str) -> Metric | None:
         entry = known["top_k_accuracy"].given(k=int(top[1]))
         return replace(entry, name=f"top_{top[1]}_accuracy", title=f"top-{top[1]} accuracy")
     words = name.split("_")
-    if len(words) > 8:
+    if len(words) > 8:  # No name is so long, and each word can double the search below.
         return None
     for how, rest in ((words[0], words[1:]), (words[-1], words[:-1])):
         base = _match("_".join(rest)) if how in AVERAGES else None
@@ -292,13 +310,13 @@ _POOLED_PROPORTIONS: dict[str, Proportion] = {
 
 
 def averaged(how: str, base: Metric, covers_predicted: bool = True) -> Metric:
-    """The overall metric `how_base`, such as `macro_f1`."""
-    formula: Callable[..., Any] = base.formula
+    """Derive an average such as `macro_f1` from its kind, "macro", and the metric of each class."""
+    formula = base.formula
     scope, parts = base.scope, None
     if base.scope == "class":
         scope = "label_sets" if how == "samples" else "overall"
 
-        def formula(counts: Counts, **parameters: Any) -> Array:
+        def formula(counts: Counts, **parameters: object) -> Array:
             return _average(how, base.given(**parameters), counts, covers_predicted)
 
         parts = _POOLED_PROPORTIONS.get(base.name) if how == "micro" else None
@@ -319,7 +337,7 @@ def averaged(how: str, base: Metric, covers_predicted: bool = True) -> Metric:
 
 
 def over_actual_classes(metric: Metric) -> Metric:
-    """The same average without the classes that are only predicted, as suits a segment."""
+    """Restrict an average to the classes that occur as actual, as suits a segment."""
     if metric.scope != "overall" or not metric.average:
         return metric
     return averaged(*metric.average, covers_predicted=False).given(**metric.parameters)
@@ -343,7 +361,10 @@ def _average(how: str, base: Metric, counts: Counts, covers_predicted: bool) -> 
 
 
 def _undefined_as_worst(base: Metric, values: Array) -> Array:
-    """So that never predicting a class cannot improve a score. Other undefined values spread."""
+    """Count an undefined rate as the worst, so that never predicting a class cannot help.
+
+    Metrics that are not rates keep their NaN, which makes the average undefined.
+    """
     if base.range != (0, 1) or base.better is None:
         return values
     return np.where(np.isnan(values), float(base.better == "lower"), values)
