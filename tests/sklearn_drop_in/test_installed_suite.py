@@ -19,7 +19,7 @@ def test_the_installed_tests_pass(tmp_path):
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *options, "-k", chosen, "--pyargs", *MODULES],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])},
         capture_output=True,
         text=True,
     )

@@ -1,11 +1,13 @@
-"""Labels, scores and weights, read by scikit-learn's conventions and with its warnings."""
+"""Read labels, scores and weights by scikit-learn's conventions, and give its warnings."""
+
+from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,10 +16,13 @@ from offdiag.core.rows import Coded, Rows, Scores
 from offdiag.errors import InputError
 from offdiag.kernels.codes import extremes, recode
 from offdiag.kernels.runtime import blocks
-from offdiag.types import Array, Label
+from offdiag.types import Array, ArrayLike, Label
 from offdiag.validate.coding import code, plain
 from offdiag.validate.containers import is_column, is_missing, to_array, to_numbers
 from offdiag.wording import counted, listing, quoted
+
+Indicators = Any
+"""A boolean (rows, labels) array, dense or sparse."""
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -25,7 +30,7 @@ class UndefinedMetricWarning(UserWarning):
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the caller's own line, however deep the cause was found."""
+    """Warn at the caller's own line, however deep the cause was tally."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("offdiag."):
         level, frame = level + 1, frame.f_back
@@ -33,6 +38,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 
 def warn_undefined(message: str) -> None:
+    """Warn of an undefined metric, in a way that filters for scikit-learn's warning catch too."""
     # Nobody can have a filter for scikit-learn's class without having imported it.
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
     warn(message, _also(theirs) if theirs else UndefinedMetricWarning)
@@ -45,29 +51,30 @@ def _also(theirs: type[Warning]) -> type[Warning]:
     return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), members)
 
 
-def check_choice(name: str, value: Any, *choices: object) -> None:
+def check_choice(name: str, value: object, *choices: object) -> None:
+    """Refuse an option whose value is not one of the choices."""
     if getattr(value, "ndim", 0) or value not in choices:
         raise InputError(f"{name} must be {listing(map(repr, choices), last='or')}, not {value!r}.")
 
 
-def check_whole_number(name: str, value: Any, least: int) -> None:
+def check_whole_number(name: str, value: object, least: int) -> None:
+    """Refuse an option that is not a whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
-def check_number(name: str, value: Any, low: float, high: float, *, or_nan: bool = False) -> None:
+def check_number(
+    name: str, value: object, low: float, high: float, *, or_nan: bool = False
+) -> None:
+    """Refuse an option that is not a number from `low` to `high`."""
     if not (
         isinstance(value, Real) and (low <= float(value) <= high or (or_nan and value != value))
     ):
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
 
 
-Table = Any
-"""A boolean (rows, labels) array, dense or sparse."""
-
-
-def read_target(values: Any, role: str) -> Coded | Table:
-    """One label for each row, as codes into the sorted labels; or a table of indicators."""
+def read_target(values: Any, role: str) -> Coded | Indicators:
+    """Read one label a row as codes into the sorted labels, or else a table of indicators."""
     sparse = sys.modules.get("scipy.sparse") if hasattr(values, "tocsr") else None
     if sparse:
         if values.ndim != 2 or values.shape[1] < 2:
@@ -89,18 +96,20 @@ def read_target(values: Any, role: str) -> Coded | Table:
     return _sorted_labels(to_array(values) if isinstance(values, np.ndarray) else values, role)
 
 
-def read_labels(values: Any, role: str = "y_true") -> Coded:
+def read_labels(values: ArrayLike, role: str = "y_true") -> Coded:
+    """Read one label a row, and refuse a table of indicators."""
     target = read_target(values, role)
     if not isinstance(target, Coded):
         raise InputError(f"{role} must have one label for each row, not a table of indicators.")
     return target
 
 
-def rows_of(target: Coded | Table) -> int:
+def rows_of(target: Coded | Indicators) -> int:
+    """The number of rows in what `read_target` gave."""
     return len(target.codes) if isinstance(target, Coded) else int(target.shape[0])
 
 
-def _nested(values: Any, role: str) -> Array:
+def _nested(values: object, role: str) -> Array:
     try:
         return to_array(values)
     except ValueError:
@@ -132,18 +141,19 @@ def _sorted_labels(column: Any, role: str) -> Coded:
             f"{role} must hold classes, but it has {quoted(fractions, 3)}. "
             "Turn scores into classes with a threshold or argmax."
         )
-    ordered = in_order(labels)
-    return Coded(among(Coded(coded.codes, labels), ordered), ordered)
+    ordered = sort_labels(labels)
+    return Coded(positions_in(Coded(coded.codes, labels), ordered), ordered)
 
 
-def in_order(labels: Sequence[Label]) -> list[Any]:
+def sort_labels(labels: Sequence[Label]) -> list[Label]:
+    """Sort the distinct labels, and refuse a mix of numbers and text."""
     try:
         return sorted(set(labels))
     except TypeError:
         raise InputError(f"The labels mix numbers and text: {quoted(labels)}.") from None
 
 
-def among(column: Coded, labels: Sequence[Label]) -> Array:
+def positions_in(column: Coded, labels: Sequence[Label]) -> Array:
     """Each row's position in `labels`."""
     if column.values == labels:
         return column.codes
@@ -153,19 +163,20 @@ def among(column: Coded, labels: Sequence[Label]) -> Array:
     return recode(column.codes, np.array([place[label] for label in column.values]), len(labels))
 
 
-def as_label(value: Any) -> Any:
-    """A label that an option names, in the form that the data's labels have."""
+def as_label(value: object) -> Any:
+    """Convert a label given in an option to the form that the data's labels have."""
     return "" if isinstance(value, str) and not value else plain(value)
 
 
-def listed(labels: Any) -> list[Any]:
+def read_label_list(labels: ArrayLike) -> list[Label]:
+    """Read the `labels` option."""
     if isinstance(labels, str) or not hasattr(labels, "__len__"):
         raise InputError(f"labels must be a list of classes, not {labels!r}.")
-    return [as_label(label) for label in labels]
+    return [as_label(label) for label in cast(Iterable[object], labels)]
 
 
-def read_scores(values: Any, role: str, rows: int) -> Array:
-    """Finite numbers in their own precision, as a column or a table of several."""
+def read_scores(values: ArrayLike | None, role: str, rows: int) -> Array:
+    """Read finite numbers, in the precision that they have, as one column or several."""
     scores = _nested(values, role)
     if scores.ndim == 2 and scores.shape[1] == 1:
         scores = scores[:, 0]
@@ -181,8 +192,8 @@ def read_scores(values: Any, role: str, rows: int) -> Array:
     return scores
 
 
-def read_weights(values: Any, rows: int) -> Array | None:
-    """Weights as 64-bit floats, or integers if their sums are exact. Narrower sums go wrong."""
+def read_weights(values: ArrayLike | None, rows: int) -> Array | None:
+    """Read weights as 64-bit floats, or as integers if their sums are exact in a float."""
     if values is None:
         return None
     weights = read_scores(values, "sample_weight", rows)
@@ -198,9 +209,9 @@ def read_weights(values: Any, rows: int) -> Array | None:
 
 
 def read_binary(
-    y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
+    y_true: ArrayLike, y_score: ArrayLike, pos_label: Label | None, sample_weight: ArrayLike | None
 ) -> tuple[Array, Array, Array | None]:
-    """Whether each row is positive, its score and its weight."""
+    """Read whether each row is positive, its score and its weight."""
     actual = read_labels(y_true)
     if pos_label is None and not is_conventional(actual):
         raise InputError(f"y_true has {quoted(actual.values)}. Name the positive one in pos_label.")
@@ -214,13 +225,15 @@ def is_conventional(actual: Coded) -> bool:
     return actual.values in ([0, 1], [-1, 1], [0], [-1], [1])
 
 
-def is_label(actual: Coded, label: Any) -> Array:
+def is_label(actual: Coded, label: Label) -> Array:
+    """Whether each row has this label."""
     if label not in actual.values:
         return np.zeros(len(actual.codes), bool)
     return np.asarray(actual.codes == actual.values.index(label))
 
 
 def one_column(scores: Array, role: str) -> Array:
+    """Return the scores, and refuse them if they have several columns."""
     if scores.ndim != 1:
         raise InputError(
             f"{role} must be the positive class's column, not {scores.shape[1]} columns. Of "
@@ -229,9 +242,9 @@ def one_column(scores: Array, role: str) -> Array:
     return scores
 
 
-def column_of_each_row(actual: Coded, scores: Array, labels: Any, role: str) -> Array:
-    """Each row's class, as its position in the sorted classes. One column stands for two."""
-    classes = actual.values if labels is None else in_order(listed(labels))
+def class_columns(actual: Coded, scores: Array, labels: ArrayLike | None, role: str) -> Array:
+    """The column of each row's class, by sorted label. One column stands for two classes."""
+    classes = actual.values if labels is None else sort_labels(read_label_list(labels))
     columns = 2 if scores.ndim == 1 else scores.shape[1]
     if len(classes) != columns:
         source = "y_true" if labels is None else "labels"
@@ -240,7 +253,7 @@ def column_of_each_row(actual: Coded, scores: Array, labels: Any, role: str) -> 
             f"{role} has the shape {scores.shape}, which suits {columns} classes, but {source} "
             f"has {len(classes)}: {quoted(classes)}.{way_out}"
         )
-    return among(actual, classes)
+    return positions_in(actual, classes)
 
 
 def gap_from_one(probabilities: Array) -> float:
@@ -248,16 +261,20 @@ def gap_from_one(probabilities: Array) -> float:
     return float(np.abs(np.einsum("nk->n", probabilities, dtype=float) - 1).max())
 
 
-def is_sorted(labels: Any) -> bool:
-    return labels is None or listed(labels) == in_order(listed(labels))
+def is_sorted(labels: ArrayLike | None) -> bool:
+    """Whether the `labels` option is absent, or distinct and sorted."""
+    listed = [] if labels is None else read_label_list(labels)
+    return listed == sort_labels(listed)
 
 
-def require_sorted(labels: Any) -> None:
+def require_sorted(labels: ArrayLike | None) -> None:
+    """Refuse a `labels` option that is not in the order of the score columns."""
     if not is_sorted(labels):
         raise InputError("labels must be distinct and sorted, as the columns of y_score are.")
 
 
 def rank(scores: Array, is_positive: Array, weights: Array | None) -> Ranking:
+    """Sort the scores of the positive rows, and those of the negative rows."""
     if scores.dtype == np.float16:  # Numba has no such type.
         scores = scores.astype(np.float32)
     return Ranking.of(scores, is_positive, weights)
@@ -266,7 +283,7 @@ def rank(scores: Array, is_positive: Array, weights: Array | None) -> Ranking:
 def sum_over_rows(
     formula: Callable[[Rows], Array], actual: Array, scores: Array, weights: Array | None
 ) -> float:
-    """The weighted sum of a formula of each row. `actual` is columns' positions, or a table."""
+    """Sum a formula over the weighted rows. `actual` is each row's column, or indicators."""
     table = scores.reshape(len(scores), -1)
     labels = tuple(range(max(table.shape[1], 2)))
     classes = labels[-table.shape[1] :]
@@ -280,4 +297,5 @@ def sum_over_rows(
 
 
 def total_weight(weights: Array | None, rows: int) -> float:
+    """The sum of the weights, or the number of rows if there are none."""
     return rows if weights is None else float(weights.sum())

@@ -1,13 +1,11 @@
-"""x
+"""The functions that score each class against the rest, with scikit-learn's rules for averages."""
 
-They share their options. `average` is "binary" for the class `pos_label` alone, None for each
-class, or "macro", "weighted", "micro" or "samples". `labels` picks and orders the classes.
-`zero_division` stands in for 0/0: "warn" (0, with a warning), 0, 1, or NaN, which averages skip.
-"""
+from __future__ import annotations
 
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,134 +17,219 @@ from offdiag.sklearn.inputs import (
     check_choice,
     check_number,
     check_whole_number,
-    listed,
+    read_label_list,
     warn,
     warn_undefined,
 )
-from offdiag.sklearn.tallies import Classes, LabelSets, Tally, number, tally
-from offdiag.types import Array
+from offdiag.sklearn.tallies import Classes, LabelSets, Tally, count_rows, number
+from offdiag.types import Array, ArrayLike, Label
 from offdiag.wording import quoted
 
 ZeroDivision = float | str
+_Line = tuple[Any, ...]  # Of the report: a name, precision, recall, F1 and support.
 
 
-PRECISION, RECALL, F1, _IOU = map(find_metric, ("precision", "recall", "f1", "iou"))
+PRECISION, RECALL, F1, IOU = map(find_metric, ("precision", "recall", "f1", "iou"))
 _HEADINGS = ("precision", "recall", "f1-score", "support")
 _METRICS = (PRECISION, RECALL, F1)
 
 
 def precision_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """Of the rows predicted as a class, the share that are: TP / (TP + FP)."""
-    chosen = select(tally(y_true, y_pred, sample_weight), labels, pos_label, average)
+    """Of the rows predicted as a class, the share that are: TP / (TP + FP).
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        labels: The classes to score, in the order to give them.
+        pos_label, average: "binary" scores `pos_label` alone, and None each class. "macro",
+            "weighted", "micro" and "samples" give that average.
+        sample_weight: How much each row counts.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0, 1, or NaN to skip it.
+
+    >>> precision_score([0, 1, 1, 1], [0, 0, 1, 1], average=None).tolist()
+    [0.5, 1.0]
+    """
+    chosen = _select(count_rows(y_true, y_pred, sample_weight), labels, pos_label, average)
     return chosen.result(PRECISION, zero_division)
 
 
 def recall_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """Of the rows of a class, the share found: TP / (TP + FN)."""
-    chosen = select(tally(y_true, y_pred, sample_weight), labels, pos_label, average)
+    """Of the rows of a class, the share found: TP / (TP + FN).
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        labels: The classes to score, in the order to give them.
+        pos_label, average: "binary" scores `pos_label` alone, and None each class. "macro",
+            "weighted", "micro" and "samples" give that average.
+        sample_weight: How much each row counts.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0, 1, or NaN to skip it.
+
+    >>> recall_score(["ham", "spam", "spam"], ["ham", "ham", "spam"], pos_label="spam")
+    0.5
+    """
+    chosen = _select(count_rows(y_true, y_pred, sample_weight), labels, pos_label, average)
     return chosen.result(RECALL, zero_division)
 
 
 def f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN)."""
-    chosen = select(tally(y_true, y_pred, sample_weight), labels, pos_label, average)
+    """The harmonic mean of precision and recall: 2 TP / (2 TP + FP + FN).
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        labels: The classes to score, in the order to give them.
+        pos_label, average: "binary" scores `pos_label` alone, and None each class. "macro",
+            "weighted", "micro" and "samples" give that average.
+        sample_weight: How much each row counts.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0, 1, or NaN to skip it.
+
+    >>> f1_score([0, 1, 1, 1], [0, 0, 1, 1])
+    0.8
+    """
+    chosen = _select(count_rows(y_true, y_pred, sample_weight), labels, pos_label, average)
     return chosen.result(F1, zero_division)
 
 
 def fbeta_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
     beta: float,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """F1 with recall counted `beta` times as much as precision."""
-    chosen = select(tally(y_true, y_pred, sample_weight), labels, pos_label, average)
+    """F1 with another balance between precision and recall.
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        beta: How many times as much recall counts as precision.
+        labels: The classes to score, in the order to give them.
+        pos_label, average: "binary" scores `pos_label` alone, and None each class. "macro",
+            "weighted", "micro" and "samples" give that average.
+        sample_weight: How much each row counts.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0, 1, or NaN to skip it.
+
+    >>> round(fbeta_score([0, 1, 1, 1], [0, 0, 1, 1], beta=2), 3)
+    0.714
+    """
+    chosen = _select(count_rows(y_true, y_pred, sample_weight), labels, pos_label, average)
     return chosen.result(_f_score(beta), zero_division)
 
 
 def jaccard_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = 1,
     average: str | None = "binary",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """Intersection over union: TP / (TP + FP + FN)."""
+    """Intersection over union: TP / (TP + FP + FN).
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        labels: The classes to score, in the order to give them.
+        pos_label, average: "binary" scores `pos_label` alone, and None each class. "macro",
+            "weighted", "micro" and "samples" give that average.
+        sample_weight: How much each row counts.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0 or 1.
+
+    >>> jaccard_score([0, 1, 1, 1], [0, 0, 1, 1], pos_label=0)
+    0.5
+    """
     check_choice("zero_division", zero_division, "warn", 0, 1)
-    chosen = select(tally(y_true, y_pred, sample_weight), labels, pos_label, average)
-    return chosen.result(_IOU, zero_division)
+    chosen = _select(count_rows(y_true, y_pred, sample_weight), labels, pos_label, average)
+    return chosen.result(IOU, zero_division)
 
 
 def precision_recall_fscore_support(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
     beta: float = 1.0,
-    labels: Any = None,
-    pos_label: Any = 1,
+    labels: ArrayLike | None = None,
+    pos_label: Label | None = 1,
     average: str | None = None,
-    warn_for: Any = ("precision", "recall", "f-score"),
-    sample_weight: Any = None,
+    warn_for: Container[str] = ("precision", "recall", "f-score"),
+    sample_weight: ArrayLike | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> tuple[Any, Any, Any, Any]:
-    """Precision, recall, F-score and each class's rows. With an average, the last is None."""
+    """Precision, recall, F-score and each class's rows. With an average, the last is None.
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        beta: How many times as much recall counts as precision in the F-score.
+        labels: The classes to score, in the order to give them.
+        pos_label, average: "binary" scores `pos_label` alone, and None each class. "macro",
+            "weighted", "micro" and "samples" give that average.
+        warn_for: Which of the three scores warn when they are undefined.
+        sample_weight: How much each row counts.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0, 1, or NaN to skip it.
+
+    >>> precision_recall_fscore_support([0, 1, 1, 1], [0, 0, 1, 1], average="micro")
+    (0.75, 0.75, 0.75, None)
+    """
     metrics = {"precision": PRECISION, "recall": RECALL, "f-score": _f_score(beta)}
-    found = tally(y_true, y_pred, sample_weight)
-    chosen = select(found, labels, pos_label, average)
+    tally = count_rows(y_true, y_pred, sample_weight)
+    chosen = _select(tally, labels, pos_label, average)
     precision, recall, f_score = (
         chosen.result(metric, zero_division, name in warn_for) for name, metric in metrics.items()
     )
-    support = chosen.counts.actual.astype(np.int64 if found.weights is None else float)
+    support = chosen.counts.actual.astype(np.int64 if tally.weights is None else float)
     return precision, recall, f_score, None if average else support
 
 
 def classification_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    labels: Any = None,
-    target_names: Any = None,
-    sample_weight: Any = None,
+    labels: ArrayLike | None = None,
+    target_names: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     digits: int = 2,
     output_dict: bool = False,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """Each class's precision, recall, F1 and rows, and their averages, as text or a dict.
+    """Each class's precision, recall, F1 and rows, and their averages, in scikit-learn's layout.
+
+    Args:
+        y_true, y_pred: Each row's actual and predicted class, or multi-label tables of 0 and 1.
+        labels: The classes to score, in the order to give them.
+        target_names: A name to show for each class.
+        sample_weight: How much each row counts.
+        digits: The decimals in the text.
+        output_dict: Whether to return unrounded numbers in a dict, in place of text.
+        zero_division: What 0/0 counts as: "warn" (0, with a warning), 0, 1, or NaN to skip it.
 
     >>> print(classification_report(["cat", "cat", "dog"], ["cat", "dog", "dog"]))
                   precision    recall  f1-score   support
@@ -161,24 +244,24 @@ def classification_report(
     """
     check_whole_number("digits", digits, 0)
     check_choice("output_dict", output_dict, True, False)
-    found = tally(y_true, y_pred, sample_weight)
-    chosen = select(found, labels, None, None)
-    names = _names(found, labels, target_names, y_true)
+    tally = count_rows(y_true, y_pred, sample_weight)
+    chosen = _select(tally, labels, None, None)
+    names = _names(tally, labels, target_names, y_true)
     columns = [chosen.values(metric, zero_division) for metric in _METRICS]
-    support = chosen.counts.actual.astype(np.int64 if found.weights is None else float)
+    support = chosen.counts.actual.astype(np.int64 if tally.weights is None else float)
     classes = list(zip(names, *(column.tolist() for column in (*columns, support)), strict=False))
 
-    every_row = isinstance(found, Classes) and (
-        labels is None or set(found.labels) <= set(listed(labels))
+    every_row = isinstance(tally, Classes) and (
+        labels is None or set(tally.labels) <= set(read_label_list(labels))
     )
-    micro = Selection(pooled(chosen.counts), "micro")
+    micro = _Selection(pooled(chosen.counts), "micro")
     means = {
         "accuracy" if every_row else "micro avg": _scores(micro, zero_division),
-        "macro avg": [mean(column) for column in columns],
-        "weighted avg": [mean(column, support) for column in columns],
+        "macro avg": [_mean(column) for column in columns],
+        "weighted avg": [_mean(column, support) for column in columns],
     }
-    if isinstance(found, LabelSets):
-        means["samples avg"] = _scores(select(found, labels, None, "samples"), zero_division)
+    if isinstance(tally, LabelSets):
+        means["samples avg"] = _scores(_select(tally, labels, None, "samples"), zero_division)
     averages = [(name, *scores, support.sum().item()) for name, scores in means.items()]
     if not output_dict:
         return _as_text(names, classes, averages, digits)
@@ -190,7 +273,7 @@ def classification_report(
 
 
 @dataclass
-class Selection:
+class _Selection:
     """The counts that a formula is applied to, and how its values then become a result."""
 
     counts: Counts
@@ -216,50 +299,54 @@ class Selection:
         return np.where(undefined, 0.0 if zero_division == "warn" else float(zero_division), values)
 
     def result(self, metric: Metric, zero_division: ZeroDivision, warns: bool = True) -> Any:
+        """Compute the metric and average it: a float, or an array if `average` is None."""
         values = self.values(metric, zero_division, warns)
         if self.average in ("binary", "micro"):
             return number(values)
-        return values if self.average is None else mean(values, self.weights)
+        return values if self.average is None else _mean(values, self.weights)
 
 
-def select(found: Tally, labels: Any, pos_label: Any, average: str | None) -> Selection:
+def _select(
+    tally: Tally, labels: ArrayLike | None, pos_label: Label | None, average: str | None
+) -> _Selection:
+    """Choose the counts that `labels`, `pos_label` and `average` ask for."""
     check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
     if average == "binary":
-        return Selection(_of_positive(found, as_label(pos_label)), average)
+        return _Selection(_of_positive(tally, as_label(pos_label)), average)
     if pos_label not in (None, 1):
         warn(
             f"pos_label has no effect with average={average!r}. "
             f"To score that class alone, pass labels=[{pos_label!r}]."
         )
-    chosen = None if labels is None else listed(labels)
+    chosen = None if labels is None else read_label_list(labels)
     if average == "samples":
-        return Selection(found.per_row(chosen), average, found.weights)
-    counts = found.per_label(chosen)
+        return _Selection(tally.per_row(chosen), average, tally.weights)
+    counts = tally.per_label(chosen)
     if average == "micro":
-        return Selection(pooled(counts), average)
-    return Selection(counts, average, counts.actual if average == "weighted" else None)
+        return _Selection(pooled(counts), average)
+    return _Selection(counts, average, counts.actual if average == "weighted" else None)
 
 
-def _of_positive(found: Tally, positive: Any) -> Counts:
-    if isinstance(found, LabelSets) or len(found.labels) > 2:
+def _of_positive(tally: Tally, positive: Label) -> Counts:
+    if isinstance(tally, LabelSets) or len(tally.labels) > 2:
         raise InputError(
             "average='binary' needs at most two classes, and one label for each row. "
             "Pass average='macro', 'weighted' or 'micro', or None for each class's value."
         )
-    check_positive(positive, found.labels)
-    if positive in found.labels:
-        return found.counts[found.labels.index(positive)]
-    return found.per_label([positive])[0]
+    check_positive(positive, tally.labels)
+    if positive in tally.labels:
+        return tally.counts[tally.labels.index(positive)]
+    return tally.per_label([positive])[0]
 
 
-def check_positive(positive: Any, labels: list[Any]) -> None:
-    """With a single class in the data, the positive one may be the other."""
+def check_positive(positive: Label, labels: list[Label]) -> None:
+    """Refuse a positive class that is neither of two. With one class, it may be the absent one."""
     if len(labels) == 2 and positive not in labels:
         raise InputError(f"pos_label is {positive!r}, but the classes are {quoted(labels)}.")
 
 
 @np.errstate(invalid="ignore")
-def mean(values: Array, weights: Array | None = None) -> Any:
+def _mean(values: Array, weights: Array | None = None) -> float:
     """The mean of the values that are not NaN; a plain one if none of them has weight."""
     counted = ~np.isnan(values)
     if weights is not None:
@@ -273,20 +360,23 @@ def _f_score(beta: float) -> Metric:
     return F1 if beta == 1 else find_metric("fbeta").given(beta=float(beta))
 
 
-def _scores(chosen: Selection, zero_division: ZeroDivision) -> list[Any]:
+def _scores(chosen: _Selection, zero_division: ZeroDivision) -> list[float]:
     return [chosen.result(metric, zero_division) for metric in _METRICS]
 
 
-def _names(found: Tally, labels: Any, target_names: Any, y_true: Any) -> list[Any]:
-    shown = found.labels if labels is None else np.asarray(labels).tolist()
+def _names(
+    tally: Tally, labels: ArrayLike | None, target_names: ArrayLike | None, y_true: ArrayLike
+) -> Sequence[object]:
+    shown = tally.labels if labels is None else np.asarray(labels).tolist()
     if target_names is not None:
-        if len(target_names) != len(shown):
-            problem = f"There are {len(target_names)} target_names for {len(shown)} classes."
+        names = list(cast(Iterable[object], target_names))
+        if len(names) != len(shown):
+            problem = f"There are {len(names)} target_names for {len(shown)} classes."
             if labels is None:
                 raise InputError(f"{problem} List the classes that they name in labels.")
             warn(problem)
-        return list(target_names)
-    if labels is None and isinstance(found, Classes) and not isinstance(shown[0], str):
+        return names
+    if labels is None and isinstance(tally, Classes) and not isinstance(shown[0], str):
         # Counting takes 1, 1.0 and True for one label. It is printed as y_true has it.
         kind = np.asarray(y_true).dtype.kind
         spelt = float if kind == "f" else bool if kind == "b" and set(shown) <= {0, 1} else int
@@ -294,7 +384,9 @@ def _names(found: Tally, labels: Any, target_names: Any, y_true: Any) -> list[An
     return list(map(str, shown))
 
 
-def _as_text(names: list[Any], classes: list[Any], averages: list[Any], digits: int) -> str:
+def _as_text(
+    names: Sequence[object], classes: list[_Line], averages: list[_Line], digits: int
+) -> str:
     width = max(digits, len("weighted avg"), *(len(str(name)) for name in names))
     layout = f"{{!s:>{width}}}  {{:>9}} {{:>9}} {{:>9}} {{:>9}}\n".format
     rounded = f"{{:.{digits}f}}".format

@@ -1,9 +1,11 @@
 """The functions that score each row's probabilities or margins."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from math import nan
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,10 +15,11 @@ from offdiag.kernels.codes import extremes
 from offdiag.metrics import probabilities
 from offdiag.metrics.probabilities import actual_columns, top_k_accuracy
 from offdiag.sklearn.inputs import (
+    Indicators,
     as_label,
     check_choice,
     check_whole_number,
-    column_of_each_row,
+    class_columns,
     gap_from_one,
     is_conventional,
     is_label,
@@ -33,7 +36,7 @@ from offdiag.sklearn.inputs import (
     warn,
     warn_undefined,
 )
-from offdiag.types import Array
+from offdiag.types import Array, ArrayLike, Label
 from offdiag.validate.containers import to_array
 from offdiag.wording import quoted
 
@@ -41,7 +44,7 @@ _BY_LABELS = object()  # In place of pos_label, for the functions that have none
 
 
 class Forecasts(NamedTuple):
-    """Each row's column, or a table of indicators; its probabilities; and its weight."""
+    """Checked rows: each one's class as a column (or indicators), probabilities and weight."""
 
     actual: Array
     stated: Array
@@ -53,33 +56,55 @@ class Forecasts(NamedTuple):
 
 
 def log_loss(
-    y_true: Any,
-    y_proba: Any = None,
+    y_true: ArrayLike,
+    y_proba: ArrayLike | None = None,
     *,
     normalize: bool = True,
-    sample_weight: Any = None,
-    labels: Any = None,
-    y_pred: Any = "deprecated",
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    y_pred: ArrayLike = "deprecated",
 ) -> float:
-    """The mean, or sum, of -ln(the probability of the actual class).
+    """The mean of -ln(the probability given to the actual class).
 
-    Columns follow the sorted classes, and a single one is the greater class's.
+    Args:
+        y_true: Each row's class.
+        y_proba: A column for each sorted class, or one for the greater of two.
+        normalize: False for the sum in place of the mean.
+        sample_weight: How much each row counts.
+        labels: All the classes, if `y_true` lacks some.
+        y_pred: The former name of `y_proba`.
+
+    >>> round(log_loss([0, 1], [0.5, 0.5]), 3)
+    0.693
     """
     check_choice("normalize", normalize, True, False)
-    rows = _read(read_target(y_true, "y_true"), _renamed(y_proba, y_pred), sample_weight, labels)
+    rows = _read(
+        read_target(y_true, "y_true"), _either_name(y_proba, y_pred), sample_weight, labels
+    )
     return _log_losses(rows) / (rows.total if normalize else 1)
 
 
 def brier_score_loss(
-    y_true: Any,
-    y_proba: Any,
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
     *,
-    sample_weight: Any = None,
-    pos_label: Any = None,
-    labels: Any = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label | None = None,
+    labels: ArrayLike | None = None,
     scale_by_half: bool | str = "auto",
 ) -> float:
-    """The mean squared error, summed over the classes; by default halved if there are two."""
+    """The mean squared error of the probabilities, summed over the classes.
+
+    Args:
+        y_true: Each row's class.
+        y_proba, pos_label: A column for each sorted class, or one column and the class it is for.
+        sample_weight: How much each row counts.
+        labels: All the classes, if `y_true` lacks some.
+        scale_by_half: Whether to halve the result. "auto" does so for two classes.
+
+    >>> brier_score_loss([0, 1], [0.25, 0.75])
+    0.0625
+    """
     check_choice("scale_by_half", scale_by_half, "auto", True, False)
     rows = _read(read_target(y_true, "y_true"), y_proba, sample_weight, labels, pos_label)
     halved = rows.stated.shape[1:] < (3,) if scale_by_half == "auto" else scale_by_half
@@ -87,56 +112,102 @@ def brier_score_loss(
 
 
 def d2_log_loss_score(
-    y_true: Any,
-    y_proba: Any = None,
+    y_true: ArrayLike,
+    y_proba: ArrayLike | None = None,
     *,
-    sample_weight: Any = None,
-    labels: Any = None,
-    y_pred: Any = "deprecated",
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    y_pred: ArrayLike = "deprecated",
 ) -> float:
-    """The share of log loss avoided, against always stating how common each class is."""
-    return _skill(_log_losses, y_true, _renamed(y_proba, y_pred), sample_weight, labels, _BY_LABELS)
+    """The share of log loss avoided, against always stating how common each class is.
+
+    Args:
+        y_true: Each row's class.
+        y_proba: A column for each sorted class, or one for the greater of two.
+        sample_weight: How much each row counts.
+        labels: All the classes, if `y_true` lacks some.
+        y_pred: The former name of `y_proba`.
+
+    >>> round(d2_log_loss_score([0, 1], [0.25, 0.75]), 3)
+    0.585
+    """
+    return _skill(
+        _log_losses, y_true, _either_name(y_proba, y_pred), sample_weight, labels, _BY_LABELS
+    )
 
 
 def d2_brier_score(
-    y_true: Any,
-    y_proba: Any,
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
     *,
-    sample_weight: Any = None,
-    pos_label: Any = None,
-    labels: Any = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label | None = None,
+    labels: ArrayLike | None = None,
 ) -> float:
-    """The share of the Brier score avoided, against always stating how common each class is."""
+    """The share of the Brier score avoided, against always stating how common each class is.
+
+    Args:
+        y_true: Each row's class.
+        y_proba, pos_label: A column for each sorted class, or one column and the class it is for.
+        sample_weight: How much each row counts.
+        labels: All the classes, if `y_true` lacks some.
+
+    >>> d2_brier_score([0, 1], [0.25, 0.75])
+    0.75
+    """
     return _skill(_squared_errors, y_true, y_proba, sample_weight, labels, pos_label)
 
 
 def hinge_loss(
-    y_true: Any, pred_decision: Any, *, labels: Any = None, sample_weight: Any = None
+    y_true: ArrayLike,
+    pred_decision: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean of max(0, 1 - margin). Of two classes, the greater is the positive one."""
+    """The mean of max(0, 1 - margin).
+
+    Args:
+        y_true: Each row's class.
+        pred_decision: A column of margins for each sorted class, or one for the greater of two.
+        labels: All the classes, if `y_true` lacks some.
+        sample_weight: How much each row counts.
+
+    >>> hinge_loss([0, 1], [-2.0, 0.5])
+    0.25
+    """
     actual = read_labels(y_true)
     scores = read_scores(pred_decision, "pred_decision", len(actual.codes))
     weights = read_weights(sample_weight, len(scores))
     if labels is None and len(actual.values) == scores.ndim == 1:
-        own = is_label(actual, 1).view(np.uint8)
+        columns = is_label(actual, 1).view(np.uint8)
     else:
-        own = _own_columns(actual, scores, labels, "pred_decision")
-    return sum_over_rows(hinge, own, scores, weights) / total_weight(weights, len(own))
+        columns = _columns_of_rows(actual, scores, labels, "pred_decision")
+    return sum_over_rows(_hinge, columns, scores, weights) / total_weight(weights, len(columns))
 
 
 def top_k_accuracy_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     k: int = 2,
     normalize: bool = True,
-    sample_weight: Any = None,
-    labels: Any = None,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
 ) -> float:
-    """The share, or number, of rows whose class is among the `k` highest scores.
+    """The share of rows whose class is among the highest scores. In a tie, later columns win.
 
-    Of equal scores, the later column ranks higher. A single column is cut above 0.5 if it lies
-    within 0 and 1, and above 0 otherwise.
+    Args:
+        y_true: Each row's class.
+        y_score: A column for each sorted class. A single column is cut above 0.5 if it lies
+            within 0 and 1, and above 0 otherwise.
+        k: How many of the highest scores count.
+        normalize: False for the number of rows in place of their share.
+        sample_weight: How much each row counts.
+        labels: All the classes, if `y_true` lacks some.
+
+    >>> top_k_accuracy_score([0, 2], [[0.3, 0.6, 0.1], [0.5, 0.4, 0.1]], labels=[0, 1, 2])
+    0.5
     """
     check_whole_number("k", k, 1)
     check_choice("normalize", normalize, True, False)
@@ -144,15 +215,15 @@ def top_k_accuracy_score(
     actual = read_labels(y_true)
     scores = read_scores(y_score, "y_score", len(actual.codes))
     weights = read_weights(sample_weight, len(scores))
-    own = _own_columns(actual, scores, labels, "y_score")
+    columns = _columns_of_rows(actual, scores, labels, "y_score")
     if scores.ndim == 1:
         low, high = extremes(scores)
         second = scores > (0.5 if low >= 0 and high <= 1 else 0)
         scores = np.stack([~second, second]).T
     if k >= scores.shape[1]:
         warn_undefined(f"The top {k} of {scores.shape[1]} classes hold every row's, so all score.")
-    hits = sum_over_rows(partial(_is_in_top, k), own, scores, weights)
-    return hits / (total_weight(weights, len(own)) if normalize else 1)
+    hits = sum_over_rows(partial(_is_in_top, k), columns, scores, weights)
+    return hits / (total_weight(weights, len(columns)) if normalize else 1)
 
 
 def _log_losses(rows: Forecasts) -> float:
@@ -171,7 +242,10 @@ def _squared_errors(rows: Forecasts) -> float:
     return sum_over_rows(probabilities.brier, *rows) * (columns if averaged else 1)
 
 
-def _skill(loss: Callable[[Forecasts], float], y_true: Any, y_proba: Any, *options: Any) -> float:
+def _skill(
+    loss: Callable[[Forecasts], float], y_true: ArrayLike, y_proba: ArrayLike | None, *options: Any
+) -> float:
+    """The share of a loss that is avoided, against always stating how common each class is."""
     target = read_target(y_true, "y_true")
     if rows_of(target) == 1:
         read_scores(y_proba, "y_proba", 1)
@@ -193,7 +267,7 @@ def _base_rates(rows: Forecasts) -> Forecasts:
     return Forecasts(np.arange(len(sizes)), shares, sizes)
 
 
-def _renamed(y_proba: Any, y_pred: Any) -> Any:
+def _either_name(y_proba: ArrayLike | None, y_pred: ArrayLike) -> ArrayLike | None:
     if isinstance(y_pred, str):
         return y_proba
     if y_proba is not None:
@@ -203,9 +277,13 @@ def _renamed(y_proba: Any, y_pred: Any) -> Any:
 
 
 def _read(
-    target: Any, y_proba: Any, sample_weight: Any, labels: Any, pos_label: Any = _BY_LABELS
+    target: Coded | Indicators,
+    y_proba: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    labels: ArrayLike | None,
+    pos_label: object = _BY_LABELS,
 ) -> Forecasts:
-    stated = _checked(read_scores(y_proba, "y_proba", rows_of(target)))
+    stated = _check_probabilities(read_scores(y_proba, "y_proba", rows_of(target)))
     weights = read_weights(sample_weight, len(stated))
     if not isinstance(target, Coded):
         stated = np.stack([1 - stated, stated], axis=1) if stated.ndim == 1 else stated
@@ -216,20 +294,20 @@ def _read(
         return Forecasts(is_label(target, _positive(target, pos_label)).view("u1"), stated, weights)
     if not is_sorted(labels):
         warn("labels is not sorted, but the columns of y_proba are read as the sorted classes.")
-    return Forecasts(column_of_each_row(target, stated, labels, "y_proba"), stated, weights)
+    return Forecasts(class_columns(target, stated, labels, "y_proba"), stated, weights)
 
 
-def _positive(actual: Coded, pos_label: Any) -> Any:
+def _positive(actual: Coded, pos_label: object) -> Label:
     if len(actual.values) > 2:
         raise InputError(f"One column of y_proba suits two classes, not {quoted(actual.values)}.")
     if pos_label is not None:
-        return as_label(pos_label)
+        return cast(Label, as_label(pos_label))
     if isinstance(actual.values[0], str):
         raise InputError(f"y_true has {quoted(actual.values)}. Name the positive one in pos_label.")
     return 1 if is_conventional(actual) else actual.values[-1]
 
 
-def _checked(stated: Array) -> Array:
+def _check_probabilities(stated: Array) -> Array:
     stated = stated if stated.dtype.kind == "f" else stated.astype(float)
     low, high = stated.min(), stated.max()
     if low < 0 or high > 1:
@@ -239,24 +317,24 @@ def _checked(stated: Array) -> Array:
     return stated
 
 
-def hinge(rows: Rows) -> Array:
-    """How far each row's margin falls short of 1. One column is the second class's margin."""
+def _hinge(rows: Rows) -> Array:
+    """How far each row's margin falls short of 1 (for many classes: Crammer and Singer, 2001)."""
     assert rows.scores is not None
     columns = rows.scores.columns
-    if len(columns) == 1:
+    if len(columns) == 1:  # It is the second class's margin.
         margin = columns[0] * (2.0 * rows.actual - 1)
     else:
         rivals = columns.astype(float, order="C")
-        own = actual_columns(rows), np.arange(len(rows))
-        rivals[own] = -np.inf
-        margin = columns[own] - rivals.max(axis=0)
+        actual = actual_columns(rows), np.arange(len(rows))
+        rivals[actual] = -np.inf
+        margin = columns[actual] - rivals.max(axis=0)
     return np.asarray(np.maximum(1 - margin, 0))
 
 
-def _own_columns(actual: Any, scores: Array, labels: Any, role: str) -> Array:
+def _columns_of_rows(actual: Coded, scores: Array, labels: ArrayLike | None, role: str) -> Array:
     if scores.shape[1:] == (2,) and len(actual.values) <= 2:
         one_column(scores, role)
-    return column_of_each_row(actual, scores, labels, role)
+    return class_columns(actual, scores, labels, role)
 
 
 def _is_in_top(k: int, rows: Rows) -> Array:

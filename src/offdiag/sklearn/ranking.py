@@ -1,4 +1,6 @@
-"""x"""
+"""The functions that trace scores through every threshold: the curves, and the areas under them."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +23,7 @@ from offdiag.sklearn.inputs import (
     as_label,
     check_choice,
     check_number,
-    column_of_each_row,
+    class_columns,
     gap_from_one,
     is_label,
     one_column,
@@ -38,7 +40,7 @@ from offdiag.sklearn.inputs import (
 )
 from offdiag.sklearn.per_class import check_positive
 from offdiag.sklearn.tallies import Classes
-from offdiag.types import Array
+from offdiag.types import Array, ArrayLike, Label
 from offdiag.validate.containers import to_array, to_numbers
 
 Curve = tuple[Array, Array, Array]
@@ -48,19 +50,28 @@ Area = Callable[[Ranking], float]
 
 
 def roc_auc_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     average: str | None = "macro",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     max_fpr: float | None = None,
     multi_class: str = "raise",
-    labels: Any = None,
+    labels: ArrayLike | None = None,
 ) -> Any:
     """The chance that a positive row scores above a negative one. The greater label is positive.
 
-    More than two classes need their probabilities, and `multi_class` "ovr" or "ovo". `max_fpr`
-    gives the area up to that false positive rate, rescaled so that chance is 0.5.
+    Args:
+        y_true: Each row's class, or a multi-label table of 0 and 1.
+        y_score: The positive class's scores, or each sorted class's probabilities in a column.
+        average: Over the columns: "macro", "weighted", "micro", "samples", or None for each.
+        sample_weight: How much each row counts.
+        max_fpr: Take the area only up to this false positive rate, scaled so that chance is 0.5.
+        multi_class: For more than two classes, "ovr" (each against the rest) or "ovo" (by pairs).
+        labels: All the classes, if `y_true` lacks some.
+
+    >>> roc_auc_score([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9])
+    0.75
     """
     check_choice("multi_class", multi_class, "raise", "ovr", "ovo")
     max_fpr = 1 if max_fpr is None else max_fpr
@@ -74,23 +85,34 @@ def roc_auc_score(
 
     _check_multiclass(average, weights, max_fpr, multi_class)
     require_sorted(labels)
-    own = column_of_each_row(actual, scores, labels, "y_score")
+    columns = class_columns(actual, scores, labels, "y_score")
     if gap_from_one(scores) > 1.001e-5:
         raise InputError("With more than two classes, each row of y_score must sum to 1.")
     if multi_class == "ovo":
-        return _one_vs_one(own, scores, average)
-    return _averaged(area, _indicators(own, scores), scores, weights, average)
+        return _one_vs_one(columns, scores, average)
+    return _averaged(area, _indicators(columns, scores), scores, weights, average)
 
 
 def average_precision_score(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
     average: str | None = "macro",
-    pos_label: Any = 1,
-    sample_weight: Any = None,
+    pos_label: Label | None = 1,
+    sample_weight: ArrayLike | None = None,
 ) -> Any:
-    """The mean precision at each positive row, going down the ranking."""
+    """The mean precision at each positive row, going down the ranking.
+
+    Args:
+        y_true: Each row's class, or a multi-label table of 0 and 1.
+        y_score: The positive class's scores, or a column for each sorted class.
+        average: Over the columns: "macro", "weighted", "micro", "samples", or None for each.
+        pos_label: The positive one of two classes.
+        sample_weight: How much each row counts.
+
+    >>> round(average_precision_score([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9]), 3)
+    0.833
+    """
     actual, scores, weights = _read(y_true, y_score, average, sample_weight)
     if isinstance(actual, Coded) and len(actual.values) <= 2:
         check_positive(positive := as_label(pos_label), actual.values)
@@ -99,12 +121,19 @@ def average_precision_score(
     if pos_label != 1:
         raise InputError("pos_label applies only to two classes, with one label for each row.")
     if isinstance(actual, Coded):
-        actual = _indicators(column_of_each_row(actual, scores, None, "y_score"), scores)
+        actual = _indicators(class_columns(actual, scores, None, "y_score"), scores)
     return _averaged(_precision_area, to_array(actual), scores, weights, average)
 
 
-def auc(x: Any, y: Any) -> float:
-    """The area under straight lines through the points. `x` must only rise, or only fall."""
+def auc(x: ArrayLike, y: ArrayLike) -> float:
+    """The area under straight lines through some points.
+
+    Args:
+        x, y: The points' coordinates. `x` must only rise, or only fall.
+
+    >>> auc([0, 0.5, 1], [0, 1, 1])
+    0.75
+    """
     xs, ys = to_numbers(x, "x").astype(float, copy=False).squeeze(), to_numbers(y, "y").squeeze()
     if xs.ndim != 1 or xs.shape != ys.shape or len(xs) < 2:
         raise InputError(f"x and y must be 2 or more points, not of shapes {xs.shape}, {ys.shape}.")
@@ -115,21 +144,28 @@ def auc(x: Any, y: Any) -> float:
         widths = rights[block] - lefts[block]
         if widths[widths.argmin()] < 0:
             raise InputError("x both rises and falls, so the area has no meaning. Sort the points.")
-        area += trapezoids(widths, ys[block.start : block.stop + 1])
+        area += _trapezoids(widths, ys[block.start : block.stop + 1])
     return area
 
 
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
 ) -> Curve:
     """False and true positive rates, and their thresholds, descending from infinity.
 
-    `drop_intermediate` leaves out points that lie midway between their neighbours.
+    Args:
+        y_true, y_score: Each row's class, and its score for the positive one.
+        pos_label: The positive class. It is needed unless the labels are 0 and 1, or -1 and 1.
+        sample_weight: How much each row counts.
+        drop_intermediate: Whether to leave out points that lie midway between their neighbours.
+
+    >>> [part.tolist() for part in roc_curve([0, 1], [0.2, 0.7])]
+    [[0.0, 0.0, 1.0], [0.0, 1.0, 1.0], [inf, 0.7, 0.2]]
     """
     check_choice("drop_intermediate", drop_intermediate, True, False)
     steps = _steps(y_true, y_score, pos_label, sample_weight)
@@ -139,41 +175,57 @@ def roc_curve(
         warn_undefined("y_true has no positive row, so the true positive rate is NaN.")
     if drop_intermediate:
         steps = _thinned(steps, _bends(steps.tp) | _bends(steps.fp))
-    return roc_points(steps)
+    return _roc_points(steps)
 
 
 def precision_recall_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> Curve:
     """Precision, recall and their thresholds, ascending. A last point (1, 0) has no threshold.
 
-    `drop_intermediate` leaves out points whose recall equals that of both neighbours.
+    Args:
+        y_true, y_score: Each row's class, and its score for the positive one.
+        pos_label: The positive class. It is needed unless the labels are 0 and 1, or -1 and 1.
+        sample_weight: How much each row counts.
+        drop_intermediate: Whether to leave out points with the same recall as both neighbours.
+
+    >>> [part.tolist() for part in precision_recall_curve([0, 1], [0.2, 0.7])]
+    [[0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.7]]
     """
     steps = _steps(y_true, y_score, pos_label, sample_weight)
     steps = _without_plateaus(steps, drop_intermediate)
-    counts = outcomes(steps)
+    counts = _outcomes(steps)
     if not steps.tp[-1]:
         warn("y_true has no positive row, so recall is given as 1 at every threshold.")
-    found = recall(counts) if steps.tp[-1] else np.ones(len(steps.tp))
-    ends = np.concatenate([precision(counts)[::-1], [1]]), np.concatenate([found[::-1], [0]])
+    recalls = recall(counts) if steps.tp[-1] else np.ones(len(steps.tp))
+    ends = np.concatenate([precision(counts)[::-1], [1]]), np.concatenate([recalls[::-1], [0]])
     return *ends, steps.thresholds[::-1]
 
 
 def det_curve(
-    y_true: Any,
-    y_score: Any,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> Curve:
     """False positive and false negative rates, and their thresholds, ascending.
 
     The curve runs from the last threshold that misses nothing to the first with no false alarm.
+
+    Args:
+        y_true, y_score: Each row's class, and its score for the positive one.
+        pos_label: The positive class. It is needed unless the labels are 0 and 1, or -1 and 1.
+        sample_weight: How much each row counts.
+        drop_intermediate: Whether to leave out points with the same recall as both neighbours.
+
+    >>> [part.tolist() for part in det_curve([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9])]
+    [[0.5, 0.5, 0.0], [0.0, 0.5, 0.5], [0.3, 0.6, 0.9]]
     """
     steps = _steps(y_true, y_score, pos_label, sample_weight)
     if not (steps.tp[-1] and steps.fp[-1]):
@@ -181,36 +233,59 @@ def det_curve(
     steps = _without_plateaus(_from_infinity(steps), drop_intermediate)
     first, last = steps.fp.searchsorted(0, "right") - 1, steps.tp.searchsorted(steps.tp[-1])
     shown = slice(first, last + 1)
-    counts = outcomes(steps)[shown]
+    counts = _outcomes(steps)[shown]
     return fpr(counts)[::-1], fnr(counts)[::-1], steps.thresholds[shown][::-1]
 
 
 def confusion_matrix_at_thresholds(
-    y_true: Any, y_score: Any, *former: Any, pos_label: Any = None, sample_weight: Any = None
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *former: Any,
+    pos_label: Label | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """TN, FP, FN and TP of `score >= threshold` at each distinct score, and those, descending."""
+    """TN, FP, FN and TP of `score >= threshold`, and the thresholds: each score, descending.
+
+    Args:
+        y_true, y_score: Each row's class, and its score for the positive one.
+        former: `pos_label` and `sample_weight` by position, which is deprecated.
+        pos_label: The positive class. It is needed unless the labels are 0 and 1, or -1 and 1.
+        sample_weight: How much each row counts.
+
+    >>> tn, fp, fn, tp, thresholds = confusion_matrix_at_thresholds([0, 1], [0.2, 0.7])
+    >>> fp.tolist(), thresholds.tolist()
+    ([0.0, 1.0], [0.7, 0.2])
+    """
     if len(former) > 2:
         raise TypeError("confusion_matrix_at_thresholds takes y_true and y_score by position.")
     if former:
         warn("Give pos_label and sample_weight by name, not by position.", FutureWarning)
-        pos_label, sample_weight = (*former, sample_weight)[:2]
+        pos_label, sample_weight = former[0], former[1] if len(former) > 1 else sample_weight
     steps = _steps(y_true, y_score, pos_label, sample_weight)
-    c = outcomes(steps)
+    c = _outcomes(steps)
     return c.tn, c.fp, c.fn, c.tp, steps.thresholds
 
 
 def metric_at_thresholds(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     metric_func: Callable[..., Any],
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     metric_params: dict[str, Any] | None = None,
 ) -> tuple[Array, Array]:
-    """`metric_func(y_true, y_score >= threshold)` at each distinct score, and those, descending.
+    """A metric of `score >= threshold`, and the thresholds: each distinct score, descending.
 
-    With labels 0 and 1 and a function of this module, one sort serves every threshold. Any other
-    function is called once for each.
+    Args:
+        y_true, y_score: Each row's class, and its score for the positive one.
+        metric_func: A function of actual and predicted labels. If it is one of ours and the
+            labels are 0 and 1, one sort serves every threshold. Otherwise it is called for each.
+        sample_weight: How much each row counts.
+        metric_params: Further keyword arguments for `metric_func`.
+
+    >>> from offdiag.sklearn import accuracy_score
+    >>> metric_at_thresholds([0, 1, 0, 1], [0.1, 0.3, 0.6, 0.9], accuracy_score)[0].tolist()
+    [0.75, 0.5, 0.75, 0.5]
     """
     if not callable(metric_func):
         raise InputError(f"metric_func must be a function such as f1_score, not {metric_func!r}.")
@@ -233,18 +308,20 @@ def metric_at_thresholds(
 
 
 @np.errstate(invalid="ignore")
-def roc_points(steps: Steps) -> Curve:
+def _roc_points(steps: Steps) -> Curve:
     steps = _from_infinity(steps)
-    counts = outcomes(steps)
+    counts = _outcomes(steps)
     return fpr(counts), recall(counts), steps.thresholds
 
 
-def outcomes(steps: Steps) -> Counts:
+def _outcomes(steps: Steps) -> Counts:
     """The positive class's counts at each step. The last step flags every row."""
     return Counts(steps.tp, steps.fp, steps.tp[-1] - steps.tp, steps.fp[-1] - steps.fp)
 
 
-def _steps(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Steps:
+def _steps(
+    y_true: ArrayLike, y_score: ArrayLike, pos_label: Label | None, sample_weight: ArrayLike | None
+) -> Steps:
     is_positive, scores, weights = read_binary(y_true, y_score, pos_label, sample_weight)
     return rank(one_column(scores, "y_score"), is_positive, weights).steps
 
@@ -255,6 +332,7 @@ def _from_infinity(steps: Steps) -> Steps:
 
 
 def _bends(running: Array) -> Array:
+    """Whether each inner step of a running count differs from the step before it."""
     rises = running[1:] - running[:-1]
     return np.asarray(rises[1:] != rises[:-1])
 
@@ -272,7 +350,9 @@ def _thinned(steps: Steps, inner_kept: Array) -> Steps:
     return Steps(*(part[at] for part in steps))
 
 
-def _read(y_true: Any, y_score: Any, average: Any, weights: Any) -> tuple[Any, Array, Array | None]:
+def _read(
+    y_true: ArrayLike, y_score: ArrayLike, average: str | None, weights: ArrayLike | None
+) -> tuple[Any, Array, Array | None]:
     check_choice("average", average, "micro", "macro", "weighted", "samples", None)
     actual = read_target(y_true, "y_true")
     rows = rows_of(actual)
@@ -285,7 +365,7 @@ def _roc_area(max_fpr: float, ranking: Ranking) -> float:
         return nan
     if max_fpr == 1:
         return share_in_order(ranking)
-    return partial_roc_auc(*roc_points(ranking.steps)[:2], max_fpr)
+    return _partial_roc_auc(*_roc_points(ranking.steps)[:2], max_fpr)
 
 
 def _precision_area(ranking: Ranking) -> float:
@@ -296,7 +376,7 @@ def _precision_area(ranking: Ranking) -> float:
 
 
 def _check_multiclass(
-    average: Any, weights: Array | None, max_fpr: float, multi_class: str
+    average: str | None, weights: Array | None, max_fpr: float, multi_class: str
 ) -> None:
     context = "With more than two classes,"
     check_choice(f"{context} multi_class", multi_class, "ovr", "ovo")
@@ -309,11 +389,13 @@ def _check_multiclass(
         raise InputError("multi_class='ovo' takes average 'macro' or 'weighted', and no weights.")
 
 
-def _indicators(own: Array, scores: Array) -> Array:
-    return np.asarray(own == np.arange(scores.shape[1], dtype=own.dtype)[:, None]).T
+def _indicators(columns: Array, scores: Array) -> Array:
+    return np.asarray(columns == np.arange(scores.shape[1], dtype=columns.dtype)[:, None]).T
 
 
-def _averaged(area: Area, truth: Array, scores: Array, weights: Array | None, average: Any) -> Any:
+def _averaged(
+    area: Area, truth: Array, scores: Array, weights: Array | None, average: str | None
+) -> Any:
     """The areas of a table's columns, or with "samples" of its rows, and their mean."""
     if truth.shape != scores.shape:
         raise InputError(f"y_true has the shape {truth.shape}, but y_score has {scores.shape}.")
@@ -336,9 +418,9 @@ def _averaged(area: Area, truth: Array, scores: Array, weights: Array | None, av
     return float(values.mean() if shares is None else mean_over_classes(values, shares))
 
 
-def _one_vs_one(own: Array, scores: Array, average: Any) -> float:
+def _one_vs_one(columns: Array, scores: Array, average: str | None) -> float:
     """The mean over the pairs of classes that occur, each scored from both of its columns."""
-    groups = {at: transposed(scores[own == at]) for at in np.unique(own).tolist()}
+    groups = {at: transposed(scores[columns == at]) for at in np.unique(columns).tolist()}
     if len(groups) < 2:
         warn_undefined("One-vs-one AUC needs rows of two classes, so it is NaN.")
         return nan
@@ -353,17 +435,17 @@ def _one_vs_one(own: Array, scores: Array, average: Any) -> float:
     return float(np.average(values, weights=rows if average == "weighted" else None)) / 2
 
 
-def trapezoids(widths: Array, heights: Array) -> float:
+def _trapezoids(widths: Array, heights: Array) -> float:
     """The area under straight lines between points, which are `widths` apart."""
     # Not `@`: BLAS's threads stall for milliseconds when the cores are busy.
     return float(np.einsum("i,i", widths, heights[:-1] + heights[1:])) / 2
 
 
-def partial_roc_auc(fpr: Array, tpr: Array, max_fpr: float) -> float:
-    """The area up to a false positive rate below 1, scaled as McClish does: 0.5 is chance."""
+def _partial_roc_auc(fpr: Array, tpr: Array, max_fpr: float) -> float:
+    """The area up to a false positive rate, scaled so that 0.5 is chance (McClish, 1989)."""
     kept = int(fpr.searchsorted(max_fpr, "right"))
     edge = np.interp(max_fpr, fpr[kept - 1 : kept + 1], tpr[kept - 1 : kept + 1])
-    area = trapezoids(np.diff(fpr[:kept], append=max_fpr), np.append(tpr[:kept], edge))
+    area = _trapezoids(np.diff(fpr[:kept], append=max_fpr), np.append(tpr[:kept], edge))
     chance = max_fpr**2 / 2
     return (1 + (area - chance) / (max_fpr - chance)) / 2
 
@@ -382,7 +464,8 @@ def _works_on_counts(metric: Callable[..., object], options: dict[str, Any]) -> 
 def _in_one_sweep(
     steps: Steps, weights: Array | None, function: Callable[..., Any], options: dict[str, Any]
 ) -> Array:
-    counts = outcomes(steps)
+    """Call a metric on the counts of many thresholds at once, in place of labels."""
+    counts = _outcomes(steps)
 
     def measure(block: slice) -> Array:
         both = counts[block].both_classes()

@@ -1,7 +1,9 @@
-"""Actual and predicted labels reduced to counts, for one label a row or for sets of labels."""
+"""Reduce actual and predicted labels to counts, for one label a row or for sets of labels."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -10,50 +12,51 @@ from offdiag.core.rows import Coded
 from offdiag.errors import InputError
 from offdiag.metrics.counts import Cells, Counts
 from offdiag.sklearn.inputs import (
-    Table,
-    among,
-    in_order,
-    listed,
+    Indicators,
+    positions_in,
+    read_label_list,
     read_target,
     read_weights,
     rows_of,
+    sort_labels,
 )
-from offdiag.types import Array
+from offdiag.types import Array, ArrayLike, Label
 from offdiag.validate.counting import count_directly
 from offdiag.wording import quoted
 
 
 @dataclass
 class Classes:
-    """Rows of one class each. In a sweep, the counts have a further axis of thresholds."""
+    """The counts of rows that have one class each. A sweep adds an axis of thresholds."""
 
-    labels: list[Any]
+    labels: list[Label]
     counts: Counts
     weights: Array | None = None
-    actual_labels: list[Any] | None = None
-    """Those in `y_true`, where rows of no weight may keep the counts from telling."""
+    actual_labels: list[Label] | None = None
+    """The labels in `y_true`. The counts do not show one whose rows all have weight 0."""
 
-    def per_label(self, labels: list[Any] | None = None) -> Counts:
-        """Each label against all other rows. One that never occurs has only true negatives."""
+    def per_label(self, labels: list[Label] | None = None) -> Counts:
+        """Count each label against the rest. One that never occurs has only true negatives."""
         if labels is None:
             return self.counts
         place = {label: position for position, label in enumerate(self.labels)}
         chosen = np.array([place.get(label, -1) for label in labels], int)
-        found = self.counts[chosen]
+        counts = self.counts[chosen]
         if absent := [at for at, label in enumerate(labels) if label not in place]:
-            in_order([self.labels[0], *labels])  # "1" for 1 is a slip, not an absent class.
-            found.tp[absent] = found.fp[absent] = found.fn[absent] = 0
-            found.tn[absent] = self.counts.rows
-        return found
+            sort_labels([self.labels[0], *labels])  # "1" for 1 is a slip, not an absent class.
+            counts.tp[absent] = counts.fp[absent] = counts.fn[absent] = 0
+            counts.tn[absent] = self.counts.rows
+        return counts
 
-    def per_row(self, labels: list[Any] | None = None) -> Counts:
+    def per_row(self, labels: list[Label] | None = None) -> Counts:
+        """Refuse, since only a multi-label row has counts of its own."""
         raise InputError("A value for each sample needs multi-label tables of 0 and 1.")
 
-    def within(self, labels: Any) -> Counts:
+    def within(self, labels: ArrayLike | None) -> Counts:
         """The matrix of these labels alone, in their order, without the rows that have others."""
         if labels is None:
             return self.counts
-        labels = listed(labels)
+        labels = read_label_list(labels)
         place = {label: position for position, label in enumerate(labels)}
         actual, predicted, counts = self.counts.cells
         present = self.actual_labels or [self.labels[at] for at in np.unique(actual)]
@@ -69,24 +72,27 @@ class Classes:
 class LabelSets:
     """Multi-label rows. Labels are column positions, and sparse tables stay sparse."""
 
-    actual: Table
-    predicted: Table
+    actual: Indicators
+    predicted: Indicators
     weights: Array | None
 
     @property
-    def labels(self) -> list[Any]:
+    def labels(self) -> list[Label]:
+        """The positions of the columns."""
         return list(range(self.actual.shape[1]))
 
-    def per_label(self, labels: list[Any] | None = None) -> Counts:
+    def per_label(self, labels: list[Label] | None = None) -> Counts:
+        """Count each label's outcomes over the rows."""
         mass = np.ones(self.actual.shape[0]) if self.weights is None else self.weights * 1.0
         actual, predicted = self._columns(labels)
         return _along_rows(actual.T, predicted.T, mass)
 
-    def per_row(self, labels: list[Any] | None = None) -> Counts:
+    def per_row(self, labels: list[Label] | None = None) -> Counts:
+        """Count each row's outcomes over the labels."""
         actual, predicted = self._columns(labels)
         return _along_rows(actual, predicted, np.ones(actual.shape[1]))
 
-    def _columns(self, labels: list[Any] | None) -> tuple[Table, Table]:
+    def _columns(self, labels: list[Label] | None) -> tuple[Indicators, Indicators]:
         if labels is None:
             return self.actual, self.predicted
         if unknown := set(labels) - set(self.labels):
@@ -96,7 +102,7 @@ class LabelSets:
         return self.actual[:, chosen], self.predicted[:, chosen]
 
 
-def _along_rows(actual: Table, predicted: Table, mass: Array) -> Counts:
+def _along_rows(actual: Indicators, predicted: Indicators, mass: Array) -> Counts:
     """The outcomes in each row of two tables, where each column has a weight."""
     tp, present, flagged = (
         np.einsum("ij,j", table, mass) if isinstance(table, np.ndarray) else table @ mass
@@ -108,7 +114,9 @@ def _along_rows(actual: Table, predicted: Table, mass: Array) -> Counts:
 Tally = Classes | LabelSets
 
 
-def tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
+def count_rows(
+    y_true: ArrayLike | Classes, y_pred: ArrayLike, sample_weight: ArrayLike | None
+) -> Tally:
     """Check and count the rows. A sweep passes its counts as `y_true`, and they pass through."""
     if isinstance(y_true, Classes):
         return y_true
@@ -120,8 +128,8 @@ def tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
         raise InputError(f"y_true has {rows:,} rows, but y_pred has {rows_of(predicted):,}.")
     weights = read_weights(sample_weight, rows)
     if isinstance(actual, Coded) and isinstance(predicted, Coded):
-        labels = in_order(actual.values + predicted.values)
-        codes = among(actual, labels), among(predicted, labels)
+        labels = sort_labels(actual.values + predicted.values)
+        codes = positions_in(actual, labels), positions_in(predicted, labels)
         matrix = ConfusionMatrix.from_cells(tuple(labels), *codes, weights)
         return Classes(labels, _counts(matrix), weights, actual.values)
     if isinstance(actual, Coded) or isinstance(predicted, Coded) or actual.shape != predicted.shape:
@@ -132,11 +140,12 @@ def tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Tally:
     return LabelSets(actual, predicted, weights)
 
 
-def single_label_tally(y_true: Any, y_pred: Any, sample_weight: Any) -> Classes:
-    found = tally(y_true, y_pred, sample_weight)
-    if isinstance(found, LabelSets):
+def count_classes(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None) -> Classes:
+    """As `count_rows`, for the metrics that refuse multi-label tables."""
+    tally = count_rows(y_true, y_pred, sample_weight)
+    if isinstance(tally, LabelSets):
         raise InputError("This metric needs one label for each row, not tables of indicators.")
-    return found
+    return tally
 
 
 def _counts(matrix: ConfusionMatrix) -> Counts:
@@ -144,6 +153,6 @@ def _counts(matrix: ConfusionMatrix) -> Counts:
     return Counts.from_cells(Cells(*matrix.cells), len(matrix.labels))
 
 
-def number(value: Any) -> float:
-    """A Python float. Only inside a sweep is it an array, with a value for each threshold."""
+def number(value: Array | float) -> float:
+    """Convert a result to a float, unless it is a sweep's array of one value a threshold."""
     return cast(float, value) if getattr(value, "ndim", 0) else float(value)
