@@ -1,4 +1,8 @@
-"""Find the groups of classes that are confused with each other, and put them side by side."""
+"""Find the groups of classes that are confused with each other, and put them side by side.
+
+The classes are the nodes of a graph whose links are the errors, and the groups are its
+communities by the Louvain method (Blondel, Guillaume, Lambiotte and Lefebvre, 2008).
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,26 +15,28 @@ from offdiag.kernels.pairs import count_pairs
 from offdiag.types import Array
 
 FEWEST_CLASSES = 12  # Fewer are easy to read in their own order.
-MOST_CLASSES = 5000
+MOST_CLASSES = 5000  # The search runs in Python, and would slow a report of more.
 STRONGEST = 30  # The links of a class that count. Its weaker ones are mostly noise.
-ROUNDS = 3  # Of finding groups, and then the resolution that suits them.
-CLEAR = 0.1  # Of the errors, the share by which groups must beat chance.
+ROUNDS = 3  # How often to fit the resolution to the groups, and then find them anew.
+CLEAR = 0.1  # The groups must hold this share of the errors more than chance would give them.
 
 Links = list[dict[int, float]]
+"""For each node, the weight of its link to each neighbour."""
 
 
 class Grouping(NamedTuple):
+    """The groups of classes that are confused with each other."""
+
     groups: list[list[int]]
     """The positions in each group, the group with the most errors first."""
 
 
 def class_groups(matrix: ConfusionMatrix) -> Grouping:
-    """Communities of the graph of confusions, by Louvain's method. None unless they are clear."""
+    """Find the groups of confused classes. There are none unless they stand out from chance."""
     size = len(matrix.labels)
     actual, predicted, counts = matrix.cells
-    wrong = (actual != predicted) & (
-        np.maximum(actual, predicted) < len(classes_among(matrix.labels))
-    )
+    answered = np.maximum(actual, predicted) < len(classes_among(matrix.labels))
+    wrong = answered & (actual != predicted)
     if not FEWEST_CLASSES <= size <= MOST_CLASSES or wrong.sum() < 2:
         return Grouping([])
     errors = counts[wrong] if matrix.squares is None else counts[wrong] ** 2 / matrix.squares[wrong]
@@ -48,14 +54,14 @@ def class_groups(matrix: ConfusionMatrix) -> Grouping:
     sizes = np.bincount(community, minlength=size).clip(1)
     explained = inside * np.log(inside.clip(1e-9) / expected.clip(1e-9)) - inside + expected
     clear = (inside > expected) & (explained > (sizes - 1) * np.log(size / sizes) + np.log(size))
-    found = (each for each in (-inside).argsort(kind="stable") if clear[each])
-    return Grouping([_chained((community == each).nonzero()[0].tolist(), links) for each in found])
+    ranked = (group for group in (-inside).argsort(kind="stable") if clear[group])
+    return Grouping([_chain(np.flatnonzero(community == at).tolist(), links) for at in ranked])
 
 
 def grouped_order(
     groups: list[list[int]], actual: Array, predicted: Array, counts: Array, size: int
 ) -> list[int]:
-    """Every position: group by group, each near those it is confused with, and then the rest."""
+    """Order the classes: group by group, with confused groups side by side, then the rest."""
     home = np.full(size, -1)
     for number, group in enumerate(groups):
         home[group] = number
@@ -65,13 +71,13 @@ def grouped_order(
         return [position for group in groups for position in group] + rest
     links = _links(home[actual[between]], home[predicted[between]], counts[between], len(groups))
     family = _communities(links, 1)
-    families = ((family == each).nonzero()[0].tolist() for each in dict.fromkeys(family.tolist()))
-    return [
-        at for each in families for group in _chained(each, links) for at in groups[group]
-    ] + rest
+    families = (np.flatnonzero(family == at).tolist() for at in dict.fromkeys(family.tolist()))
+    order = [group for members in families for group in _chain(members, links)]
+    return [position for group in order for position in groups[group]] + rest
 
 
 def _links(actual: Array, predicted: Array, errors: Array, size: int) -> Links:
+    """Link each class to those that it is most confused with, in either direction."""
     ends = np.append(actual, predicted), np.append(predicted, actual)
     pairs = count_pairs(*ends, (size, size), np.tile(errors, 2).astype(float))
     first, second = np.divmod(pairs.keys, pairs.width)
@@ -92,9 +98,11 @@ def _inside(
     size, total = len(community), errors.sum()
     within = errors * (community[actual] == community[predicted])
     given, taken = (np.bincount(side, errors, size) for side in (actual, predicted))
-    own = given * taken  # No class is confused with itself.
+    diagonal = given * taken  # No class is confused with itself.
     pairs = np.bincount(community, given, size) * np.bincount(community, taken, size)
-    expected = (pairs - np.bincount(community, own, size)) * total / (total**2 - own.sum())
+    expected = (
+        (pairs - np.bincount(community, diagonal, size)) * total / (total**2 - diagonal.sum())
+    )
     return np.bincount(community[actual], within, size), expected
 
 
@@ -106,7 +114,7 @@ def _beats_chance(community: Array, actual: Array, predicted: Array, errors: Arr
 
 
 def _resolution(community: Array, actual: Array, predicted: Array, errors: Array) -> float:
-    """The one at which modularity is the likelihood of planted groups like these (Newman, 2016).
+    """The resolution at which modularity is the likelihood of groups like these (Newman, 2016).
 
     A fixed resolution would merge small groups, however distinct.
     """
@@ -117,9 +125,10 @@ def _resolution(community: Array, actual: Array, predicted: Array, errors: Array
 
 
 def _communities(links: Links, resolution: float) -> Array:
+    """Give each node its community: move nodes, merge each community into one, and repeat."""
     community = np.arange(len(links))
     while True:
-        home = np.unique(_moved(links, resolution), return_inverse=True)[1]
+        home = np.unique(_move_nodes(links, resolution), return_inverse=True)[1]
         if home.max() + 1 == len(links):
             return community
         community, homes = home[community], home.tolist()
@@ -130,7 +139,7 @@ def _communities(links: Links, resolution: float) -> Array:
         links = merged
 
 
-def _moved(links: Links, resolution: float) -> list[int]:
+def _move_nodes(links: Links, resolution: float) -> list[int]:
     """Move each node to the neighbours' community that raises modularity most, until none does."""
     degrees = [sum(neighbours.values()) for neighbours in links]
     home, volumes, pull = list(range(len(links))), degrees[:], resolution / (sum(degrees) or 1)
@@ -143,17 +152,17 @@ def _moved(links: Links, resolution: float) -> list[int]:
                     ties[home[other]] = ties.get(home[other], 0) + weight
             volumes[home[node]] -= degrees[node]
             expected = pull * degrees[node]
-            home[node] = max(
-                (weight - expected * volumes[each], each) for each, weight in ties.items()
-            )[1]
+            home[node] = max((weight - expected * volumes[to], to) for to, weight in ties.items())[
+                1
+            ]
             volumes[home[node]] += degrees[node]
         if home == before:
             break
     return home
 
 
-def _chained(group: list[int], links: Links) -> list[int]:
-    """From the most confused class, always on to the one most tied to the last few."""
+def _chain(group: list[int], links: Links) -> list[int]:
+    """Order a group: the most confused class first, then always the one most tied to the last."""
     left = set(group)
     order = [max(group, key=lambda node: sum(links[node].values()))]
     ties: dict[int, float] = defaultdict(float)

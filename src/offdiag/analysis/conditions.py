@@ -1,4 +1,4 @@
-"""Conditions such as `recall[fraud] >= 0.9`. They are parsed, never evaluated as code."""
+"""Parse conditions such as `recall[fraud] >= 0.9`. They are never evaluated as code."""
 
 import operator
 import re
@@ -9,6 +9,7 @@ from typing import Any
 from offdiag.core.labels import as_number
 from offdiag.errors import InputError
 from offdiag.metrics.registry import Metric, find_metric
+from offdiag.types import Array
 from offdiag.wording import shortened
 
 _TESTS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -30,55 +31,53 @@ class Condition:
 
     @property
     def at_least(self) -> bool:
+        """Whether the limit is a lower one."""
         return self.test in (">=", ">")
 
-    def holds(self, values: Any) -> Any:
-        """False where a value is undefined. Rounding dust does not decide a tie."""
+    def holds(self, values: Array | float) -> Any:
+        """Whether each value meets the limit. NaN never does, and rounding error decides no tie."""
         assert self.test is not None
         slack = 1e-12 * max(abs(self.limit), 1e-3)
-        return _TESTS[self.test](
-            values, self.limit + (slack if self.test in (">", "<=") else -slack)
-        )
+        limit = self.limit + slack if self.test in (">", "<=") else self.limit - slack
+        return _TESTS[self.test](values, limit)
 
 
 def parse_conditions(
     texts: str | Iterable[str] | None, limit_needed: bool = True
 ) -> list[Condition]:
+    """Parse one condition, several, or none."""
     if texts is None:
         return []
-    return [
-        parse_condition(text, limit_needed)
-        for text in ([texts] if isinstance(texts, str) else texts)
-    ]
+    texts = [texts] if isinstance(texts, str) else texts
+    return [parse_condition(text, limit_needed) for text in texts]
 
 
 def parse_condition(text: str, limit_needed: bool = True) -> Condition:
+    """Parse a condition. Unless `limit_needed`, a bare metric such as `recall[fraud]` will do."""
     if not isinstance(text, str):
         raise InputError(f'A condition is text, such as "recall[fraud] >= 0.9", not {text!r}.')
     text = text.strip()
     ending = _LIMIT.search(text) if len(text) < 2000 else None
     subject = text[: ending.start()].strip() if ending else text
     subject = f"worst_{worst[1] or worst[2]}" if (worst := _WORST.fullmatch(subject)) else subject
-    found = _SUBJECT.fullmatch(subject)
+    parts = _SUBJECT.fullmatch(subject)
     number = as_number(ending[2].replace("_", "")) if ending else 0
-    if not found or number is None or (limit_needed and not ending):
+    if not parts or number is None or (limit_needed and not ending):
         raise InputError(
             f"Cannot read the condition {shortened(text, 80)!r}. Write a metric, one of >=, >, <= "
             'or <, and a number, as in "recall[fraud] >= 0.9" or "macro_f1 > 85%". In a shell, '
             "put it in quotes."
         )
-    name, label = found["name"], found["label"]
+    name, label = parts["name"], parts["label"]
     if label:
         label = re.sub(r"""(?s)^(['"])(.+)\1$""", r"\2", label.strip())
     metric = find_metric(name)
     _check_direction(text, metric)
     if not ending:
         return Condition(text, metric, label)
-    limit = (
-        float(f"{number}e-2")
-        if ending[3] and "e" not in str(number)
-        else number / (100 if ending[3] else 1)
-    )
+    limit = float(number)
+    if ending[3]:  # Moving the decimal point is exact, where 0.7 / 100 is not 0.007.
+        limit = limit / 100 if "e" in str(number) else float(f"{number}e-2")
     if not metric.range[0] <= limit <= metric.range[1]:
         raise InputError(
             f"{metric.name} lies between {metric.range[0]:g} and {metric.range[1]:g}, so "

@@ -1,28 +1,191 @@
-"""The commands and their options. It imports nothing heavy, so that --help is instant."""
+"""Declare the commands and their options. It imports nothing heavy, so that --help is instant."""
 
 import re
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 from offdiag import __version__
 from offdiag.errors import InputError
 from offdiag.wording import suggestion
 
 
+class Parser(ArgumentParser):
+    """A parser that raises `InputError`, with a suggestion, in place of printing its usage."""
+
+    def error(self, message: str) -> NoReturn:
+        unknown = re.search(r"unrecognized arguments: (--\S+)", message)
+        near = suggestion(unknown[1], self._option_string_actions) if unknown else ""
+        raise InputError(f"{message[0].upper()}{message[1:]}.{near} See `{self.prog} --help`.")
+
+
+class Command(NamedTuple):
+    """A command's summary and example for --help, and the function that adds its options."""
+
+    about: str
+    example: str
+    declare: Callable[[Parser], None]
+
+
+def parse(arguments: Sequence[str]) -> tuple[str, Namespace]:
+    """Return the command's name and its options. For --help or --version, print and exit."""
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help", "help", "--version"):
+        print(f"offdiag {__version__}" if name == "--version" else _overview(), flush=True)
+        sys.exit(0 if arguments else 2)
+    if name not in COMMANDS:
+        near = suggestion(name, COMMANDS) or f" For a file, run `offdiag report {name}`."
+        raise InputError(f"There is no command {name!r}.{near} See `offdiag --help`.")
+    command = COMMANDS[name]
+    about = command.about[0].upper() + command.about[1:]
+    parser = Parser(
+        prog=f"offdiag {name}",
+        description=f"{about}.\n\nexample: offdiag {name} {command.example}",
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.declare(parser)
+    places = [
+        f"{action.metavar}..." if action.nargs in ("+", "*") else str(action.metavar)
+        for action in parser._get_positional_actions()
+    ]
+    parser.usage = f"%(prog)s {' '.join(places)} [options]"
+    # Otherwise a value such as -1,1 would be taken for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+    return name, parser.parse_intermixed_args(rest)
+
+
+def _overview() -> str:
+    lines = [f"  {name:<10} {command.about}" for name, command in COMMANDS.items()]
+    return "\n".join(
+        [
+            "Where your classifier goes wrong, how sure that is, and what to do about it.",
+            "\nusage: offdiag COMMAND ...\n",
+            *lines,
+            "\nStart with `offdiag report predictions.csv`; `offdiag COMMAND --help` tells more.",
+            "Exit status: 0 done or passed, 1 a check failed, 2 bad input, 3 undecided.",
+        ]
+    )
+
+
+def _report(parser: Parser) -> None:
+    _files_argument(
+        parser,
+        "predictions (CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input) or saved results",
+    )
+    for group in (
+        _column_options,
+        _judging_options,
+        _segment_options,
+        _output_options,
+        _page_options,
+    ):
+        group(parser)
+
+
+def _matrix(parser: Parser) -> None:
+    parser.add_argument(
+        "counts", metavar="FILE|COUNTS", help='a saved matrix, or rows such as "3 2; 1 4"'
+    )
+    parser.add_argument("--rows", choices=["actual", "predicted"], help="which class the rows are")
+    _file_options(parser.add_argument)
+    _judging_options(parser, threshold=False)
+    _output_options(parser)
+
+
+def _errors(parser: Parser) -> None:
+    _files_argument(parser)
+    add = parser.add_argument
+    add("--of", metavar="LABEL", help="only rows of this actual class")
+    add("--as", dest="taken_for", metavar="LABEL", help="only rows predicted as this class")
+    add("--label-errors", action="store_true", help="rank the rows whose label is probably wrong")
+    add("--show", metavar="COL", help="the other columns to show (default: all)")
+    add(
+        "--limit",
+        type=count,
+        metavar="N",
+        help="how many rows (default: 20 as text, else all)",
+    )
+    _column_options(parser)
+    _judging_options(parser)
+    _output_options(parser, page=False)
+
+
+def _threshold(parser: Parser) -> None:
+    _files_argument(parser)
+    add = parser.add_argument
+    add("--maximize", metavar="METRIC", help="such as f1 or mcc")
+    add(
+        "--require", action="append", metavar="LIMIT", help='such as "recall>=0.9" or "alerts<=100"'
+    )
+    add(
+        "--confident",
+        action="store_true",
+        help="a limit on misses or false positives must hold on new data",
+    )
+    _column_options(parser)
+    _judging_options(parser, threshold=False)
+    for group in (_segment_options, _output_options, _page_options):
+        group(parser)
+
+
+def _compare(parser: Parser) -> None:
+    _files_argument(
+        parser, "the old model's predictions, then the new one's; or one file with --versus"
+    )
+    parser.add_argument(
+        "--versus", action="append", metavar="COL", help="another model's column; may be repeated"
+    )
+    for group in (_column_options, _judging_options, _output_options, _page_options):
+        group(parser)
+
+
+def _check(parser: Parser) -> None:
+    add = parser.add_argument
+    add("files", nargs=1, metavar="FILE", help="predictions, a quoted glob, or a saved result")
+    add(
+        "conditions",
+        nargs="*",
+        metavar="CONDITION",
+        help='such as "recall[fraud]>=0.9" or "worst_recall>80%%"',
+    )
+    add(
+        "--confident", action="store_true", help="the whole interval must pass; exit 3 if undecided"
+    )
+    add("--against", metavar="OLD", help="also fail if clearly worse than this earlier result")
+    add("--margin", type=share, help="instead, fail on any fall larger than this; may be 0")
+    _column_options(parser)
+    _judging_options(parser)
+    _segment_options(parser)
+    _output_options(parser, page=False)
+
+
+def _history(parser: Parser) -> None:
+    parser.add_argument(
+        "log", metavar="LOG", help="of Keras, Lightning, Hugging Face, Ultralytics or TensorBoard"
+    )
+    _output_options(parser)
+
+
+def _metrics(parser: Parser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only these metrics")
+    _output_options(parser, page=False)
+
+
 def share(text: str) -> float:
-    """A number, which may be typed as a percentage."""
+    """Read a number, which may be typed as a percentage."""
     return float(f"{text[:-1]}e-2") if text.endswith("%") else float(text)
 
 
 def count(text: str) -> int:
+    """Read a whole number of at least 1."""
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
 
 
-def columns(parser: ArgumentParser) -> None:
+def _column_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group(
         "columns",
         "By name or by position from 1; separate several with commas. Usual names are found "
@@ -39,13 +202,10 @@ def columns(parser: ArgumentParser) -> None:
         "id": "what identifies a row",
         "cluster": "what rows share, such as a patient or a site",
     }.items():
-        add(
-            f"--{flag}",
-            *["--ids"] * (flag == "id"),
-            metavar="COL",
-            help=about,
-            dest="ids" if flag == "id" else flag,
-        )
+        if flag == "id":
+            add("--id", "--ids", dest="ids", metavar="COL", help=about)
+        else:
+            add(f"--{flag}", metavar="COL", help=about)
     add("--no-scores", action="store_true", help="report on the labels alone")
     add = parser.add_argument_group("reading").add_argument
     add("--truth", metavar="FILE", help="a second file with the true labels")
@@ -61,15 +221,15 @@ def columns(parser: ArgumentParser) -> None:
     add("--header", action=BooleanOptionalAction, help="whether the file starts with column names")
     add("--ignore-case", action="store_true", help="Cat and cat are one class")
     add("--match-case", action="store_true", help="Cat and cat are two classes")
-    file_options(add)
+    _file_options(add)
 
 
-def file_options(add: Callable[..., Any]) -> None:
+def _file_options(add: Callable[..., object]) -> None:
     add("--sheet", help="the sheet of a workbook, by name or position")
     add("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
 
 
-def judging(parser: ArgumentParser, threshold: bool = True) -> None:
+def _judging_options(parser: ArgumentParser, threshold: bool = True) -> None:
     add = parser.add_argument_group("judging").add_argument
     add("--positive", metavar="LABEL", help="the positive class")
     add("--classes", metavar="LABELS", help="the classes, in order")
@@ -98,13 +258,13 @@ def judging(parser: ArgumentParser, threshold: bool = True) -> None:
     add("--level", type=share, help="of the intervals (default: 0.95)")
 
 
-def segments(parser: ArgumentParser) -> None:
+def _segment_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("segments").add_argument
     add("--by", metavar="COL", action="append", help="break the result down by these columns")
     add("--bins", metavar="N|EDGES", help="how to cut a numeric column; 0 keeps its values")
 
 
-def output(parser: ArgumentParser, page: bool = True) -> None:
+def _output_options(parser: ArgumentParser, page: bool = True) -> None:
     add = parser.add_argument_group("output").add_argument
     add(
         "--format",
@@ -115,7 +275,7 @@ def output(parser: ArgumentParser, page: bool = True) -> None:
     add("-o", "--output", action="append", metavar="FILE", help=f"write {kinds}; may be repeated")
 
 
-def page(parser: ArgumentParser) -> None:
+def _page_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("page and pictures").add_argument
     add("--show", metavar="COL", help="put these columns of the mistakes in the page")
     add(
@@ -126,119 +286,10 @@ def page(parser: ArgumentParser) -> None:
     add("--plot", metavar="NAME", help="which plot a picture shows (default: matrix)")
 
 
-def files(
+def _files_argument(
     parser: ArgumentParser, about: str = "CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input"
 ) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help=about)
-
-
-class Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        unknown = re.search(r"unrecognized arguments: (--\S+)", message)
-        near = suggestion(unknown[1], self._option_string_actions) if unknown else ""
-        raise InputError(f"{message[0].upper()}{message[1:]}.{near} See `{self.prog} --help`.")
-
-
-def _report(parser: Parser) -> None:
-    files(
-        parser,
-        "predictions (CSV, Parquet, JSON, xlsx, .npy, ...; - is standard input) or saved results",
-    )
-    for group in (columns, judging, segments, output, page):
-        group(parser)
-
-
-def _matrix(parser: Parser) -> None:
-    parser.add_argument(
-        "counts", metavar="FILE|COUNTS", help='a saved matrix, or rows such as "3 2; 1 4"'
-    )
-    parser.add_argument("--rows", choices=["actual", "predicted"], help="which class the rows are")
-    file_options(parser.add_argument)
-    judging(parser, threshold=False)
-    output(parser)
-
-
-def _errors(parser: Parser) -> None:
-    files(parser)
-    add = parser.add_argument
-    add("--of", metavar="LABEL", help="only rows of this actual class")
-    add("--as", dest="taken_for", metavar="LABEL", help="only rows predicted as this class")
-    add("--label-errors", action="store_true", help="rank the rows whose label is probably wrong")
-    add("--show", metavar="COL", help="the other columns to show (default: all)")
-    add(
-        "--limit",
-        type=count,
-        metavar="N",
-        help="how many rows (default: 20 as text, else all)",
-    )
-    columns(parser)
-    judging(parser)
-    output(parser, page=False)
-
-
-def _threshold(parser: Parser) -> None:
-    files(parser)
-    add = parser.add_argument
-    add("--maximize", metavar="METRIC", help="such as f1 or mcc")
-    add(
-        "--require", action="append", metavar="LIMIT", help='such as "recall>=0.9" or "alerts<=100"'
-    )
-    add(
-        "--confident",
-        action="store_true",
-        help="a limit on misses or false positives must hold on new data",
-    )
-    columns(parser)
-    judging(parser, threshold=False)
-    for group in (segments, output, page):
-        group(parser)
-
-
-def _compare(parser: Parser) -> None:
-    files(parser, "the old model's predictions, then the new one's; or one file with --versus")
-    parser.add_argument(
-        "--versus", action="append", metavar="COL", help="another model's column; may be repeated"
-    )
-    for group in (columns, judging, output, page):
-        group(parser)
-
-
-def _check(parser: Parser) -> None:
-    add = parser.add_argument
-    add("files", nargs=1, metavar="FILE", help="predictions, a quoted glob, or a saved result")
-    add(
-        "conditions",
-        nargs="*",
-        metavar="CONDITION",
-        help='such as "recall[fraud]>=0.9" or "worst_recall>80%%"',
-    )
-    add(
-        "--confident", action="store_true", help="the whole interval must pass; exit 3 if undecided"
-    )
-    add("--against", metavar="OLD", help="also fail if clearly worse than this earlier result")
-    add("--margin", type=share, help="instead, fail on any fall larger than this; may be 0")
-    columns(parser)
-    judging(parser)
-    segments(parser)
-    output(parser, page=False)
-
-
-def _history(parser: Parser) -> None:
-    parser.add_argument(
-        "log", metavar="LOG", help="of Keras, Lightning, Hugging Face, Ultralytics or TensorBoard"
-    )
-    output(parser)
-
-
-def _metrics(parser: Parser) -> None:
-    parser.add_argument("names", nargs="*", metavar="NAME", help="only these metrics")
-    output(parser, page=False)
-
-
-class Command(NamedTuple):
-    about: str
-    example: str
-    declare: Callable[[Parser], None]
 
 
 COMMANDS = {
@@ -267,43 +318,3 @@ COMMANDS = {
     "history": Command("diagnose a training log", "metrics.csv -o curves.png", _history),
     "metrics": Command("what each metric means", "mcc", _metrics),
 }
-
-
-def overview() -> str:
-    lines = [f"  {name:<10} {command.about}" for name, command in COMMANDS.items()]
-    return "\n".join(
-        [
-            "Where your classifier goes wrong, how sure that is, and what to do about it.",
-            "\nusage: offdiag COMMAND ...\n",
-            *lines,
-            "\nStart with `offdiag report predictions.csv`; `offdiag COMMAND --help` tells more.",
-            "Exit status: 0 done or passed, 1 a check failed, 2 bad input, 3 undecided.",
-        ]
-    )
-
-
-def parse(arguments: Sequence[str]) -> tuple[str, Namespace]:
-    name, *rest = arguments or ["--help"]
-    if name in ("-h", "--help", "help", "--version"):
-        print(f"offdiag {__version__}" if name == "--version" else overview(), flush=True)
-        sys.exit(0 if arguments else 2)
-    if name not in COMMANDS:
-        near = suggestion(name, COMMANDS) or f" For a file, run `offdiag report {name}`."
-        raise InputError(f"There is no command {name!r}.{near} See `offdiag --help`.")
-    command = COMMANDS[name]
-    about = command.about[0].upper() + command.about[1:]
-    parser = Parser(
-        prog=f"offdiag {name}",
-        description=f"{about}.\n\nexample: offdiag {name} {command.example}",
-        formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    command.declare(parser)
-    places = [
-        str(action.metavar) + "..." * (action.nargs in ("+", "*"))
-        for action in parser._get_positional_actions()
-    ]
-    parser.usage = f"%(prog)s {' '.join(places)} [options]"
-    # Otherwise a value such as -1,1 would be taken for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
-    return name, parser.parse_intermixed_args(rest)

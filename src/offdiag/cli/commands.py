@@ -1,10 +1,9 @@
-"""One function for each command, from its options to its output and exit status."""
+"""Run each command: turn its options into a call of the library, and print or save the result."""
 
 import csv
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from offdiag.io.files_read import refuse_to_overwrite
 from offdiag.render.files import write_whole
 from offdiag.render.terminal import wants_colour
 
+# The options that go to the library as they were typed.
 _AS_TYPED = [
     *("actual", "predicted", "probabilities", "logits", "scores", "confidence", "weights", "ids"),
     *("cluster", "by", "truth", "missing", "multilabel", "weights_are", "header", "ignore_case"),
@@ -24,161 +24,48 @@ _AS_TYPED = [
 ]
 
 
-def arguments(options: Namespace) -> dict[str, Any]:
-    """The keyword arguments of `evaluate` or `from_matrix`."""
-    typed = {name: value for name, value in vars(options).items() if value is not None}
-    found = {name: typed[name] for name in _AS_TYPED if name in typed}
-    readers = {
-        "classes": items,
-        "ignore": items,
-        "names": _names,
-        "prevalence": _prevalence,
-        "bins": _bins,
-    }
-    for name, read in readers.items():
-        if name in typed:
-            try:
-                found[name] = read(typed[name])
-            except (ValueError, csv.Error):
-                raise InputError(
-                    f"Cannot read --{name} {typed[name]!r}. See --help for its form."
-                ) from None
-    if typed.get("no_scores"):
-        found["scores"] = False
-    return found | {"metrics": asked_metrics(options)}
+_PAGE_OPTIONS = ("show", "images", "examples", "title")
+_EXIT_STATUS = {"passed": 0, "failed": 1, "undecided": 3}
+_ASCII_STAND_INS = str.maketrans({"·": ".", "–": "-", "…": "~"})
+_CHUNK = 1 << 20  # Characters encoded at a time, since a second copy of all could be large.
 
 
-def items(text: str) -> list[str]:
-    """Separated by commas. One that holds a comma is in double quotes."""
-    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
-
-
-def asked_metrics(options: Namespace) -> list[str]:
-    return [name for each in options.metrics or [] for name in items(each)]
-
-
-def _names(text: str) -> str | list[str] | dict[str, str]:
-    if os.path.exists(text) or not ("," in text or "=" in text):
-        return text
-    return _pairs(text) if all("=" in item for item in items(text)) else items(text)
-
-
-def _pairs(text: str) -> dict[str, str]:
-    return {
-        key.strip(): value.strip() for key, value in (item.rsplit("=", 1) for item in items(text))
-    }
-
-
-def _prevalence(text: str) -> float | dict[str, float]:
-    return (
-        {label: share(value) for label, value in _pairs(text).items()}
-        if "=" in text
-        else share(text)
-    )
-
-
-def _bins(text: str) -> int | list[float]:
-    return int(text) if text.isdigit() else [float(edge) for edge in items(text) if edge]
-
-
-CHUNK = 1 << 20
-_PLAINER = str.maketrans({"·": ".", "–": "-", "…": "~"})
-
-
-def check_outputs(options: Namespace, inputs: Sequence[str | None]) -> None:
-    """Before any work, refuse an output that cannot be written or would overwrite an input."""
-    others = [getattr(options, name, None) for name in ("truth", "names", "costs", "images")]
-    named = [path for path in (*inputs, *others) if isinstance(path, str)]
-    for path in options.output or []:
-        checked_suffix(path)
-        if not Path(path).expanduser().parent.is_dir():
-            raise InputError(f"Cannot write {path}: its folder does not exist.")
-        refuse_to_overwrite(path, named)
-
-
-def deliver(result: Result, options: Namespace, page: bool = True) -> int:
-    asked = {
-        name: getattr(options, name, None)
-        for name in ("show", "images", "examples", "title", "plot")
-        if page
-    }
-    asked = {name: value for name, value in asked.items() if value is not None}
-    suffixes = [checked_suffix(path) for path in options.output or []]
-    takes: dict[str, tuple[str, ...]] = dict.fromkeys(PICTURES, ("images", "plot")) | {
-        ".html": ("show", "images", "examples", "title")
-    }
-    if ".html" in suffixes and "plot" not in asked:  # The images are then meant for the page.
-        takes |= dict.fromkeys(PICTURES, ())
-    for name in asked:
-        if not any(name in takes.get(suffix, ()) for suffix in suffixes):
-            raise InputError(
-                f"--{name} needs an output to go into, as in -o "
-                f"report.{'png' if name == 'plot' else 'html'}."
-            )
-    # All are drawn and checked before any is written, since drawing one may read another's path.
-    contents = [
-        result._content(
-            suffix, **{name: asked[name] for name in takes.get(suffix, ()) if name in asked}
-        )
-        for suffix in suffixes
-    ]
-    for path in options.output or []:
-        refuse_to_overwrite(path)
-    for path, content in zip(options.output or [], contents, strict=True):
-        write_whole(path, content)
+def execute(command: str, options: Namespace) -> int:
+    """Run the command, write its outputs, print its result, and return the exit status."""
+    _check_outputs(options)
+    result = _COMMANDS[command](options)
+    # The --show of `errors` picks the columns of its list, and is not meant for a page.
+    _write_outputs(result, options, {} if command == "errors" else _page_options(options))
     _print(result, options.format)
-    sys.stdout.flush()
-
-    return 0
+    return _EXIT_STATUS[getattr(result, "status", "passed")]  # Only a check has a status.
 
 
-def _print(result: Result, form: str | None) -> None:
-    if form in (None, "text"):
-        text = result.to_text(colour=wants_colour(sys.stdout))
-        print(text if "utf" in (sys.stdout.encoding or "").lower() else text.translate(_PLAINER))
-        return
-    text = {"json": result.to_json, "markdown": result.to_markdown, "csv": result.to_csv}[
-        str(form)
-    ]()
-    for start in range(0, len(text), CHUNK):  # A second copy of all of it could be large.
-        sys.stdout.buffer.write(text[start : start + CHUNK].encode(errors="backslashreplace"))
-    sys.stdout.buffer.write(b"" if text.endswith("\n") else b"\n")
+def _report(options: Namespace) -> Result:
+    return _evaluated(options, options.files)
 
 
-STATUS = {"passed": 0, "failed": 1, "undecided": 3}
+def _matrix(options: Namespace) -> Result:
+    return from_matrix(options.counts, options.rows, **_keywords(options))
 
 
-def report(options: Namespace) -> int:
-    check_outputs(options, options.files)
-    return deliver(_evaluated(options, options.files), options)
-
-
-def matrix(options: Namespace) -> int:
-    check_outputs(options, [options.counts])
-    return deliver(from_matrix(options.counts, options.rows, **arguments(options)), options)
-
-
-def errors(options: Namespace) -> int:
-    check_outputs(options, options.files)
-    ev, listed = _evaluated(options, options.files), {"show": options.show, "limit": options.limit}
+def _errors(options: Namespace) -> Result:
+    ev = _evaluated(options, options.files)
     if not options.label_errors:
-        return deliver(ev.errors(options.of, options.taken_for, **listed), options, page=False)
+        return ev.errors(options.of, options.taken_for, show=options.show, limit=options.limit)
     if options.of or options.taken_for:
         raise InputError("--label-errors ranks all rows, so it takes neither --of nor --as.")
-    return deliver(ev.label_errors(**listed), options, page=False)
+    return ev.label_errors(show=options.show, limit=options.limit)
 
 
-def threshold(options: Namespace) -> int:
-    check_outputs(options, options.files)
+def _threshold(options: Namespace) -> Result:
     ev = _evaluated(options, options.files, costs=None, metrics=None)
     goal = {key: getattr(options, key) for key in ("costs", "maximize", "require", "confident")}
-    return deliver(ev.choose_threshold(**goal).with_metrics(*asked_metrics(options)), options)
+    return ev.choose_threshold(**goal).with_metrics(*_asked_metrics(options))
 
 
-def compare(options: Namespace) -> int:
+def _compare(options: Namespace) -> Result:
     from offdiag.api.comparison import compare
 
-    check_outputs(options, options.files)
     if options.versus:
         models = _rival_columns(options)
     elif len(options.files) > 1:
@@ -188,54 +75,59 @@ def compare(options: Namespace) -> int:
             "Give two files, the old model's first; or one, with --predicted COL --versus COL."
         )
     names = [name if options.versus else Path(name).stem for name, _ in models]
-    own = names if len(set(names)) == len(names) else None
-    result = compare(*(ev for _, ev in models), names=own, metric=asked_metrics(options))
-    return deliver(result, options)
+    distinct_names = names if len(set(names)) == len(names) else None
+    return compare(*(ev for _, ev in models), names=distinct_names, metric=_asked_metrics(options))
 
 
-def check(options: Namespace) -> int:
-    check_outputs(options, [*options.files, options.against])
+def _check(options: Namespace) -> Result:
     against = _earlier(options) if options.against else None
-    ev = _evaluated(options, options.files)
-    result = ev.check(
+    return _evaluated(options, options.files).check(
         *options.conditions, confident=options.confident, against=against, margin=options.margin
     )
-    deliver(result, options, page=False)
-    return STATUS[result.status]
 
 
-def history(options: Namespace) -> int:
+def _history(options: Namespace) -> Result:
     from offdiag.training.history.logs import read_history
 
-    check_outputs(options, [options.log])
-    return deliver(read_history(options.log), options)
+    return read_history(options.log)
 
 
-def metrics(options: Namespace) -> int:
+def _metrics(options: Namespace) -> Result:
     from offdiag.api.glossary import Glossary
 
-    check_outputs(options, [])
-    return deliver(Glossary(options.names), options, page=False)
+    return Glossary(options.names)
+
+
+_COMMANDS = {
+    "report": _report,
+    "matrix": _matrix,
+    "errors": _errors,
+    "threshold": _threshold,
+    "compare": _compare,
+    "check": _check,
+    "history": _history,
+    "metrics": _metrics,
+}
 
 
 def _evaluated(options: Namespace, files: list[str], **changes: Any) -> Evaluation:
-    return evaluate(data=files, **arguments(options) | changes)
+    return evaluate(data=files, **_keywords(options) | changes)
 
 
 def _earlier(options: Namespace) -> Evaluation:
-    """The options say how to read the new predictions. A saved result was read long ago."""
+    """Evaluate the file of --against. A saved result takes none of the options for reading."""
     from offdiag.api.saved import is_saved
 
     if not is_saved(options.against):
         return _evaluated(options, [options.against])
-    given = arguments(options)
+    given = _keywords(options)
     return evaluate(
         data=options.against, costs=given.get("costs"), prevalence=given.get("prevalence")
     )
 
 
 def _rival_columns(options: Namespace) -> list[tuple[str, Evaluation]]:
-    """Each model from its own column alone, since any other could be either model's."""
+    """Evaluate each model from its own column alone, since any other could be either model's."""
     roles = [
         role
         for role in ("predicted", "probabilities", "logits", "scores")
@@ -247,9 +139,117 @@ def _rival_columns(options: Namespace) -> list[tuple[str, Evaluation]]:
         )
     role, rivals = roles[0], options.versus
     if "," not in getattr(options, role):
-        rivals = [name for each in rivals for name in each.split(",")]
+        rivals = [name for text in rivals for name in text.split(",")]
     alone = {"scores": False} if role == "predicted" else {"predicted": False}
     return [
         (column, _evaluated(options, options.files, metrics=None, **alone, **{role: column}))
         for column in (getattr(options, role), *rivals)
     ]
+
+
+def _keywords(options: Namespace) -> dict[str, Any]:
+    """Turn the options into keyword arguments for `evaluate` or `from_matrix`."""
+    typed = {name: value for name, value in vars(options).items() if value is not None}
+    keywords = {name: typed[name] for name in _AS_TYPED if name in typed}
+    readers = {
+        "classes": _items,
+        "ignore": _items,
+        "names": _names,
+        "prevalence": _prevalence,
+        "bins": _bins,
+    }
+    for name, read in readers.items():
+        if name in typed:
+            try:
+                keywords[name] = read(typed[name])
+            except (ValueError, csv.Error):
+                raise InputError(
+                    f"Cannot read --{name} {typed[name]!r}. See --help for its form."
+                ) from None
+    if typed.get("no_scores"):
+        keywords["scores"] = False
+    return keywords | {"metrics": _asked_metrics(options)}
+
+
+def _items(text: str) -> list[str]:
+    """Split text at its commas. An item that holds a comma is in double quotes."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def _asked_metrics(options: Namespace) -> list[str]:
+    return [name for text in options.metrics or [] for name in _items(text)]
+
+
+def _names(text: str) -> str | list[str] | dict[str, str]:
+    if os.path.exists(text) or not ("," in text or "=" in text):
+        return text
+    return _pairs(text) if all("=" in item for item in _items(text)) else _items(text)
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return {
+        key.strip(): value.strip() for key, value in (item.rsplit("=", 1) for item in _items(text))
+    }
+
+
+def _prevalence(text: str) -> float | dict[str, float]:
+    if "=" not in text:
+        return share(text)
+    return {label: share(value) for label, value in _pairs(text).items()}
+
+
+def _bins(text: str) -> int | list[float]:
+    return int(text) if text.isdigit() else [float(edge) for edge in _items(text) if edge]
+
+
+def _check_outputs(options: Namespace) -> None:
+    """Before any work, refuse an output that cannot be written or would overwrite an input."""
+    others = ("counts", "log", "against", "truth", "names", "costs", "images")
+    given = [*getattr(options, "files", []), *(getattr(options, name, None) for name in others)]
+    inputs = [path for path in given if isinstance(path, str)]
+    for path in options.output or []:
+        checked_suffix(path)
+        if not Path(path).expanduser().parent.is_dir():
+            raise InputError(f"Cannot write {path}: its folder does not exist.")
+        refuse_to_overwrite(path, inputs)
+
+
+def _page_options(options: Namespace) -> dict[str, Any]:
+    given = {name: getattr(options, name, None) for name in (*_PAGE_OPTIONS, "plot")}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _write_outputs(result: Result, options: Namespace, asked: dict[str, Any]) -> None:
+    """Write each file of -o, with those of the `asked` options that its format takes."""
+    paths = options.output or []
+    suffixes = [checked_suffix(path) for path in paths]
+    takes: dict[str, tuple[str, ...]] = {".html": _PAGE_OPTIONS}
+    if "plot" in asked or ".html" not in suffixes:  # Otherwise the images are meant for the page.
+        takes |= dict.fromkeys(PICTURES, ("images", "plot"))
+    for name in asked:
+        if not any(name in takes.get(suffix, ()) for suffix in suffixes):
+            example = "report.png" if name == "plot" else "report.html"
+            raise InputError(f"--{name} needs an output to go into, as in -o {example}.")
+    # All are drawn and checked before any is written, since drawing one may read another's path.
+    contents = [
+        result._content(
+            suffix, **{name: asked[name] for name in takes.get(suffix, ()) if name in asked}
+        )
+        for suffix in suffixes
+    ]
+    for path in paths:
+        refuse_to_overwrite(path)
+    for path, content in zip(paths, contents, strict=True):
+        write_whole(path, content)
+
+
+def _print(result: Result, form: str | None) -> None:
+    if form is None or form == "text":
+        text = result.to_text(colour=wants_colour(sys.stdout))
+        is_unicode = "utf" in (sys.stdout.encoding or "").lower()
+        print(text if is_unicode else text.translate(_ASCII_STAND_INS))
+        return
+    text = {"json": result.to_json, "markdown": result.to_markdown, "csv": result.to_csv}[form]()
+    for start in range(0, len(text), _CHUNK):
+        sys.stdout.buffer.write(text[start : start + _CHUNK].encode(errors="backslashreplace"))
+    sys.stdout.buffer.write(b"" if text.endswith("\n") else b"\n")

@@ -11,22 +11,23 @@ from offdiag.cli.arguments import parse
 from offdiag.errors import InputError, on_command_line
 from offdiag.render.blocks import visible
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141  # The last two are 128 + the signal's number.
 ROWS_BEFORE_COMPILING = 100_000_000  # NumPy does about this much in the time Numba takes to start.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command that the arguments name, and return its exit status."""
     token = on_command_line.set(True)
     try:
         command, options = parse(sys.argv[1:] if arguments is None else arguments)
-        from offdiag.cli import commands
+        from offdiag.cli.commands import execute
         from offdiag.io.files_read import recording
 
         with recording():
-            status: int = getattr(commands, command)(options)
+            status = execute(command, options)
         sys.stdout.flush()
         for path in options.output or []:
-            tell(f"Wrote {path}")
+            _tell(f"Wrote {path}")
         return status
     except InputError as error:
         return _refuse(str(error))
@@ -45,14 +46,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> NoReturn:
-    """The entry point, for a process that does one job and ends."""
+    """Run the command as a process that does one job and ends. This is the entry point."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin while Polars reads.
     gc.set_threshold(200_000)  # Imports make many objects and no garbage.
     try:
         from offdiag.kernels.runtime import postpone_compiling
 
         postpone_compiling(ROWS_BEFORE_COMPILING)
-        prepare()
+        _prepare_streams()
         status = main()
     except KeyboardInterrupt:
         status = INTERRUPTED
@@ -61,18 +62,19 @@ def run() -> NoReturn:
 
 
 def _refuse(message: str) -> int:
-    tell(f"offdiag: {message}")
+    _tell(f"offdiag: {message}")
     return BAD_INPUT
 
 
-def prepare() -> None:
+def _prepare_streams() -> None:
+    """Let the standard streams be closed, or unable to encode a label, without a crash."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="backslashreplace")
 
 
-def tell(message: str) -> None:
-    """A line on standard error. If that cannot be written, the exit status still tells."""
+def _tell(message: str) -> None:
+    """Print a line on standard error. If that fails, the exit status still tells the outcome."""
     with suppress(OSError):
         print(visible(message), file=sys.stderr, flush=True)

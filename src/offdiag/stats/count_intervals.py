@@ -9,17 +9,19 @@ from offdiag.stats.intervals import freedom_of, quantile, wilson
 from offdiag.stats.resampling import Sample, deviations, jackknife_variance, outcomes
 from offdiag.types import Array
 
-FEW_ROWS = 5
+FEW_ROWS = 5  # Resampling a class with fewer rows shows little of what it might have done.
 TOO_FEW = "too few rows"
 ENOUGH_DRAWS = 200  # For percentiles. With fewer, the draws give only a mean and a spread.
 
 
 def per_class(metric: Metric, sample: Sample, level: float) -> Estimates:
+    """Estimate a metric of each class, with an interval for each."""
     with np.errstate(all="ignore"):
         return _estimates(metric, sample, level)
 
 
 def overall(metric: Metric, sample: Sample, level: float) -> Estimate:
+    """Estimate a metric of the whole matrix, with its interval."""
     with np.errstate(all="ignore"):
         if metric.average and metric.average[0] == "worst":
             return _worst(metric, metric.average[1].given(**metric.parameters), sample, level)
@@ -60,6 +62,7 @@ def effective_rows(
 
 
 def _proportion(metric: Metric, sample: Sample, level: float) -> tuple[Array, Array, str]:
+    """Wilson's interval on the effective number of rows, and the method's name."""
     assert metric.proportion is not None
     hits, misses = metric.proportion(sample.counts)
     share = hits / (hits + misses)
@@ -67,7 +70,7 @@ def _proportion(metric: Metric, sample: Sample, level: float) -> tuple[Array, Ar
     if sample.dependent(metric.scope == "class"):
         rest, alone = map(metric.proportion, (sample.groups.left_out, sample.groups.alone))
         independent = share * (1 - share) / rows
-        rows = rows / design_effect(rest[0] / (rest[0] + rest[1]), independent, alone, rows, level)
+        rows = rows / _design_effect(rest[0] / (rest[0] + rest[1]), independent, alone, rows, level)
     low, high = wilson(share, rows, quantile(level))
     method = "Wilson" if sample.squares is None else "Wilson on the effective rows"
     if metric.link:
@@ -75,18 +78,22 @@ def _proportion(metric: Metric, sample: Sample, level: float) -> tuple[Array, Ar
     return low, high, method
 
 
-def design_effect(
-    left_out: Array, independent: Array, outcomes: tuple[Array, Array], rows: Array, level: float
+def _design_effect(
+    left_out: Array,
+    independent: Array,
+    hits_and_misses: tuple[Array, Array],
+    rows: Array,
+    level: float,
 ) -> Array:
-    """By how much groups multiply the variance that `independent` rows would give.
+    """By how much groups multiply the variance that `independent` rows would give (Kish, 1965).
 
-    `left_out` is the metric without each group, and `outcomes` each group's hits and misses.
-    Where few groups have the rarer outcome, their spread says little, and the effect moves
-    towards its worst case: that the rows of a group are all alike.
+    `left_out` is the metric without each group. Where few groups have the rarer of hits and misses,
+    their spread says little, and the effect moves towards its worst case: that the rows of a group
+    are all alike.
     """
-    sizes = outcomes[0] + outcomes[1]
+    sizes = hits_and_misses[0] + hits_and_misses[1]
     groups = sizes.sum(axis=-1) ** 2 / (sizes**2).sum(axis=-1)
-    doubt = 1 / (1 + np.count_nonzero(outcomes, axis=-1).min(axis=0)) ** 2
+    doubt = 1 / (1 + np.count_nonzero(hits_and_misses, axis=-1).min(axis=0)) ** 2
     worst = np.fmax(rows / groups, 1)
     seen = np.nan_to_num(jackknife_variance(left_out) / independent, posinf=1)
     effect = (1 - doubt) * np.fmax(seen, 1) + doubt * worst
@@ -122,13 +129,13 @@ def _resampled(metric: Metric, sample: Sample, level: float) -> tuple[Array, Arr
         if not each_class:
             right, wrong, rows = right.sum(axis=0), wrong.sum(axis=0), rows.sum()
         left_out = np.asarray(metric(sample.groups.left_out), float)
-        stretch = np.sqrt(design_effect(left_out, variance, (right, wrong), rows, level))
+        stretch = np.sqrt(_design_effect(left_out, variance, (right, wrong), rows, level))
         low, high = value - (value - low) * stretch, value + (high - value) * stretch
     return low, high, method
 
 
 def _percentiles(draws: Array, level: float) -> tuple[Array, Array]:
-    """Among the draws for which the metric is defined, which sort first."""
+    """The central interval of the draws for which the metric is defined. NaN sorts last."""
     ordered = np.sort(draws, axis=-1)
     last = np.count_nonzero(ordered == ordered, axis=-1, keepdims=True) - 1
     tail = (last * (1 - level) / 2).astype(int)
@@ -137,7 +144,7 @@ def _percentiles(draws: Array, level: float) -> tuple[Array, Array]:
 
 
 def _worst(metric: Metric, base: Metric, sample: Sample, level: float) -> Estimate:
-    """The worst class could be any whose own interval reaches that far."""
+    """Estimate the worst class's value. Any class whose interval reaches that far may be it."""
     value = float(metric(sample.counts))
     if np.isnan(value):
         return Estimate.undefined(metric.undefined)
@@ -154,7 +161,7 @@ def _worst(metric: Metric, base: Metric, sample: Sample, level: float) -> Estima
 
 
 def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample) -> Estimate:
-    """Resampling understates what a small class might have done, and misses it for a tiny one."""
+    """Widen an interval, since resampling understates what a small class might have done."""
     counts = sample.counts.classes
     macro = (metric.average or ("",))[0] == "macro"
     # A class that is only predicted carries weight in a macro average, and in nothing else.
@@ -175,5 +182,5 @@ def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample
 
 
 def unknown_share(shares: Array, rows: Array) -> float:
-    """How far to widen for classes with almost no rows; 0 if they count for little."""
+    """How far to widen an interval for classes with almost no rows; 0 if they count for little."""
     return float(shares @ np.exp(-rows / 2) / 2) if shares @ (rows < FEW_ROWS) > 0.05 else 0.0

@@ -1,6 +1,6 @@
-"""The arithmetic of intervals and tests. It knows nothing of classifiers.
+"""The arithmetic of intervals and tests, which knows nothing of classifiers.
 
-It avoids SciPy, whose import would double the time of a small report.
+The usual cases avoid SciPy, whose import would double the time of a small report.
 """
 
 from functools import lru_cache
@@ -22,13 +22,14 @@ def quantile(level: float, freedom: float = inf) -> float:
         from scipy.special import stdtrit
 
         return float(stdtrit(freedom, (1 + level) / 2))
-    # Fisher's expansion, good to four digits from 15 degrees of freedom.
+    # Abramowitz and Stegun, formula 26.7.5, is good to four digits from 15 degrees of freedom.
     terms = (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96
     third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
     return z + terms[0] / freedom + terms[1] / freedom**2 + third / freedom**3
 
 
 def two_sided_p(z: float, freedom: float = inf) -> float:
+    """The two-sided p-value of a statistic that follows Student's t, or the normal distribution."""
     if freedom == inf:
         return erfc(abs(z) / sqrt(2))
     from scipy.special import stdtr
@@ -37,7 +38,7 @@ def two_sided_p(z: float, freedom: float = inf) -> float:
 
 
 def wilson(share: Array | float, rows: Array | float, z: Array | float) -> tuple[Array, Array]:
-    """Wilson's score interval for a proportion seen in so many independent rows."""
+    """The score interval for a proportion seen in so many independent rows (Wilson, 1927)."""
     share = np.asarray(share)
     with np.errstate(divide="ignore", invalid="ignore"):
         pull = np.divide(z * z, rows)
@@ -47,7 +48,7 @@ def wilson(share: Array | float, rows: Array | float, z: Array | float) -> tuple
 
 
 def on_logit_scale(value: float, se: float, z: float) -> tuple[float, float]:
-    """A normal interval on the log-odds, which stays between 0 and 1."""
+    """A normal interval taken on the log-odds, so that it stays between 0 and 1."""
     if not 0 < value < 1:
         return value, value
     factor = float(np.exp(min(z * se / (value * (1 - value)), 50)))
@@ -56,7 +57,10 @@ def on_logit_scale(value: float, se: float, z: float) -> tuple[float, float]:
 
 
 def gamma_quantile(mean: float, variance: float, z: float) -> float:
-    """Where a gamma distribution with these moments is as far out as z is (Wilson and Hilferty)."""
+    """The quantile, at the normal score `z`, of a gamma distribution with these moments.
+
+    It uses the cube-root approximation of Wilson and Hilferty (1931).
+    """
     if mean <= 0:
         return 0.0
     spread = variance / (9 * mean**2)
@@ -64,7 +68,7 @@ def gamma_quantile(mean: float, variance: float, z: float) -> float:
 
 
 def mid_p_mcnemar(first: int, second: int) -> float:
-    """Whether two counts of discordant pairs differ (Fagerland, Lydersen and Laake, 2013)."""
+    """McNemar's mid-p value for two counts of discordant pairs (Fagerland et al., 2013)."""
     from scipy.special import betainc
 
     fewer, pairs = min(first, second), first + second
@@ -77,7 +81,7 @@ def mid_p_mcnemar(first: int, second: int) -> float:
 
 
 def holm(p_values: Array) -> Array:
-    """P-values adjusted so that the chance of any false alarm among them stays at the level."""
+    """Adjust p-values so that the level bounds the chance of any false alarm (Holm, 1979)."""
     order = p_values.argsort()
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
@@ -85,7 +89,7 @@ def holm(p_values: Array) -> Array:
 
 
 def freedom_of(deviations: Array) -> Array:
-    """The degrees of freedom of a variance summed along the last axis (Satterthwaite).
+    """The degrees of freedom of a variance summed along the last axis (Satterthwaite, 1946).
 
     They are fewer than the terms where a few large terms make up most of the sum.
     """

@@ -1,4 +1,8 @@
-"""How counts might have come out on other rows. Draws are seeded, so a result never changes."""
+"""Redraw counts as they might have come out on other rows.
+
+Independent rows get the Bayesian bootstrap (Rubin, 1981), and clusters a jackknife over groups
+of them. Draws are seeded, so a result never changes.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -15,46 +19,179 @@ from offdiag.kernels.pairs import Pairs, count_pairs
 from offdiag.metrics.counts import Cells, Counts, sum_by
 from offdiag.types import Array
 
-PRIOR_ROWS = 2
-MOST_GROUPS = 256
-MOST_IMAGINED_CLASSES = 1000
+PRIOR_ROWS = 2  # One right and one wrong, so that a perfect score still has an interval.
+MOST_GROUPS = 256  # Clusters are dealt into this many groups at most, to bound a jackknife's cost.
+MOST_IMAGINED_CLASSES = 1000  # Past this, a spread of the classes takes the prior's rows.
+MOST_VALUES = 1 << 22  # In one batch of draws: 32 MB of floats.
 
 
 Draws = Callable[[], Iterable[tuple[Counts, Counts]]]
 """Gives counts with a last axis of draws, a batch at a time so that memory stays small. Each batch
-comes as it is, and with a few imagined rows added."""
+is a pair: the plain draws, and the same with the prior's imagined rows added."""
+
+
+class Groups(NamedTuple):
+    """Counts with a last axis of groups of clusters: each group alone, and all but each."""
+
+    alone: Counts
+    left_out: Counts
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Observed counts, with what an interval needs to know of how their rows were sampled."""
+
+    counts: Counts
+    squares: Counts | None
+    """The outcomes of squared sampling weights."""
+    matrix: ConfusionMatrix | None = None
+    label_sets: LabelSetTally | None = None
+    clustered_rows: Rows | None = None
+    most_groups: int = MOST_GROUPS
+
+    @classmethod
+    def of_matrix(cls, matrix: ConfusionMatrix, clustered_rows: Rows | None) -> "Sample":
+        """The sample behind a confusion matrix. The rows are needed only if they have clusters."""
+        squares = None if matrix.squares is None else Counts.of(matrix, matrix.squares)
+        counts = Counts.of(matrix)
+        cells = len(counts.cells.counts) + len(matrix.labels)
+        groups = min(max(MOST_VALUES // cells, 16), MOST_GROUPS)
+        return cls(counts, squares, matrix, None, clustered_rows, groups)
+
+    @classmethod
+    def of_label_sets(cls, tally: LabelSetTally, clustered_rows: Rows | None) -> "Sample":
+        """The sample behind a multi-label tally."""
+        total, squared = tally.pattern_weights.sum(axis=1)
+        counts = _from_errors(tally.outcomes.sum(axis=2), total)
+        squares = None if tally.squares is None else _from_errors(tally.squares, squared)
+        return cls(counts, squares, None, tally, clustered_rows)
+
+    @cached_property
+    def row_weights(self) -> Counts:
+        """The weight that one more row of each outcome would probably have."""
+        counts, squares = self.counts, self.squares
+        if squares is None:
+            return counts.map(np.ones_like)
+        overall = _typical_weight(counts.total, squares.total, 1.0)
+        of_class = _typical_weight(counts.actual, squares.actual, overall)
+        others = _typical_weight(counts.fp + counts.tn, squares.fp + squares.tn, overall)
+        return Counts(of_class, others, of_class, others)
+
+    @cached_property
+    def class_rows(self) -> Array:
+        """Each class's effective number of actual rows (Kish, 1965)."""
+        return np.asarray(self.counts.actual / self.row_weights.tp)
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Draws for the metrics of the whole matrix."""
+        if self.matrix is None:
+            return _outcome_draws(self.counts, self.squares, self.row_weights)
+        return _matrix_draws(self.matrix, self.counts, self.row_weights.tp)
+
+    @cached_property
+    def class_draws(self) -> Draws:
+        """Draws for the metrics of one class, with Jeffreys' prior of half a row an outcome."""
+        smoothed = partial(_with_imagined_rows, row_weights=self.row_weights, rows=0.5)
+        return cache(
+            lambda: [(plain, smoothed(plain, batch=i)) for i, (plain, _) in enumerate(self.draws())]
+        )
+
+    @cached_property
+    def groups(self) -> Groups:
+        """The counts of the groups that the jackknife leaves out in turn."""
+        if self.label_sets is None:
+            assert self.clustered_rows is not None
+            cells = _group_cells(self.clustered_rows, self.most_groups)
+            rest = Cells(cells.actual, cells.predicted, _all_but_each(cells.counts))
+            shape = len(self.counts.tp), self.counts.unanswered
+            return Groups(Counts.from_cells(cells, *shape), Counts.from_cells(rest, *shape))
+        used = self.label_sets.group_totals > 0
+        errors, totals = self.label_sets.outcomes[..., used], self.label_sets.group_totals[used]
+        left_out = _from_errors(_all_but_each(errors), _all_but_each(totals))
+        return Groups(_from_errors(errors, totals), left_out)
+
+    def dependent(self, per_class: bool) -> bool:
+        """Whether counts go together: rows in a cluster do, and so do the labels of one row."""
+        return self.clustered_rows is not None or (self.label_sets is not None and not per_class)
+
+    def two_by_two(self) -> list[ConfusionMatrix]:
+        """Each label's table against the rest."""
+        actual, predicted, counts = self.counts.both_classes().cells
+        counts = counts.astype(np.int64) if self.squares is None else counts
+        return [
+            ConfusionMatrix.from_cells((False, True), actual, predicted, table)
+            for table in counts.T
+        ]
+
+    def in_groups(self, most: int) -> "Sample":
+        """The same sample, with its clusters dealt into at most so many groups."""
+        return replace(self, most_groups=most)
+
+
+def cells_by_group(rows: Rows, group: Array, groups: int) -> tuple[Array, Array, Array, Pairs]:
+    """Count the rows by actual class, predicted class and group.
+
+    Return those three for each combination that occurs, and the combinations' totals.
+    """
+    assert rows.predicted is not None
+    size = len(rows.labels)
+    cell = rows.actual.astype(code_type(size * size) if size < 1 << 15 else np.int64)
+    cell *= cell.dtype.type(size)
+    np.add(cell, rows.predicted, out=cell, casting="unsafe")
+    pairs = count_pairs(cell, group, (size * size, groups), rows.weights, rows.squares)
+    cell, group = np.divmod(pairs.keys, pairs.width)
+    return cell // size, cell % size, group, pairs
+
+
+def jackknife_variance(left_out: Array) -> Array:
+    """The jackknife variance (Tukey, 1958), from the values with each group left out in turn."""
+    groups = left_out.shape[-1]
+    return np.asarray((deviations(left_out) ** 2).sum(axis=-1) * (groups - 1) / groups)
+
+
+def deviations(values: Array) -> Array:
+    """The deviations from the mean along the last axis, with 0 where a value is undefined."""
+    known = np.isfinite(values)
+    mean = np.where(known, values, 0).sum(axis=-1) / np.maximum(known.sum(axis=-1), 1)
+    return np.where(known, values - mean[..., None], 0)
+
+
+def outcomes(counts: Counts) -> Array:
+    """Stack TP, FP, FN and TN along a new first axis."""
+    return np.stack([counts.tp, counts.fp, counts.fn, counts.tn])
 
 
 def draws_for(cells: int) -> int:
-    """As many draws as stay quick."""
+    """How many draws to take of so many cells: as many as stay quick."""
     enough = 1000 if cells <= 16 else 400 if cells <= 1000 else 200
-    return min(max((1 << 22) // cells, 16), enough)
+    return min(max(MOST_VALUES // cells, 16), enough)
 
 
 def redrawn(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> Array:
-    """Gamma draws with each count's mean and variance, which is the Bayesian bootstrap of rows."""
+    """Draw from a gamma distribution with each count's mean and variance."""
     size = totals.size * draws
     generator = np.random.default_rng(seed)
-    scale = None if squares is None else typical(totals, squares, 1.0)
+    scale = None if squares is None else _typical_weight(totals, squares, 1.0)
     shape = (totals if scale is None else totals / scale)[..., None]
-    kind: Any = np.float32 if size > 1 << 22 else np.float64
+    kind: Any = np.float32 if size > MOST_VALUES else np.float64
     values = generator.standard_gamma(shape.astype(kind), (*totals.shape, draws), kind)
     if scale is not None:
         values *= scale[..., None]
     return values
 
 
-def typical(totals: Array, squares: Array, otherwise: Array | float) -> Array:
-    """The weight of the row that a unit of weight most likely belongs to."""
+def _typical_weight(totals: Array, squares: Array, otherwise: Array | float) -> Array:
+    """The mean weight of the rows, where each counts by its weight."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where((totals > 0) & (squares > 0), squares / totals, otherwise)
 
 
-def matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
-    """Redraw the cells."""
+def _matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
+    """Redraw the cells of a matrix, keeping their total."""
     actual, predicted, totals = matrix.cells
     size, draws = len(matrix.labels), draws_for(len(totals) + len(matrix.labels))
-    width = min(max((1 << 22) // (len(totals) + 10 * size), 1), draws)
+    width = min(max(MOST_VALUES // (len(totals) + 10 * size), 1), draws)
     prior = _prior(counts, row_weights, draws)
 
     def cells(start: int) -> Cells:
@@ -68,9 +205,11 @@ def matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) ->
         return drawn.tp, drawn.fp, drawn.fn
 
     def batch(start: int) -> tuple[Counts, Counts]:
-        plain, own = Counts.from_errors(*errors(start)), partial(cells, start)
-        plain = replace(plain, make_cells=own, unanswered=counts.unanswered)
-        return plain, _plus(plain, prior._replace(counts=prior.counts[:, start : start + width]))
+        plain, make_cells = Counts.from_errors(*errors(start)), partial(cells, start)
+        plain = replace(plain, make_cells=make_cells, unanswered=counts.unanswered)
+        return plain, _add_cells(
+            plain, prior._replace(counts=prior.counts[:, start : start + width])
+        )
 
     if width == draws:
         return cache(lambda: [batch(0)])
@@ -90,7 +229,7 @@ def _prior(counts: Counts, row_weights: Array, draws: int) -> Cells:
     return Cells(np.tile(known, 2), np.append(known, mistaken), np.concatenate(imagined))
 
 
-def _plus(counts: Counts, more: Cells) -> Counts:
+def _add_cells(counts: Counts, more: Cells) -> Counts:
     size = len(counts.tp)
 
     def cells() -> Cells:
@@ -108,7 +247,7 @@ def _imagined(classes: int, draws: int) -> Array:
     return redrawn(np.full((2, classes), PRIOR_ROWS / 2 / classes), None, draws, seed=1)
 
 
-def outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -> Draws:
+def _outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -> Draws:
     """Redraw each label's four outcomes, as if labels were independent."""
     draws = draws_for(4 * len(counts.tp))
     plain = Counts(
@@ -116,11 +255,11 @@ def outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -
     )
     occurs = (counts.actual + counts.predicted > 0)[:, None]
     rows = PRIOR_ROWS / 4 / max(occurs.sum(), 1)
-    smoothed = with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
+    smoothed = _with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
     return lambda: [(plain, smoothed)]
 
 
-def with_imagined_rows(draws: Counts, row_weights: Counts, rows: float, batch: int = 0) -> Counts:
+def _with_imagined_rows(draws: Counts, row_weights: Counts, rows: float, batch: int = 0) -> Counts:
     """Add about so many rows to each outcome of each class."""
     weights = outcomes(row_weights)
     imagined = redrawn(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=1000 + batch)
@@ -128,23 +267,7 @@ def with_imagined_rows(draws: Counts, row_weights: Counts, rows: float, batch: i
     return replace(draws, tp=tp, fp=fp, fn=fn, tn=tn)
 
 
-def outcomes(counts: Counts) -> Array:
-    return np.stack([counts.tp, counts.fp, counts.fn, counts.tn])
-
-
-def cells_by_group(rows: Rows, group: Array, groups: int) -> tuple[Array, Array, Array, Pairs]:
-    """In one pass, the actual class, predicted class and group of each combination that occurs."""
-    assert rows.predicted is not None
-    size = len(rows.labels)
-    cell = rows.actual.astype(code_type(size * size) if size < 1 << 15 else np.int64)
-    cell *= cell.dtype.type(size)
-    np.add(cell, rows.predicted, out=cell, casting="unsafe")
-    pairs = count_pairs(cell, group, (size * size, groups), rows.weights, rows.squares)
-    cell, group = np.divmod(pairs.keys, pairs.width)
-    return cell // size, cell % size, group, pairs
-
-
-def group_cells(rows: Rows, groups: int) -> Cells:
+def _group_cells(rows: Rows, groups: int) -> Cells:
     """The matrix of each of some groups of whole clusters, along the last axis."""
     actual, predicted, group, pairs = cells_by_group(*dealt(rows, groups), groups)
     size = len(rows.labels)
@@ -152,110 +275,6 @@ def group_cells(rows: Rows, groups: int) -> Cells:
     table = np.zeros((len(keys), groups))
     table[entry, group] = pairs.totals
     return Cells(keys // size, keys % size, table[:, table.any(axis=0)])
-
-
-def deviations(values: Array) -> Array:
-    """From the mean along the last axis, and 0 where a value is undefined."""
-    known = np.isfinite(values)
-    mean = np.where(known, values, 0).sum(axis=-1) / np.maximum(known.sum(axis=-1), 1)
-    return np.where(known, values - mean[..., None], 0)
-
-
-def jackknife_variance(left_out: Array) -> Array:
-    """From a value with each group left out in turn, along the last axis."""
-    groups = left_out.shape[-1]
-    return np.asarray((deviations(left_out) ** 2).sum(axis=-1) * (groups - 1) / groups)
-
-
-class Groups(NamedTuple):
-    """Counts with a last axis of groups of whole clusters: each alone, and all but each."""
-
-    alone: Counts
-    left_out: Counts
-
-
-@dataclass(frozen=True)
-class Sample:
-    counts: Counts
-    squares: Counts | None
-    """The outcomes of squared sampling weights."""
-    matrix: ConfusionMatrix | None = None
-    label_sets: LabelSetTally | None = None
-    clustered_rows: Rows | None = None
-    most_groups: int = MOST_GROUPS
-
-    @classmethod
-    def of_matrix(cls, matrix: ConfusionMatrix, clustered_rows: Rows | None) -> "Sample":
-        squares = None if matrix.squares is None else Counts.of(matrix, matrix.squares)
-        counts = Counts.of(matrix)
-        cells = len(counts.cells.counts) + len(matrix.labels)
-        groups = min(max((1 << 22) // cells, 16), MOST_GROUPS)
-        return cls(counts, squares, matrix, None, clustered_rows, groups)
-
-    @classmethod
-    def of_label_sets(cls, tally: LabelSetTally, clustered_rows: Rows | None) -> "Sample":
-        total, squared = tally.pattern_weights.sum(axis=1)
-        counts = _from_errors(tally.outcomes.sum(axis=2), total)
-        squares = None if tally.squares is None else _from_errors(tally.squares, squared)
-        return cls(counts, squares, None, tally, clustered_rows)
-
-    @cached_property
-    def row_weights(self) -> Counts:
-        """The weight that one more row of each outcome would probably have."""
-        counts, squares = self.counts, self.squares
-        if squares is None:
-            return counts.map(np.ones_like)
-        overall = typical(counts.total, squares.total, 1.0)
-        own = typical(counts.actual, squares.actual, overall)
-        others = typical(counts.fp + counts.tn, squares.fp + squares.tn, overall)
-        return Counts(own, others, own, others)
-
-    @cached_property
-    def class_rows(self) -> Array:
-        """How many equal rows each class's actual rows are worth."""
-        return np.asarray(self.counts.actual / self.row_weights.tp)
-
-    @cached_property
-    def draws(self) -> Draws:
-        if self.matrix is None:
-            return outcome_draws(self.counts, self.squares, self.row_weights)
-        return matrix_draws(self.matrix, self.counts, self.row_weights.tp)
-
-    @cached_property
-    def class_draws(self) -> Draws:
-        """With Jeffreys' half a row in each outcome, since a class stands alone here."""
-        smoothed = partial(with_imagined_rows, row_weights=self.row_weights, rows=0.5)
-        return cache(
-            lambda: [(own, smoothed(own, batch=i)) for i, (own, _) in enumerate(self.draws())]
-        )
-
-    @cached_property
-    def groups(self) -> Groups:
-        if self.label_sets is None:
-            assert self.clustered_rows is not None
-            cells = group_cells(self.clustered_rows, self.most_groups)
-            rest = Cells(cells.actual, cells.predicted, _all_but_each(cells.counts))
-            shape = len(self.counts.tp), self.counts.unanswered
-            return Groups(Counts.from_cells(cells, *shape), Counts.from_cells(rest, *shape))
-        used = self.label_sets.group_totals > 0
-        errors, totals = self.label_sets.outcomes[..., used], self.label_sets.group_totals[used]
-        left_out = _from_errors(_all_but_each(errors), _all_but_each(totals))
-        return Groups(_from_errors(errors, totals), left_out)
-
-    def dependent(self, per_class: bool) -> bool:
-        """Whether counts go together: rows in a cluster do, and so do the labels of one row."""
-        return self.clustered_rows is not None or (self.label_sets is not None and not per_class)
-
-    def two_by_two(self) -> list[ConfusionMatrix]:
-        """Each label's table against the rest."""
-        actual, predicted, counts = self.counts.both_classes().cells
-        counts = counts.astype(np.int64) if self.squares is None else counts
-        return [
-            ConfusionMatrix.from_cells((False, True), actual, predicted, own) for own in counts.T
-        ]
-
-    def in_groups(self, most: int) -> "Sample":
-        return replace(self, most_groups=most)
 
 
 def _from_errors(errors: Array, total: Array) -> Counts:

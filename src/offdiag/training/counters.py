@@ -1,6 +1,7 @@
-"""Quick ways to count the usual batch: in one compiled pass, or on its accelerator.
+"""Count the usual batch quickly: in one compiled pass on the host, or on its accelerator.
 
-A fault cannot be raised without waiting, so it is counted too, and raised with the result.
+Raising an error would mean waiting for the accelerator, so there the faults are counted too, and
+raised with the result.
 """
 
 from typing import Any
@@ -18,9 +19,9 @@ from offdiag.validate.check import DEFAULT_THRESHOLDS
 from offdiag.validate.scores import HALF_PRECISION_SLACK, SLACK
 from offdiag.wording import counted
 
-BUFFERED_ROWS = 1 << 16
+BUFFERED_ROWS = 1 << 16  # Rows are copied to a buffer, and counted when it is full.
 
-MOST_CLASSES = 2048  # For a dense table.
+MOST_CLASSES = 2048  # For a dense table on the device, which then takes 32 MB.
 MOST_WAITING = 1 << 24  # Rows held on the device when there are too many classes for a table.
 IGNORED, UNKNOWN_LABEL, BAD_NUMBER = range(3)  # Cells before those of the matrix.
 OTHER_CELLS = 3
@@ -44,7 +45,7 @@ class QuickCounts:
     def after(
         cls, batch: Batch, labels: tuple[Label, ...], settings: Settings
     ) -> "QuickCounts | None":
-        """Counts for more batches like this one, which passed every check, if it is plain."""
+        """Start counting batches like this one, which passed every check; None if it is unusual."""
         ignore, options = settings.ignored_number, settings.options
         if ignore is None or options.threshold is not None or options.multilabel:
             return None
@@ -53,7 +54,7 @@ class QuickCounts:
         return cls(labels, ignore, kind) if usable else None
 
     def add(self, batch: Batch) -> bool:
-        """Count all of the batch, or none of it."""
+        """Count the whole batch and return True, or count none of it and return False."""
         classes = len(self._labels)
         arrays = _arrays(batch, self._kind, classes)
         if arrays is None:
@@ -70,6 +71,7 @@ class QuickCounts:
         return True
 
     def seen(self) -> Seen:
+        """What has been counted so far."""
         return Seen.of_counts(self._matrix(), self._ignored)
 
     def _matrix(self) -> ConfusionMatrix:
@@ -83,7 +85,7 @@ def _arrays(batch: Batch, kind: str | None, classes: int) -> tuple[Array, Array]
     output, other = (batch.scores, batch.predicted) if kind else (batch.predicted, batch.scores)
     if other is not None or batch.weights is not None or (kind and kind != batch.kind):
         return None
-    actual, output = _shared(batch.actual), _shared(output)
+    actual, output = _as_numpy(batch.actual), _as_numpy(output)
     if actual is None or output is None or actual.dtype not in _WHOLE:
         return None
     if actual.ndim == 2 and output.shape == (*actual.shape, classes) and actual.shape[1] != classes:
@@ -93,7 +95,7 @@ def _arrays(batch: Batch, kind: str | None, classes: int) -> tuple[Array, Array]
     return (actual, output) if usable and classes > 1 else None
 
 
-def _shared(value: Any) -> Array | None:
+def _as_numpy(value: Any) -> Array | None:
     if type(value) is np.ndarray:
         return value
     try:
@@ -103,15 +105,18 @@ def _shared(value: Any) -> Array | None:
 
 
 class DeviceCounts:
+    """Counts that stay on the tensors' device, so that an update never waits for it."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._form: tuple[int, float | None, Any] | None = None  # Classes, threshold and device.
+        self._form: tuple[int, float | None, object] | None = None  # Classes, threshold, device.
         self._table: Any = None
         self._waiting: list[Any] = []
         self.rows, self._maps = 0, False
 
     @property
     def full(self) -> bool:
+        """Whether so many rows wait on the device that they should be fetched."""
         return bool(self._waiting) and self.rows > MOST_WAITING
 
     def add(self, batch: Batch) -> bool:
@@ -121,7 +126,7 @@ class DeviceCounts:
         ignore, decision = self._settings.ignored_number, _decide(batch, self._settings)
         if ignore is None or decision is None:
             return False
-        predicted, sound, classes, threshold = decision
+        predicted, valid, classes, threshold = decision
         if self._form not in (None, form := (classes, threshold, predicted.device)):
             return False
         self._form, self._maps = form, self._maps or predicted.numel() > len(predicted)
@@ -130,8 +135,8 @@ class DeviceCounts:
         known = (actual == given) & (actual >= 0) & (actual < classes)
         known &= (predicted >= 0) & (predicted < classes)
         keys = (actual * classes + predicted + OTHER_CELLS).masked_fill_(~known, UNKNOWN_LABEL)
-        if sound is not None:
-            keys.masked_fill_(~sound, BAD_NUMBER)
+        if valid is not None:
+            keys.masked_fill_(~valid, BAD_NUMBER)
         keys = keys.masked_fill_(actual == ignore, IGNORED).reshape(-1)
         self.rows += len(keys)
         if classes > MOST_CLASSES:
@@ -144,6 +149,7 @@ class DeviceCounts:
         return True
 
     def seen(self) -> Seen:
+        """Fetch the counts from the device, and raise any fault that was counted."""
         if self._form is None:
             return Seen()
         classes, threshold, device = self._form
@@ -172,7 +178,10 @@ class DeviceCounts:
 
 
 def _decide(batch: Batch, settings: Settings) -> tuple[Any, Any, int, float | None] | None:
-    """The predicted labels, where the numbers are sound, how many classes, and the threshold."""
+    """Turn the model's output into labels on its device, or return None if that needs the host.
+
+    Return the labels, a mask of the rows with valid numbers, how many classes, and the threshold.
+    """
     options, actual, scores = settings.options, batch.actual, batch.scores
     declared = list(options.classes or ())
     simple = batch.weights is None and options.missing is None and not options.multilabel
@@ -195,15 +204,23 @@ def _decide(batch: Batch, settings: Settings) -> tuple[Any, Any, int, float | No
         output = output.reshape(shape)
         output = output.float() if output.element_size() < 4 else output
         in_range = (output >= -SLACK) & (output <= 1 + SLACK)
-        sound = in_range if batch.kind == "probabilities" else output.isfinite()
-        return (output >= threshold).long(), sound, 2, float(threshold)
-    own = tuple(output.shape)
-    axes = [at for at in {1, len(shape)} if at < len(own) and own[:at] + own[at + 1 :] == shape]
-    if len(axes) != 1 or options.threshold is not None or len(declared) not in (0, own[axes[0]]):
+        valid = in_range if batch.kind == "probabilities" else output.isfinite()
+        return (output >= threshold).long(), valid, 2, float(threshold)
+    output_shape = tuple(output.shape)
+    axes = [  # The classes lie along the second axis or the last.
+        at
+        for at in {1, len(shape)}
+        if at < len(output_shape) and output_shape[:at] + output_shape[at + 1 :] == shape
+    ]
+    if (
+        len(axes) != 1
+        or options.threshold is not None
+        or len(declared) not in (0, output_shape[axes[0]])
+    ):
         return None
     highest, predicted = output.max(dim=axes[0])  # NaN counts as the highest.
-    sound = highest.isfinite()
+    valid = highest.isfinite()
     if batch.kind == "probabilities":
         slack = HALF_PRECISION_SLACK if output.element_size() < 4 else SLACK
-        sound &= (output.amin(axes[0]) >= -SLACK) & ((output.sum(axes[0]) - 1).abs() <= slack)
-    return predicted, sound, own[axes[0]], None
+        valid &= (output.amin(axes[0]) >= -SLACK) & ((output.sum(axes[0]) - 1).abs() <= slack)
+    return predicted, valid, output_shape[axes[0]], None

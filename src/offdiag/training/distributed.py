@@ -1,4 +1,7 @@
-"""Which samples each process and each PyTorch loader gives, and in what order."""
+"""Work out which samples each process and each PyTorch loader gives, and in what order.
+
+PyTorch is optional, so its loaders and samplers are told by their attributes.
+"""
 
 import sys
 from collections.abc import Callable
@@ -22,15 +25,16 @@ class Share:
     ranks: int
 
     @classmethod
-    def of(cls, sampler: Any) -> "Share":
-        if (found := distributed_sampler(sampler)) is None:
+    def of(cls, sampler: object) -> "Share":
+        """This rank's share under a DistributedSampler, or under a DataLoader that has one."""
+        if (dealer := distributed_sampler(sampler)) is None:
             raise InputError(
                 f"{option('sampler')} must be a DistributedSampler or a DataLoader with one, "
                 f"not {type(sampler).__name__}."
             )
         # Samples are dealt to the ranks in turn, and the padding comes last.
-        dealt = len(range(found.rank, len(found.dataset), found.num_replicas))
-        return cls(min(dealt, len(found)), len(found), found.num_replicas)
+        dealt = len(range(dealer.rank, len(dealer.dataset), dealer.num_replicas))
+        return cls(min(dealt, len(dealer)), len(dealer), dealer.num_replicas)
 
     def real_among(self, size: int, earlier: int) -> int:
         """How many of a batch's samples are not padding."""
@@ -42,48 +46,49 @@ class Share:
         return max(min(size, self.real - earlier), 0)
 
 
-def distributed_sampler(source: Any) -> Any:
+def distributed_sampler(source: object) -> Any:
     """The DistributedSampler that this is, or that this DataLoader draws from, or None."""
     batches = getattr(source, "batch_sampler", None)
-    for each in (source, getattr(batches, "sampler", None), getattr(source, "sampler", None)):
-        if all(hasattr(each, name) for name in ("rank", "num_replicas", "dataset", "__len__")):
-            return each
+    for candidate in (source, getattr(batches, "sampler", None), getattr(source, "sampler", None)):
+        if all(hasattr(candidate, name) for name in ("rank", "num_replicas", "dataset", "__len__")):
+            return candidate
     return None
 
 
-def rank_count(group: Any = None) -> int:
+def rank_count(group: object = None) -> int:
+    """The number of processes in the group, which is 1 outside distributed training."""
     distributed = sys.modules.get("torch.distributed")
     if distributed is None or not (distributed.is_available() and distributed.is_initialized()):
         return 1
     return int(distributed.get_world_size(group))
 
 
-def from_all_ranks(make: Callable[[], Item], group: Any = None) -> list[Item]:
-    """What each rank makes, in their order. One rank's refusal is raised on all, so none hangs."""
+def from_all_ranks(make: Callable[[], Item], group: object = None) -> list[Item]:
+    """Call `make` on every rank and gather the results. All raise if one does, so none hangs."""
     if rank_count(group) == 1:
         return [make()]
-    own: Item | InputError
+    mine: Item | InputError
     try:
-        own = make()
+        mine = make()
     except InputError as error:
-        own = error
+        mine = error
     everyone: list[Any] = [None] * rank_count(group)
-    sys.modules["torch.distributed"].all_gather_object(everyone, own, group)
-    for rank, each in enumerate(everyone):
-        if isinstance(each, InputError):
-            raise InputError(f"On rank {rank}: {each}")
+    sys.modules["torch.distributed"].all_gather_object(everyone, mine, group)
+    for rank, result in enumerate(everyone):
+        if isinstance(result, InputError):
+            raise InputError(f"On rank {rank}: {result}")
     return everyone
 
 
 class Drawn(NamedTuple):
-    """A loader, and the place among `length` of each sample that it will give."""
+    """A loader with a fixed order, each sample's position in the data set, and its length."""
 
     loader: Any
     places: list[int]
     length: int
 
 
-def refuse_dropping(loader: Any) -> None:
+def refuse_dropping(loader: object) -> None:
     """Refuse `drop_last`, unless it is known to leave no sample out."""
     batches, dealer = getattr(loader, "batch_sampler", None), distributed_sampler(loader)
     for owner, source, size in (
@@ -120,6 +125,7 @@ def in_known_order(loader: Any) -> bool:
 
 
 def unknown_order() -> InputError:
+    """The error for keeping rows from a loader whose order cannot be traced."""
     return InputError(
         "The rows to keep cannot be traced to their places in the data set, so the mistakes would "
         "point at other samples. Pass a plain DataLoader that does not shuffle, or use "
@@ -127,8 +133,8 @@ def unknown_order() -> InputError:
     )
 
 
-def drawn(loader: Any) -> Drawn | None:
-    """A copy of the loader with its sampler's choices made ahead, if they are positions."""
+def draw_ahead(loader: Any) -> Drawn | None:
+    """Copy the loader with its sampler's draws made ahead; None if they are not positions."""
     from torch.utils import data
 
     plain = getattr(type(loader), "__iter__", None) is data.DataLoader.__iter__

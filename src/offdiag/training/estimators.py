@@ -1,4 +1,4 @@
-"""What splits, folds and scorers share: a data set's columns, and a fitted classifier's scores."""
+"""Check the columns given to splits and folds, and read a fitted classifier's scores."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from offdiag.validate.containers import check_alignment, is_a, settle, shape_of,
 
 
 def optional(module: str, purpose: str) -> ModuleType:
-    """A module of one of the package's extras."""
+    """Import an optional dependency, or say how to install it for this `purpose`."""
     try:
         return import_module(module)
     except ImportError:
@@ -29,14 +29,15 @@ def optional(module: str, purpose: str) -> ModuleType:
         ) from None
 
 
-def one_a_row(values: Any, role: str, rows: int | None = None) -> Coded:
-    """A column that has a value in each row, and `rows` of them if that is given."""
+def one_a_row(values: object, role: str, rows: int | None = None) -> Coded:
+    """Code a column, and refuse it unless it has one value in each row, and `rows` of them."""
     column = settle(values, role, rows)
     shape = shape_of(column)
     if len(shape) > 1 or not shape[0] or rows not in (None, shape[0]):
+        hint = " For one-hot rows, pass their argmax." if len(shape) > 1 else ""
         raise InputError(
             f"{role} must have one value for each {f'of the {rows:,} rows' if rows else 'row'}, "
-            f"but has shape {shape}." + " For one-hot rows, pass their argmax." * (len(shape) > 1)
+            f"but has shape {shape}.{hint}"
         )
     coded = code(column)
     if None in coded.values:
@@ -49,7 +50,10 @@ def one_a_row(values: Any, role: str, rows: int | None = None) -> Coded:
 
 
 def shared_index(columns: Mapping[str, Any]) -> Any:
-    """The index that the pandas objects must agree on, as `Rows.index` holds it, or None."""
+    """Refuse pandas objects whose indexes disagree, and return their index, or None.
+
+    The index comes as an empty data frame, which is how `Rows.index` holds it.
+    """
     check_alignment(columns)
     indexes = {
         role: column.index
@@ -61,7 +65,7 @@ def shared_index(columns: Mapping[str, Any]) -> Any:
     pandas = sys.modules["pandas"]
     plain = [role for role, index in indexes.items() if index.equals(pandas.RangeIndex(len(index)))]
     first = next((role for role in indexes if role not in plain), None) or plain[0]
-    # Predictions often get a new plain index, but here that is the order which the other has left.
+    # `evaluate` lets a plain index pass, as predictions often have one. Here it shows a shuffle.
     for role in plain if first not in plain else ():
         if set(indexes[role]) == set(indexes[first]):
             raise InputError(
@@ -72,12 +76,13 @@ def shared_index(columns: Mapping[str, Any]) -> Any:
 
 
 def check_seed(seed: object) -> None:
+    """Refuse a seed that scikit-learn would not take."""
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
 
 
 def score_kind(model: Any) -> ScoreKind | None:
-    """The best kind of number that the fitted model gives for each class, if any."""
+    """The best kind of score that a fitted model gives for each class, or None if it has none."""
     if not hasattr(model, "classes_"):
         return None
     if hasattr(model, "predict_proba"):
@@ -89,18 +94,18 @@ def score_kind(model: Any) -> ScoreKind | None:
     return None
 
 
-def score_table(model: Any, kind: ScoreKind, rows: Any, labels: Sequence[Label]) -> Array:
-    """A column for each label. One that the model never saw gets the least there is."""
+def score_table(model: Any, kind: ScoreKind, rows: object, labels: Sequence[Label]) -> Array:
+    """Score the rows, with a column for each label. A class never trained on scores lowest."""
     method = model.predict_proba if kind == "probabilities" else model.decision_function
-    own = to_numbers(method(rows), kind)
-    if own.ndim == 1:  # The second of two classes against the first.
-        own = np.column_stack([(kind == "probabilities") - own, own])
-    least = 0 if kind == "probabilities" else np.nextafter(own.min(), -np.inf)
-    table = np.full((len(own), len(labels)), least, own.dtype)
-    table[:, positions(as_list(model.classes_), labels)] = own
+    scores = to_numbers(method(rows), kind)
+    if scores.ndim == 1:  # The second of two classes against the first.
+        scores = np.column_stack([1 - scores if kind == "probabilities" else 0 - scores, scores])
+    least = 0 if kind == "probabilities" else np.nextafter(scores.min(), -np.inf)
+    table = np.full((len(scores), len(labels)), least, scores.dtype)
+    table[:, positions(as_list(model.classes_), labels)] = scores
     return table
 
 
 def by_class(table: Array, labels: Sequence[Label]) -> dict[Label, Array]:
-    """The columns under their labels, which no order of `classes` can then shift."""
+    """Key the columns by their labels, so that no order of `classes` can shift them."""
     return dict(zip(labels, table.T, strict=True))

@@ -1,4 +1,4 @@
-"""Rows for training, validation and the final test, and a check that they stayed apart."""
+"""Split rows for training, validation and the final test, and check that they stayed apart."""
 
 import warnings
 from collections.abc import Iterator
@@ -19,16 +19,16 @@ from offdiag.render.blocks import Block, Paragraph, strong
 from offdiag.render.cells import finding_blocks
 from offdiag.report.build import FORMAT
 from offdiag.training.estimators import check_seed, one_a_row, optional, shared_index
-from offdiag.types import Array
+from offdiag.types import Array, ArrayLike
 from offdiag.validate.classes import as_list
 from offdiag.wording import counted, percent, quoted
 
-MOST_FOLDS = 50
+MOST_FOLDS = 50  # Clusters are dealt into folds, and so many meet a share to within 1%.
 MANY_CLUSTERS = 2000  # So many balance by chance, and placing them one by one takes long.
 
 
 class Split(NamedTuple):
-    """Positions of rows, each part in ascending order."""
+    """The positions of the rows in each part, in ascending order. It unpacks as a tuple."""
 
     train: Array
     validation: Array
@@ -40,11 +40,11 @@ class Split(NamedTuple):
 
 
 def split(
-    y: Any,
+    y: ArrayLike,
     validation: float = 0.1,
     test: float = 0.2,
     *,
-    cluster: Any = None,
+    cluster: "ArrayLike | None" = None,
     stratify: bool = True,
     seed: int = 0,
 ) -> Split:
@@ -56,6 +56,7 @@ def split(
         cluster: What rows share, such as a patient. A cluster is never divided, so the shares
             are then only approximate.
         stratify: Whether to keep the mix of classes.
+        seed: The same seed gives the same split.
 
     >>> import offdiag as od
     >>> od.split([0] * 90 + [1] * 10)
@@ -88,7 +89,7 @@ def split(
 
 
 def _deal_rows(strata: Array, shares: tuple[float, float], seed: int) -> Array:
-    """Each row's part. The test rows are drawn first, so they do not depend on the others."""
+    """Give each row its part. The test rows are drawn first, so they depend on no other share."""
     splitter = optional("sklearn.model_selection", "split").StratifiedShuffleSplit
     part = np.zeros(len(strata), int)
     for index in (2, 1):
@@ -100,6 +101,7 @@ def _deal_rows(strata: Array, shares: tuple[float, float], seed: int) -> Array:
 
 
 def _deal_clusters(strata: Array, clusters: Coded, shares: tuple[float, float], seed: int) -> Array:
+    """Give each row its part, by dealing whole clusters into folds and folds into parts."""
     count = len(clusters.values)
     if count > MANY_CLUSTERS:
         return _deal_rows(_rarest_classes(strata, clusters), shares, seed)[clusters.codes]
@@ -130,7 +132,7 @@ def _too_few(
     labels: Coded, clusters: Coded | None, shares: tuple[float, float], stratify: bool
 ) -> InputError:
     sizes = np.bincount(labels.codes)
-    what = counted(len(labels.codes), "row") + f" of {counted(len(sizes), 'class')}"
+    what = f"{counted(len(labels.codes), 'row')} of {counted(len(sizes), 'class')}"
     what += f" in {counted(len(clusters.values), 'cluster')}" if clusters else ""
     rare = natural_order(labels.values[at] for at in np.flatnonzero(sizes < 3))
     unstratified = f", or pass {option('stratify', False)}" if stratify else ""
@@ -142,6 +144,7 @@ def _too_few(
     )
 
 
+_Ids = dict[str, list[Any]]  # The ids of each unit: "row", and perhaps "cluster".
 _USES = {
     "trained_on": ("used_for_training", "for training"),
     "tuned_on": ("used_for_tuning", "to choose the threshold or other settings"),
@@ -149,7 +152,7 @@ _USES = {
 
 
 class HeldOut(Result):
-    """True only if no test row was used before, so that `assert` makes it a test."""
+    """The verdict of `check_held_out`. It is true only if no test row was used before."""
 
     def __init__(self, rows: int, findings: list[Finding]) -> None:
         self._rows, self.findings = rows, findings
@@ -172,11 +175,19 @@ class HeldOut(Result):
 
 
 @keeps_files_read
-def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = None) -> HeldOut:
-    """Whether the evaluation's rows are new to the model and its threshold, going by their ids.
+def check_held_out(
+    ev: Evaluation,
+    *,
+    trained_on: "ArrayLike | Evaluation | None" = None,
+    tuned_on: "ArrayLike | Evaluation | None" = None,
+) -> HeldOut:
+    """Check, by their ids, that the test rows are new to the model and to its threshold.
 
-    `trained_on` and `tuned_on` are ids, or evaluations that carry them. Between evaluations that
-    both have clusters, a shared cluster counts too.
+    Args:
+        ev: The evaluation of the test rows, with ids.
+        trained_on: The ids of the training rows, or an evaluation that has them. If both
+            evaluations have clusters, a shared cluster counts too.
+        tuned_on: The same, for the rows that chose the threshold or other settings.
 
     >>> import offdiag as od
     >>> ev = od.evaluate([0, 1, 1], [0, 1, 0], ids=["c", "d", "e"])
@@ -188,12 +199,12 @@ def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = No
         raise InputError(
             f"Say which rows were used, in {option('trained_on')} or {option('tuned_on')}."
         )
-    own = _identities(ev, "The evaluation")
+    tested = _identities(ev, "The evaluation")
     findings = [
         finding
         for role, used in earlier.items()
         if used is not None
-        for finding in _shared(own, _identities(used, role), role)
+        for finding in _overlaps(tested, _identities(used, role), role)
     ]
     if ev._dataset.provenance.tuned:
         message = "The threshold was chosen on these same rows. See held_out for a fair result."
@@ -201,7 +212,7 @@ def check_held_out(ev: Evaluation, *, trained_on: Any = None, tuned_on: Any = No
     return HeldOut(ev.rows, findings)
 
 
-def _identities(source: Any, role: str) -> dict[str, list[Any]]:
+def _identities(source: object, role: str) -> _Ids:
     if not isinstance(source, Evaluation):
         return {"row": as_list(source)}
     rows = source._dataset.each_row("Checking for shared rows")
@@ -211,21 +222,21 @@ def _identities(source: Any, role: str) -> dict[str, list[Any]]:
     return {"row": as_list(rows.ids), **clusters}
 
 
-def _shared(own: dict[str, list[Any]], used: dict[str, list[Any]], role: str) -> Iterator[Finding]:
+def _overlaps(tested: _Ids, used: _Ids, role: str) -> Iterator[Finding]:
     code, purpose = _USES[role]
-    for unit in (unit for unit in own if unit in used):
-        sides = [{isinstance(each, str) for each in side[unit]} for side in (own, used)]
+    for unit in (unit for unit in tested if unit in used):
+        sides = [{isinstance(key, str) for key in side[unit]} for side in (tested, used)]
         if all(sides) and not sides[0] & sides[1]:
             raise InputError(
-                f"The test has the {unit} ids {quoted(own[unit], 2)}, and {role} has "
+                f"The test has the {unit} ids {quoted(tested[unit], 2)}, and {role} has "
                 f"{quoted(used[unit], 2)}. Numbers never match text: convert one to the other."
             )
         known = set(used[unit])
-        if both := [each for each in own[unit] if each in known]:
+        if both := [key for key in tested[unit] if key in known]:
             yield Finding(
                 code,
                 "warning",
-                f"{len(both):,} of the test's {counted(len(own[unit]), unit)} also served "
+                f"{len(both):,} of the test's {counted(len(tested[unit]), unit)} also served "
                 f"{purpose} ({quoted(both, 3)}), so the result is too hopeful. Test on others.",
             )
             return

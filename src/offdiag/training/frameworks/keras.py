@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from offdiag.api.evaluation import Evaluation
 from offdiag.errors import InputError, option
-from offdiag.training.accumulated import Accumulated
 from offdiag.training.accumulator import Accumulator
 from offdiag.training.distributed import refuse_dropping
 from offdiag.training.frameworks.pytorch import Outputs, check_outputs
@@ -14,19 +14,29 @@ from offdiag.training.history.logs import Logged, curves_of
 
 def keras_callback(
     history: History,
-    validation_data: Any = None,
+    validation_data: object = None,
     *,
     outputs: Outputs | None = None,
     **options: Any,
 ) -> Any:
-    """A callback that adds each epoch to the history, counting from 0 as Keras's logs do.
+    """Make a Keras callback that adds each epoch to a history, counting from 0 as Keras does.
 
     Args:
+        history: The history to add to.
         validation_data: As for `fit`: `(x, y)`, or batches of them. The model then predicts it
             after each epoch, which gives the history that epoch's matrix.
         outputs: What the model gives. By default `logits` if its compiled loss has `from_logits`,
             and else `probabilities`.
-        options: As for `Accumulator`.
+        options: Arguments for `Accumulator`.
+
+    >>> import keras, numpy as np, offdiag as od
+    >>> x, y = np.eye(4), np.array([0, 0, 1, 1])
+    >>> model = keras.Sequential([keras.layers.Dense(2, activation="softmax")])
+    >>> model.compile(loss="sparse_categorical_crossentropy")
+    >>> history = od.History()
+    >>> _ = model.fit(x, y, epochs=2, verbose=0, callbacks=[od.keras_callback(history, (x, y))])
+    >>> list(history.series["val_accuracy"])
+    [0, 1]
     """
     import keras
 
@@ -35,7 +45,7 @@ def keras_callback(
     refuse_dropping(validation_data)
     accumulator = Accumulator(**options)
 
-    def validated() -> Accumulated:
+    def validated() -> Evaluation:
         accumulator.reset()
         role = outputs or _outputs_of(callback.model)
         for actual, output, weights in _predictions(callback.model, validation_data):
@@ -53,9 +63,9 @@ def keras_callback(
     def record(epoch: int, logs: dict[str, Any]) -> None:
         validation = None if validation_data is None else validated()
         scalars = {name: [float(v)] for name, v in logs.items() if not getattr(v, "ndim", 0)}
-        found = curves_of(Logged("The model's logs", scalars)).series
+        series = curves_of(Logged("The model's logs", scalars)).series
         values: dict[str, Any] = {
-            name: points[0] for name, points in found.items() if "[" not in name
+            name: points[0] for name, points in series.items() if "[" not in name
         }
         history.add(epoch=epoch, validation=validation, **values)
 
@@ -64,7 +74,7 @@ def keras_callback(
 
 
 def _outputs_of(model: Any) -> Outputs:
-    """Keras lets `from_logits` follow a softmax or a sigmoid, whose output is still no logit."""
+    """Tell what the model gives. After a softmax or sigmoid it is no logit, whatever the loss."""
     loss = model.loss[0] if isinstance(model.loss, list | tuple) and model.loss else model.loss
     settings = loss.get_config() if hasattr(loss, "get_config") else getattr(loss, "keywords", {})
     last = model.layers[-1] if model.layers else None

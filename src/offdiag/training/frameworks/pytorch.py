@@ -7,20 +7,93 @@ from itertools import chain
 from math import inf, isclose
 from typing import Any, Literal
 
+from offdiag.api.evaluation import Evaluation
 from offdiag.errors import InputError, option
-from offdiag.training.accumulated import Accumulated
 from offdiag.training.accumulator import Accumulator
 from offdiag.training.batches import is_tensor
 from offdiag.training.distributed import (
     distributed_sampler,
-    drawn,
+    draw_ahead,
     in_known_order,
     refuse_dropping,
     unknown_order,
 )
 
+Outputs = Literal["logits", "probabilities", "scores", "predicted"]
 
-class Criterion:
+
+def evaluate_model(
+    model: Any,
+    loader: Iterable[object],
+    *,
+    outputs: Outputs,
+    loss: Callable[[Any, Any], Any] | None = None,
+    device: object = None,
+    **options: Any,
+) -> Evaluation:
+    """Evaluate a PyTorch model on the batches of a loader.
+
+    The model runs in evaluation mode and without gradients, and each layer gets its mode back.
+    Kept rows have their positions in the data set, in whatever order the loader draws them.
+    With a DistributedSampler every rank must call this, and each gets the result of all.
+
+    Args:
+        model: A `torch.nn.Module`.
+        loader: Batches of `(*inputs, labels)`, or dicts of the model's arguments and `labels`.
+        outputs: What the model gives: `logits`, `probabilities`, `scores` or `predicted` labels.
+        loss: A function of the output and the labels, such as `torch.nn.CrossEntropyLoss()`.
+        device: Where batches go. By default, where the model is.
+        options: Arguments for `Accumulator`, such as `keep="rows"` for the mistakes and curves.
+
+    >>> import torch, offdiag as od
+    >>> batches = [(torch.eye(2), torch.tensor([0, 0]))]
+    >>> od.evaluate_model(torch.nn.Identity(), batches, outputs="logits").accuracy.value
+    0.5
+    """
+    import torch
+
+    check_outputs(outputs)
+    sampler = distributed_sampler(loader)
+    accumulator = Accumulator(sampler=sampler, **options)
+    criterion, draw = None if loss is None else _Criterion(loss), None
+    refuse_dropping(loader)
+    if not in_known_order(loader):
+        if draw := draw_ahead(loader):
+            loader = draw.loader
+        elif accumulator._settings.keeps_rows:
+            raise unknown_order()
+    if device is None:
+        device = next(
+            (tensor.device for tensor in chain(model.parameters(), model.buffers())), None
+        )
+    modes = [(layer, layer.training) for layer in model.modules()]
+    model.eval()
+    try:
+        with torch.no_grad():
+            for batch in loader:
+                output, actual = _run(model, _to_device(batch, device))
+                batch_loss = None if criterion is None else criterion(output, actual)
+                accumulator.update(actual, **{outputs: output}, loss=batch_loss)
+    finally:
+        for layer, training in modes:  # One by one, since some may have been frozen.
+            layer.training = training
+    if draw:
+        accumulator._placed(draw.places, draw.length)
+    return (accumulator if sampler is None else accumulator.gathered()).evaluate()
+
+
+def check_outputs(outputs: object) -> None:
+    """Refuse an `outputs` option that names no kind of output."""
+    if outputs not in ("logits", "probabilities", "scores", "predicted"):
+        raise InputError(
+            f"{option('outputs')} says what the model gives: 'logits', 'probabilities', 'scores' "
+            f"or 'predicted', not {outputs!r}."
+        )
+
+
+class _Criterion:
+    """A loss function that gives the batch's mean, and refuses to give its sum."""
+
     def __init__(self, loss: Callable[[Any, Any], Any]) -> None:
         self._loss: Any = loss
         if getattr(loss, "reduction", None) == "sum":
@@ -41,75 +114,13 @@ class Criterion:
         return value
 
     def _doubles(self, output: Any, actual: Any, value: float) -> bool:
-        """A function does not say how it reduces, but only a sum doubles with the batch."""
+        """Whether the loss doubles when the batch does, which shows that it is a sum."""
         import torch
 
         with suppress(RuntimeError, ValueError, TypeError):  # It may take only one size of batch.
             twice = self._loss(torch.cat([output, output]), torch.cat([actual, actual]))
             return isclose(float(twice), 2 * value, rel_tol=0.02)
         return False
-
-
-Outputs = Literal["logits", "probabilities", "scores", "predicted"]
-
-
-def evaluate_model(
-    model: Any,
-    loader: Iterable[Any],
-    *,
-    outputs: Outputs,
-    loss: Callable[[Any, Any], Any] | None = None,
-    device: Any = None,
-    **options: Any,
-) -> Accumulated:
-    """Run the model in evaluation mode, without gradients, and put each layer's mode back.
-
-    Kept rows have their positions in the data set, in whatever order the loader draws them.
-    With a DistributedSampler every rank must call this, and each gets the result of all.
-
-    Args:
-        loader: Batches of `(*inputs, labels)`, or dicts of the model's arguments and `labels`.
-        outputs: What the model gives: `logits`, `probabilities`, `scores` or `predicted` labels.
-        loss: A function of the output and the labels, such as `torch.nn.CrossEntropyLoss()`.
-        device: Where batches go. By default, where the model is.
-        options: As for `Accumulator`, such as `keep="rows"` for the mistakes and the curves.
-    """
-    import torch
-
-    check_outputs(outputs)
-    sampler = distributed_sampler(loader)
-    accumulator = Accumulator(sampler=sampler, **options)
-    criterion, draw = None if loss is None else Criterion(loss), None
-    refuse_dropping(loader)
-    if not in_known_order(loader):
-        if draw := drawn(loader):
-            loader = draw.loader
-        elif accumulator._settings.keeps_rows:
-            raise unknown_order()
-    if device is None:
-        device = next((each.device for each in chain(model.parameters(), model.buffers())), None)
-    modes = [(layer, layer.training) for layer in model.modules()]
-    model.eval()
-    try:
-        with torch.no_grad():
-            for batch in loader:
-                output, actual = _run(model, _moved(batch, device))
-                batch_loss = None if criterion is None else criterion(output, actual)
-                accumulator.update(actual, **{outputs: output}, loss=batch_loss)
-    finally:
-        for layer, training in modes:  # One by one, since some may have been frozen.
-            layer.training = training
-    if draw:
-        accumulator._placed(draw.places, draw.length)
-    return (accumulator if sampler is None else accumulator.gathered()).evaluate()
-
-
-def check_outputs(outputs: object) -> None:
-    if outputs not in ("logits", "probabilities", "scores", "predicted"):
-        raise InputError(
-            f"{option('outputs')} says what the model gives: 'logits', 'probabilities', 'scores' "
-            f"or 'predicted', not {outputs!r}."
-        )
 
 
 def _run(model: Any, batch: Any) -> tuple[Any, Any]:
@@ -137,9 +148,9 @@ def _run(model: Any, batch: Any) -> tuple[Any, Any]:
     return output, actual
 
 
-def _moved(value: Any, device: Any) -> Any:
+def _to_device(value: Any, device: object) -> Any:
     if isinstance(value, Mapping):
-        return {key: _moved(item, device) for key, item in value.items()}
+        return {key: _to_device(item, device) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_moved(item, device) for item in value]
+        return [_to_device(item, device) for item in value]
     return value.to(device, non_blocking=str(device) != "cpu") if is_tensor(value) else value

@@ -1,9 +1,10 @@
-"""Loss and accuracy through the epochs."""
+"""The loss and the accuracy of a training run, epoch by epoch."""
 
 from dataclasses import dataclass, field
 from math import isfinite
 
 Points = dict[float, float]
+"""A value for each epoch or step."""
 
 TITLES = {
     "loss": "training loss",
@@ -15,6 +16,8 @@ TITLES = {
 
 @dataclass
 class Curves:
+    """A run's series of loss and accuracy, with its test result and how its log was read."""
+
     series: dict[str, Points] = field(default_factory=dict)
     """By the names in `TITLES`, and such as `val_loss[news]` for a part of one."""
     unit: str = "epoch"
@@ -25,9 +28,11 @@ class Curves:
 
     @property
     def epochs(self) -> list[float]:
+        """Every epoch at which any series has a value, in order."""
         return sorted({at for points in self.series.values() for at in points})
 
     def finite(self, name: str) -> Points:
+        """A series in order, without its NaN and infinite values."""
         return {at: v for at, v in sorted(self.series.get(name, {}).items()) if isfinite(v)}
 
     def trained(self, name: str) -> Points:
@@ -42,6 +47,7 @@ class Curves:
 
     @property
     def untrained(self) -> list[float]:
+        """The epochs at which the model was validated before or after its training."""
         return [0, *self.after_training] if self.starts_untrained else self.after_training
 
     @property
@@ -64,10 +70,8 @@ class Curves:
         if self.unit != "epoch" or not training:
             return []
         last = max(training)
-        later, earlier = (
-            [at for at in validated if at > last],
-            {at for at in validated if at <= last},
-        )
+        later = [at for at in validated if at > last]
+        earlier = {at for at in validated if at <= last}
         regular = earlier and training >= earlier - {0} and len(later) <= len(training)
         return later if later and regular and later[0] - last >= 1 else []
 
@@ -80,9 +84,10 @@ class Curves:
 
 
 def tidy(epoch: float) -> float:
-    """Whole numbers as integers."""
+    """Convert an epoch to an integer if it is a whole number."""
     return int(epoch) if epoch == int(epoch) else float(epoch)
 
 
 def numbered(epoch: float) -> str:
+    """Format an epoch or a step for a sentence, with at most three decimals."""
     return f"{epoch:,}" if isinstance(epoch, int) else f"{epoch:,.3f}".rstrip("0").rstrip(".")

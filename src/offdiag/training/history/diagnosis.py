@@ -1,4 +1,4 @@
-"""What the curves say about a run.
+"""Diagnose a training run from its curves: whether it diverged, overfitted, stalled or improves.
 
 An epoch starts from the weights of the one before, so a curve's noise is correlated, and the
 scatter between neighbours understates how far it drifts by chance. A change is therefore held
@@ -38,6 +38,7 @@ MOST_POINTS = 300  # More would cost time and tell no more.
 
 
 def diagnose(curves: Curves) -> list[Finding]:
+    """List what the curves say about a run. The first finding is the verdict."""
     if not curves.series:
         return []
     training = _Series.first_of(curves, "loss", "accuracy")
@@ -63,13 +64,13 @@ def diagnose(curves: Curves) -> list[Finding]:
 
 @dataclass(frozen=True)
 class Trend:
-    """A curve on which less is better, at even steps."""
+    """Tests of whether a curve, on which less is better, moved by more than it wanders."""
 
     values: Array
 
     @classmethod
     def of(cls, values: Array) -> "Trend":
-        """A long curve is reduced to the medians of its stretches."""
+        """Make a trend of values at even steps. A long curve becomes the medians of stretches."""
         if len(values) > MOST_POINTS:
             values = np.array([np.median(run) for run in np.array_split(values, MOST_POINTS)])
         return cls(values)
@@ -83,7 +84,7 @@ class Trend:
 
     @property
     def end(self) -> float:
-        """The last level, whatever one bad point did."""
+        """The level at the end, which one bad point cannot move."""
         return self._last_level(len(self) // 10 or 1)
 
     @property
@@ -151,7 +152,7 @@ class Trend:
         return bool((steps[start:] > clear).sum() >= (2 if len(self) < FEW_POINTS else 3))
 
     def _without_jump(self, best: int, rise: float) -> Array:
-        """A rise that came mostly in one step is not its own noise."""
+        """Take out a step that made most of the rise, so that it does not count as noise."""
         steps = np.diff(self.values)
         at = best + int(steps[best:].argmax())
         if len(steps) - at < HELD or steps[at] < rise * 2 / 3:
@@ -168,9 +169,9 @@ def _levels(values: Array, width: int) -> Array:
 def _noise(values: Array, width: int, span: int, since: int) -> float:
     """How far levels of `width` points drift by chance over `span` points, from `since` on.
 
-    It comes from second differences at that lag, as the Allan deviation of a clock does, and is
-    scaled to the standard deviation of independent normal noise. The lag is at most a fifth of
-    the curve, to leave enough differences.
+    It comes from second differences at that lag, as a clock's Allan deviation does (Allan, 1966),
+    and is scaled to the standard deviation of independent normal noise. The lag is at most a fifth
+    of the curve, to leave enough differences.
     """
     levels = _levels(_residuals(values) if len(values) >= FEW_POINTS else values, width)[since:]
     lag = min(span, len(levels) // 5) or 1
@@ -238,19 +239,17 @@ class _Series:
         return (figure if self.is_loss else percent)(self.points[epoch])
 
     def change(self, since: float | None = None) -> str:
-        first, last = (
-            self.shown(min(self.points) if since is None else since),
-            self.shown(self.last),
-        )
-        return f"{self.title} " + (
-            f"stayed at {last}" if first == last else f"went from {first} to {last}"
-        )
+        """Say how the series went from an epoch, by default its first, to its last."""
+        first = self.shown(min(self.points) if since is None else since)
+        last = self.shown(self.last)
+        movement = f"stayed at {last}" if first == last else f"went from {first} to {last}"
+        return f"{self.title} {movement}"
 
 
 def _faults(
     curves: Curves, training: _Series | None, validation: _Series | None
 ) -> Iterator[Finding]:
-    """The gravest first."""
+    """Yield the run's faults, the gravest first."""
     unit = curves.unit
     for name in ("loss", "val_loss"):
         points = sorted(curves.series.get(name, {}).items())
@@ -280,6 +279,7 @@ def _faults(
 
 
 def _never_learned(curves: Curves, watched: _Series, training: _Series | None) -> Iterator[Finding]:
+    """Tell memorising from a stall, for a run whose watched curve never improved."""
     alike = _Series.first_of(curves, watched.name.removeprefix("val_"))
     if alike and 2 * abs(alike.trend.end) < min(alike.trend.start, watched.trend.values.min()):
         message = (
@@ -318,8 +318,9 @@ def _moved_since(training: _Series, epoch: float) -> float:
 
 
 def _wide_gap(curves: Curves) -> Finding | None:
+    """Report validation that ends far worse than training, if it does."""
     for name in ("accuracy", "loss"):
-        training, validation = (_Series.first_of(curves, each) for each in (name, f"val_{name}"))
+        training, validation = (_Series.first_of(curves, key) for key in (name, f"val_{name}"))
         if training is None or validation is None:
             continue
         # The gap must show in the last values, which are quoted, and in the level around them.
@@ -391,6 +392,7 @@ def _goes_on_learning(training: Trend) -> bool:
 
 
 def _untrained(curves: Curves, validation: _Series | None) -> Iterator[Finding]:
+    """Report on the validations that came before or after training."""
     if later := curves.after_training:
         message = (
             f"Validation at epoch {listing(map(numbered, later), 4)} came after training had "
