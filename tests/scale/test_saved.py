@@ -215,20 +215,27 @@ ODD = [
 ]
 
 
-@settings(max_examples=250)
-@given(st.randoms(use_true_random=False), st.booleans())
-def test_a_damaged_file_opens_whole_or_is_refused(tmp_path_factory, random, in_tally):
-    content, path = json.loads(FIXTURE.read_bytes()), tmp_path_factory.getbasetemp() / "fuzz.json"
-    node, key = random.choice(list(places(content["tally"] if in_tally else content)))
-    if random.random() < 0.2:
-        del node[key]
-    else:
-        node[key] = random.choice(ODD)
-    path.write_text(json.dumps(content))
-    try:
-        ev = od.load(path)
-        shown = [str(ev), ev.to_csv(), repr(ev.f1), repr(ev.metric("fpr")), str(ev.check("mcc>0"))]
-        shown.append(str(od.load([path, FIXTURE])))
-    except od.InputError as error:
-        shown = [str(error)]
-    assert all(shown)
+def test_a_damaged_file_opens_whole_or_is_refused(tmp_path):
+    path, opened = tmp_path / "fuzz.json", []
+
+    @settings(max_examples=250)
+    @given(st.randoms(use_true_random=False), st.booleans())
+    def check(random, in_tally):
+        content = json.loads(FIXTURE.read_bytes())
+        node, key = random.choice(list(places(content["tally"] if in_tally else content)))
+        if random.random() < 0.2:
+            del node[key]
+        else:
+            node[key] = random.choice(ODD)
+        path.write_text(json.dumps(content))
+        try:
+            ev = od.load(path)
+            shown = [str(ev), ev.to_csv(), repr(ev.f1), repr(ev.metric("fpr"))]
+            shown += [str(ev.check("mcc>0")), str(od.load([path, FIXTURE]))]
+            opened.append(key)
+        except od.InputError as error:
+            shown = [str(error)]
+        assert all(shown)
+
+    check()
+    assert len(opened) >= 20  # Some damage is harmless, such as another number for a bound.

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from contextlib import suppress
 
 import numpy as np
@@ -125,17 +126,23 @@ CELLS = st.one_of(
 )
 
 
-@settings(max_examples=200)
-@given(st.lists(st.dictionaries(NAMES, CELLS, max_size=4), max_size=8))
-def test_only_input_errors_come_out(tmp_path_factory, records):
-    folder = tmp_path_factory.getbasetemp()
-    (folder / "log.json").write_text(json.dumps(records))
-    pd.DataFrame(records, dtype=object).to_csv(folder / "log.csv", index=False)
-    for log in (records, folder / "log.json", folder / "log.csv"):
-        with suppress(od.InputError):
-            history = od.read_history(log)
-            assert json.loads(history.to_json())["series"]
-            assert history.to_text(80)
+def test_only_input_errors_come_out(tmp_path):
+    read = Counter()
+
+    @settings(max_examples=200)
+    @given(st.lists(st.dictionaries(NAMES, CELLS, max_size=4), max_size=8))
+    def check(records):
+        (tmp_path / "log.json").write_text(json.dumps(records))
+        pd.DataFrame(records, dtype=object).to_csv(tmp_path / "log.csv", index=False)
+        for route, log in enumerate((records, tmp_path / "log.json", tmp_path / "log.csv")):
+            with suppress(od.InputError):
+                history = od.read_history(log)
+                assert json.loads(history.to_json())["series"]
+                assert history.to_text(80)
+                read[route] += 1
+
+    check()
+    assert all(read[route] >= 20 for route in range(3)), read
 
 
 def write_events(folder, scalars):
@@ -175,12 +182,15 @@ def test_damaged_events_give_what_is_whole_or_an_input_error(tmp_path):
     write_events(tmp_path, [("loss", step, step) for step in range(9)])
     (file,) = tmp_path.iterdir()
     whole, generator = file.read_bytes(), np.random.default_rng(0)
+    read = 0
     for at in generator.integers(0, len(whole), 40):
         file.write_bytes(whole[:at] + generator.bytes(3) + whole[at + 3 :])
         with suppress(od.InputError):
             assert all(
                 step == value for step, value in od.read_history(file).series["loss"].items()
             )
+            read += 1
+    assert read >= 15  # Damage after the first scalar leaves the steps before it.
 
 
 def test_a_bare_accuracy_beside_named_losses_is_of_validation():

@@ -62,11 +62,20 @@ def test_unclear_conditions(condition, words):
 PIECES = ["recall", "f", "top", "worst_", "min(", ")", "[", "]", "fraud", "*", ">", "<=", "%", " "]
 
 
-@settings(max_examples=400)
-@given(st.lists(st.sampled_from([*PIECES, "0", ".5", "e", "99", "-", "_"]) | st.text(max_size=3)))
-def test_only_input_errors_come_out(pieces):
-    with suppress(od.InputError):
-        assert FRAUD.check("".join(pieces)).status in ("passed", "failed")
+def test_only_input_errors_come_out():
+    pieces = st.sampled_from([*PIECES, "0", ".5", "e", "99", "-", "_"]) | st.text(max_size=3)
+    noises, statuses = st.lists(pieces) | st.lists(pieces, max_size=2), []
+
+    # Noise alone is almost never a condition, so some of it goes into one that is.
+    @settings(max_examples=400)
+    @given(st.sampled_from(["{}", "{}recall > .5", "recall{} > .5", "f1 <= 0{}"]), noises)
+    def check(frame, noise):
+        with suppress(od.InputError):
+            statuses.append(FRAUD.check(frame.format("".join(noise))).status)
+
+    check()
+    assert set(statuses) == {"passed", "failed"}
+    assert len(statuses) >= 5
 
 
 def test_a_failure_reads_well():

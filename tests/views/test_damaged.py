@@ -32,6 +32,7 @@ def damaged(folder, path, value, kind="probabilities"):
     ],
 )
 def test_what_no_page_could_show_is_refused(tmp_path, path, value):
+    assert od.load(damaged(tmp_path, ["threshold"], 0.5)).to_text()  # Rewritten, but unchanged.
     with pytest.raises(od.InputError, match="not a whole saved report"):
         od.load(damaged(tmp_path, path, value))
 

@@ -161,11 +161,19 @@ def _refuse_taken_names(entry: Metric, look_up: Callable[[str], Metric | None]) 
             raise InputError(f"The name {name!r} already stands for the metric {taken.name}.")
 
 
+class _Options(TypedDict, total=False):
+    name: str | None
+    scope: Literal["class", "overall"]
+    aliases: Iterable[str]
+    range: tuple[float, float]
+    better: Better
+
+
 @overload
-def register_metric(formula: Formula, /, **options: object) -> Formula: ...
+def register_metric(formula: Formula, /, **options: Unpack[_Options]) -> Formula: ...
 @overload
-def register_metric(**options: object) -> Callable[[Formula], Formula]: ...
-def register_metric(  # type: ignore[misc]
+def register_metric(**options: Unpack[_Options]) -> Callable[[Formula], Formula]: ...
+def register_metric(
     formula: Formula | None = None,
     /,
     *,
@@ -207,7 +215,7 @@ def register_metric(  # type: ignore[misc]
             raise InputError(f"{entry.name!r} cannot name a metric. Pass name='some_word'.")
         others = (aliases,) if isinstance(aliases, str) else tuple(aliases)
         entry = replace(entry, aliases=others, range=range, better=better, custom=True)
-        _refuse_taken_names(entry, match_metric)  # Which knows derived names too.
+        _refuse_taken_names(entry, match_metric)  # Derived names such as f2 are taken too.
         _check_axes(entry)
         register(entry)
         return formula
