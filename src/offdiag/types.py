@@ -9,16 +9,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Label: TypeAlias = int | float | bool | str
 
+
 # What users pass. Other libraries' containers are told by their behaviour, so none is imported.
-ArrayLike: TypeAlias = "Iterable[Any] | _HasArray"
-"""A list, an array, a series or a tensor, of any number of dimensions."""
-Column: TypeAlias = "ArrayLike | str | int"
-"""The values of a column, or its name or position in the data."""
-PathLike: TypeAlias = str | os.PathLike[str]
-Table: TypeAlias = "Mapping[Any, Any] | PathLike | Sequence[Any] | _HasColumns"
-"""A data frame, a dict of columns, an engine's table, or the paths of files."""
-
-
 class _HasArray(Protocol):
     def __array__(self) -> Array: ...
 
@@ -26,3 +18,14 @@ class _HasArray(Protocol):
 class _HasColumns(Protocol):
     @property
     def columns(self) -> object: ...
+
+
+ArrayLike: TypeAlias = Iterable[Any] | _HasArray
+"""A list, an array, a series or a tensor, of any number of dimensions."""
+Column: TypeAlias = ArrayLike | str | int
+"""The values of a column, or its name or position in the data."""
+PathLike: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = Mapping[Any, Any] | PathLike | Sequence[Any] | _HasColumns
+"""A data frame, a dict of columns, an engine's table, or the paths of files."""
+Costs: TypeAlias = Mapping[Any, Any] | ArrayLike | PathLike | _HasColumns
+"""What each outcome costs: by its name, or by actual and predicted label."""

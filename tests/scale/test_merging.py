@@ -146,7 +146,7 @@ def test_what_another_prevalence_leaves_out_is_named(tmp_path):
     assert notes(three, {"ant": 0.1}).startswith("roc_auc, average_precision, log_loss, brier and")
     assert "scores were not saved" in notes(od.evaluate(data=SMALL, **P), 0.1, with_tally=False)
     pets = od.evaluate(np.array(["cat", "dog"])[SMALL["truth"]], probabilities=TWO_COLUMNS)
-    assert notes(pets, {"cat": 0.1}).startswith("the scores left out")
+    assert notes(pets, {"cat": 0.1}).startswith("log_loss, brier and ece left out")
 
 
 def test_a_chosen_threshold_stays_marked_as_chosen(tmp_path):

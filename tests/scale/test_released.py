@@ -25,7 +25,8 @@ def assert_holds(opened, saved, where="report"):
         for at, value in enumerate(saved):
             assert_holds(opened[at], value, f"{where}[{at}]")
     else:
-        assert (opened, type(opened)) == (saved, type(saved)), where
+        is_an_end = where.endswith((".low", ".high"))  # One that was clipped was written as 0.
+        assert opened == saved and (is_an_end or type(opened) is type(saved)), where
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,4 +1,7 @@
-"""Each method of a reopened result gives what the live one gives, or refuses with the way out."""
+"""Each method of a reopened result gives the live one's values, or refuses with the way out.
+
+An interval is the same too, unless its method says that it was made otherwise.
+"""
 
 import json
 import re
@@ -12,6 +15,7 @@ import pytest
 from scale.tables import CLASSES, P, make_table
 
 import offdiag as od
+from offdiag.metrics.names import match_metric
 
 TABLE = make_table(240)
 COPIES = make_table(40)[np.repeat(np.arange(40), 6)]
@@ -84,7 +88,15 @@ CALLS = [
     *(f"check({c!r}, confident=True).to_dict()" for c in ("fpr[1]<0.4", "recall[*]>0.5", "mcc>0")),
     *("check('macro_roc_auc>0.7').to_dict()", "errors().to_dict()", "label_errors().to_dict()"),
     *("at_threshold(0.3).to_dict()", "choose_threshold(maximize='mcc').to_dict()"),
-    *("by(TABLE['site']).to_dict()", "fold", "folds", "dummy", "predicted", "probabilities"),
+    *(
+        "by(TABLE['site']).to_dict()",
+        "fold",
+        "folds",
+        "dummy",
+        "predicted",
+        "probabilities",
+        "scores",
+    ),
     *("plot.threshold(1)", "plot.roc()", "plot.pr()", "plot.calibration(1, bins=4)"),
 ]
 WAY_OUT = re.compile(r"again|\b[Pp]ass|needs costs=")
@@ -129,7 +141,12 @@ def live_outcomes(kind):
     return outcomes
 
 
-def differences(call, reopened, expected, with_tally):
+def cautious(call, at):
+    band = "bins" in at and at[-1] in ("low", "high")
+    return band or call.startswith("plot.calibration") or {"findings", "gaps", "status"} & {*at}
+
+
+def differences(call, reopened, expected, with_tally, clustered):
     """A changed report may leave out what needs rows, but not a segment or a fold's area."""
     changed = call.startswith(("with_", "at_prevalence", "held_out")) and call.endswith("to_dict()")
     if changed:
@@ -139,6 +156,29 @@ def differences(call, reopened, expected, with_tally):
         if with_tally and call.startswith("with_"):
             shared |= {at for at in expected if at[0] not in ("costs", "asked")}
         reopened, expected = ({at: each.get(at) for at in shared} for each in (reopened, expected))
+    if call.startswith(("at_threshold", "choose_threshold")):
+        # Sorted scores fall into other folds, and do not give the lowest expected cost.
+        reopened, expected = (
+            {at: leaf for at, leaf in side.items() if not {"held_out", "minimum_expected"} & {*at}}
+            for side in (reopened, expected)
+        )
+    if clustered and call not in ("to_dict()", "findings"):
+        # What rests on the widened variances may be more cautious.
+        reopened, expected = (
+            {at: leaf for at, leaf in side.items() if not cautious(call, at)}
+            for side in (reopened, expected)
+        )
+    for at, method in list(reopened.items()):
+        if at[-1:] == ("method",) and re.search("as the saved|variance doubled", method or ""):
+            ends = [(*at[:-1], end) for end in ("low", "high")]
+            if all(side.get(end) is not None for side in (reopened, expected) for end in ends):
+                new, live = (side[ends[1]] - side[ends[0]] for side in (reopened, expected))
+                assert new > 0.75 * live, (call, at)
+            loose = {*ends, *((*at[:-1], key) for key in ("method", "se", "note", "straddles"))}
+            reopened, expected = (
+                {key: value for key, value in side.items() if key not in loose}
+                for side in (reopened, expected)
+            )
     return {
         at: (reopened.get(at), expected.get(at))
         for at in reopened.keys() | expected.keys()
@@ -166,14 +206,14 @@ def test_every_method_gives_the_same_or_refuses(kind, written, tmp_path):
         answered += 1
         if call == "near_best" and written == "printed":  # The report has them rounded.
             assert got == pytest.approx(expected, abs=0.01)
-        elif wrong := differences(call, got, expected, written == "saved"):
+        elif wrong := differences(call, got, expected, written == "saved", "cluster" in kind):
             faults[call] = sorted(wrong.items(), key=str)[:3]
     assert not faults, "\n".join(map(str, faults.items()))
     assert answered >= (10 if kind == "undecided" else 25)
 
 
 def test_every_public_name_is_tried():
-    names = {name for name in dir(od.Evaluation) if name[0] != "_"}
+    names = {name for name in dir(od.Evaluation) if name[0] != "_" and not match_metric(name)}
     of_files = {"save", "show", "page", "to_html"}
     assert names - of_files <= {re.match(r"\w+", call)[0] for call in CALLS}
 
@@ -184,6 +224,10 @@ def test_every_public_name_is_tried():
         ("plain", "with_costs(COSTS).to_dict()"),
         ("scores", "metric('roc_auc', level=0.9)"),
         ("scores", "with_metrics('fpr').segments"),
+        ("scores", "at_threshold(0.3).segments"),
+        ("weights", "choose_threshold(maximize='mcc').threshold"),
+        ("classes", "at_threshold(0.2, positive=1).to_dict()['classes']"),
+        ("accumulator", "choose_threshold(require='recall>=0.8', positive=2).matrix"),
         ("classes", "macro_roc_auc"),
         ("classes", "metric('roc_auc', 1, level=0.9)"),
         ("clusters", "metric('accuracy', level=0.95)"),
@@ -205,16 +249,16 @@ def test_what_was_saved_suffices_for_these(kind, call, tmp_path):
 
 
 def test_a_saved_held_out_result_does_not_narrow(tmp_path):
-    reopened = od.load(live("chosen").held_out.save(tmp_path / "r.json"))
-    with pytest.raises(od.InputError, match="not saved"):
-        reopened.metric("fpr")
+    held_out = live("chosen").held_out
+    new, old = (ev.metric("fpr") for ev in (od.load(held_out.save(tmp_path / "r.json")), held_out))
+    assert new == old and new.high - new.low > 0.9 * (old.high - old.low)
 
 
 def test_no_check_passes_over_segments_that_were_not_saved(tmp_path):
     (printed := tmp_path / "printed.json").write_text(live("scores").to_json(), "utf-8")
     held_out = od.load(live("chosen by cluster").save(tmp_path / "r.json")).held_out
     for ev in (od.load(printed), held_out):
-        with pytest.raises(od.InputError, match="segments' counts"):
+        with pytest.raises(od.InputError, match="needs the segments"):
             ev.check("accuracy>0.1")
 
 
@@ -225,3 +269,29 @@ def test_a_level_is_that_of_the_saved_result_or_refused(cli):
         od.evaluate(data=path, level=0.95)
     assert cli("report", "r.json").status == 0
     assert cli("report", "r.json", "--level", "0.95").status == 2
+
+
+def test_new_costs_keep_a_clustered_segments_intervals(tmp_path):
+    reopened = od.load(live("clusters").save(tmp_path / "r.json")).with_costs({"fp": 5, "fn": 1})
+    for new, old in zip(reopened.segments, live("clusters").segments, strict=True):
+        assert new["metrics"]["accuracy"] == old["metrics"]["accuracy"]
+    assert "as the saved" in reopened.cost.method
+
+
+def test_a_threshold_on_summarized_scores_moves_to_one_that_is_counted_exactly(tmp_path):
+    rng = np.random.default_rng(0)
+    actual = rng.integers(0, 2, 200_000)
+    ev = od.evaluate(actual, scores=rng.normal(actual))
+    decided = od.load(ev.save(tmp_path / "r.json")).at_threshold(0.5001)
+    assert 0.499 < decided.threshold < 0.5001 and "lowered" in decided.to_text()
+    assert decided.matrix == ev.at_threshold(decided.threshold).matrix
+
+
+def test_a_threshold_on_the_command_line(cli):
+    live("undecided").save("r.json")
+    for command in (["report", "--threshold", "0.2"], ["threshold", "--cost", "fp=1,fn=4"]):
+        matrix = cli(command[0], "r.json", *command[1:], "--format", "json").json
+        assert (
+            matrix["matrix"]
+            == live("undecided").at_threshold(matrix["threshold"]).to_dict()["matrix"]
+        )

@@ -143,7 +143,7 @@ def test_results_of_different_evaluations_do_not_merge(other, message, tmp_path)
 
 @pytest.mark.parametrize(
     "option",
-    [{"by": "site"}, {"threshold": 0.9}, {"positive": 0}, {"level": 0.8}, {"ignore": 0}],
+    [{"by": "site"}, {"positive": 0}, {"level": 0.8}, {"ignore": 0}],
     ids=str,
 )
 def test_options_that_need_rows_are_refused(option):

@@ -122,15 +122,15 @@ def test_clusters_are_counted_in_the_engine():
 @pytest.mark.parametrize(
     "job, message",
     [
-        (lambda ev: ev.label_errors(), "needs every row"),
-        (lambda ev: ev.by(SMALL["site"]), "needs every row"),
+        (lambda ev: ev.label_errors(), "only counted"),
+        (lambda ev: ev.by(SMALL["site"]), "only counted"),
         (lambda ev: ev.errors().rows, "no positions"),
         (
             lambda ev: od.compare(ev, od.evaluate(**P, data=SMALL.lazy())),
             "two columns of one frame",
         ),
-        (lambda ev: od.compare(ev, ev).fixed_rows(), "made from counts"),
-        (lambda ev: ev.choose_threshold(maximize="f1").held_out.errors(), "made from counts"),
+        (lambda ev: od.compare(ev, ev).fixed_rows(), "only counted"),
+        (lambda ev: ev.choose_threshold(maximize="f1").held_out.errors(), "only counted"),
         (lambda ev: od.evaluate(**P, multilabel=True, data=SMALL.lazy()), "cannot count"),
         (lambda ev: od.evaluate(**P, data=SMALL[:0].lazy()), "no rows"),
         (lambda ev: od.evaluate(**P, weights="site", data=SMALL.lazy()), "must hold numbers"),

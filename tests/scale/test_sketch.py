@@ -9,8 +9,10 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import offdiag as od
-from offdiag.analysis.dataset import Dataset
-from offdiag.core.sketch import bounded, fitted, on_grid
+from offdiag.analysis.dataset import Settings
+from offdiag.analysis.tallied import Tallied
+from offdiag.core.sketch import fitted, on_grid
+from offdiag.core.tally import bounded
 
 REFERENCES = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 
@@ -20,7 +22,7 @@ def tally_of(actual, scores, **options):
 
 
 def area(tally, name):
-    return od.Evaluation(Dataset(tally, positive=1)).metric(name)
+    return od.Evaluation(Tallied(tally, settings=Settings(positive=1))).metric(name)
 
 
 def test_repeated_scores_stay_exact_in_little_space():

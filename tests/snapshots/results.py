@@ -102,7 +102,7 @@ RESULTS = {
     "file": lambda folder: from_file(folder, threshold=0.4, costs=COSTS),
     "engine": lambda _: od.evaluate(data=FRAME.lazy(), by="site").at_threshold(0.4),
     "engine_wide": lambda _: od.evaluate(data=WIDE.lazy()),
-    "reopened": lambda f: reopened(f, risks(cluster=PATIENT)),
+    "reopened": lambda f: reopened(f, risks(cluster=PATIENT)).with_metrics("f2"),
     "reopened_changed": lambda f: reopened(f, risks()).at_prevalence(0.1).with_costs(COSTS),
     "merged": merged,
     "accumulated": lambda _: accumulated(keep="scores"),

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from sklearn import metrics
 
 import offdiag as od
-from offdiag.core.sketch import bounded
+from offdiag.core.tally import bounded
 from offdiag.training.accumulator import _LARGEST_PENDING
 
 GENERATOR = np.random.default_rng(0)
@@ -256,8 +256,8 @@ def test_accumulators_that_count_otherwise_do_not_merge():
         (lambda ev: ev.with_metrics("brier"), "scores"),
         (lambda ev: ev.to_html(images=np.zeros((40, 2, 2))), "rows"),
         (lambda ev: ev.by(["a", "b"] * 20), "rows"),
-        (lambda ev: ev.at_threshold(0.3), "rows"),
-        (lambda ev: ev.choose_threshold(maximize="f1"), "rows"),
+        (lambda ev: ev.at_threshold(0.3, positive=1), "scores"),
+        (lambda ev: ev.choose_threshold(maximize="f1"), "scores"),
         (lambda ev: ev.label_errors(), "rows"),
     ],
 )

@@ -24,7 +24,7 @@ def damaged(folder, path, value, kind="probabilities"):
     [
         (["groups"], [[]]),
         (["calibration"], None),
-        (["choice"], None),
+        (["choice"], {}),
         (["confusions"], True),
         (["matrix", "cells", 0, 1], 99),
         (["matrix", "cells"], [[0, 0, 0]]),

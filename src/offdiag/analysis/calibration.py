@@ -79,7 +79,7 @@ class Calibration:
 def calibration(dataset: Dataset, label: Label | None = None, bins: int = 10) -> Calibration:
     """Of a class; by default the positive one of two, and otherwise each row's predicted class."""
     if dataset.kind is None or not dataset.has_probabilities:
-        raise dataset.lacks("Calibration", any_of("probabilities", "logits", "confidence"))
+        raise dataset.lacks_scores("Calibration", any_of("probabilities", "logits", "confidence"))
     if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
         raise InputError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}.")
     label = calibrated_class(dataset) if label is None else label

@@ -1,82 +1,112 @@
-"""The same rows judged otherwise: at another threshold, under costs, or by segment."""
+"""The same rows judged otherwise: at another threshold or prevalence, or under costs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.dataset import Dataset
-from offdiag.analysis.scanned import Scanned, finite_number
-from offdiag.core.rows import Coded, Rows
-from offdiag.errors import InputError
-from offdiag.io.columns import resolve
+from offdiag.analysis.dataset import Dataset, Transform
+from offdiag.analysis.estimates import FROM_SCORES, applicable
+from offdiag.core.rows import Rows
+from offdiag.core.sketch import Sketch
+from offdiag.core.transforms import at_threshold as decided_at
+from offdiag.core.transforms import checked_threshold, one_vs_rest, reweighted
+from offdiag.errors import InputError, any_of, option
+from offdiag.metrics.names import find_metric
 from offdiag.types import Array, Label
-from offdiag.validate.check import ready_for_threshold, thresholded
-from offdiag.validate.containers import check_alignment, settle, shape_of
-from offdiag.validate.side_columns import Bins, segment_column
 from offdiag.wording import listing, quoted
 
-THRESHOLDS_NOTE = "thresholds "
 
-
-def at_threshold(dataset: Dataset, threshold: Any, positive: object = None) -> Dataset:
+def at_threshold(dataset: Dataset, threshold: object, positive: object = None) -> Dataset:
+    """Decided by `score >= threshold`. Multi-label rows may have a threshold for each label."""
+    chosen = _scored_class(dataset, positive, needed=not dataset.multilabel)
+    cut = partial(checked_threshold, kind=dataset.kind, multilabel=dataset.multilabel)
     if isinstance(threshold, Mapping) and dataset.multilabel:
-        return _at_own_thresholds(dataset, threshold)
-    dataset = _exact_at(dataset, positive, threshold)
-    rows, label = thresholded(_scored_rows(dataset), _positive(dataset, positive), threshold)
-    changed = _with_rows(dataset, rows, label)
-    provenance = replace(
-        changed.provenance, tuned=False, default_decisions=False, notes=_other_notes(changed)
-    )
-    return replace(
-        changed, threshold=float(threshold), label_thresholds=None, provenance=provenance
-    )
-
-
-def _at_own_thresholds(dataset: Dataset, given: Mapping[object, float]) -> Dataset:
-    """Each label of multi-label rows at its own threshold."""
-    rows, own = _scored_rows(dataset), {dataset.position(key): at for key, at in given.items()}
-    if len(own) < len(rows.labels):
-        raise InputError(f"Give a threshold for each of the labels {quoted(rows.labels)}.")
-    thresholds = [own[position] for position in sorted(own)]
-    predicted = np.array([_flagged(rows, *each) for each in enumerate(thresholds)])
-    note = THRESHOLDS_NOTE + listing(
-        f"{at:g} for {dataset.name(c)}" for c, at in zip(rows.labels, thresholds, strict=True)
-    )
-    provenance = replace(
-        dataset.provenance, notes=(*_other_notes(dataset), note), default_decisions=False
-    )
-    return dataset.of(
-        replace(rows, predicted=predicted),
-        threshold=None,
-        label_thresholds=dict(zip(rows.labels, map(float, thresholds), strict=True)),
-        provenance=provenance,
-    )
-
-
-def _other_notes(dataset: Dataset) -> tuple[str, ...]:
-    """The notes without that on the labels' earlier thresholds."""
-    return tuple(note for note in dataset.provenance.notes if not note.startswith(THRESHOLDS_NOTE))
-
-
-def _flagged(rows: Rows, position: int, threshold: float) -> Array:
-    """Which rows one label's scores flag. The threshold is checked as any other is."""
-    scores = rows.scores and replace(rows.scores, columns=rows.scores.columns[position, None])
-    flagged = thresholded(replace(rows, scores=scores), None, threshold)[0].predicted
-    assert flagged is not None
-    return np.asarray(flagged[0])
+        by_label = {dataset.classes[dataset.position(key)]: at for key, at in threshold.items()}
+        if len(by_label) < len(dataset.labels):
+            raise InputError(f"Give a threshold for each of the labels {quoted(dataset.labels)}.")
+        each = {label: cut(by_label[label]) for label in dataset.labels}
+        decide = partial(decided_at, threshold=np.array([*each.values()])[:, None])
+        changed = dataset.transformed(Transform(decide, reads_scores=True))
+        changed = changed.with_settings(threshold=None, label_thresholds=each)
+    elif dataset.multilabel:
+        decide = partial(decided_at, threshold=cut(threshold))
+        changed = dataset.transformed(Transform(decide, reads_scores=True))
+        changed = changed.with_settings(
+            positive=chosen, threshold=cut(threshold), label_thresholds=None
+        )
+    else:
+        assert chosen is not None
+        dataset, value = _countable(dataset, chosen, cut(threshold))
+        changed = _two_classes(dataset, chosen, value).with_settings(threshold=value)
+    return changed.with_provenance(tuned=False, default_decisions=False)
 
 
 def against_the_rest(dataset: Dataset, positive: object = None) -> Dataset:
     """Two classes, ready for a threshold on the positive one's scores."""
-    dataset = _exact_at(dataset, positive)
-    return _with_rows(
-        dataset, *ready_for_threshold(_scored_rows(dataset), _positive(dataset, positive))
+    chosen = _scored_class(dataset, positive, needed=True)
+    assert chosen is not None
+    return _two_classes(dataset, chosen, None)
+
+
+def _scored_class(dataset: Dataset, key: object, needed: bool) -> Label | None:
+    scored = dataset.cuttable
+    if not scored:
+        need = f"the scores of a class: pass {any_of('probabilities', 'logits', 'scores')}"
+        raise dataset.lacks_scores("A threshold", need)
+    label = dataset.positive if key is None else dataset.label(key)
+    if label is None and needed:
+        choices = listing((option("positive", each) for each in scored), 4, last="or")
+        raise InputError(f"A threshold is on one class's score. Say which with {choices}.")
+    if label is not None and label not in scored:
+        raise InputError(f"The scores are those of {dataset.name(scored[0])}, not of {key}.")
+    return label
+
+
+def _countable(dataset: Dataset, label: Label, threshold: float) -> tuple[Dataset, float]:
+    """A summary of scores that cannot be read again is exact only between its cells."""
+    if dataset.reduction not in ("saved", "accumulated"):
+        return dataset, threshold
+    if not isinstance(ranking := dataset.ranking(label), Sketch):
+        return dataset, threshold
+    given = np.array([threshold], ranking.positives.values.dtype)
+    if (edge := ranking.mixed.snapped(given)[0]) == given[0]:
+        return dataset, threshold
+    note = f"the threshold {threshold:g} lowered to the nearest that the summarized scores allow"
+    return dataset.with_note(note), float(edge)
+
+
+def _two_classes(dataset: Dataset, positive: Label, threshold: float | None) -> Dataset:
+    """Costs carry over unless the classes were merged into one against the rest."""
+    apply = partial(_one_against_rest, positive=positive, threshold=threshold)
+    changed = dataset.transformed(Transform(apply, True, positive, threshold))
+    labels, costs = changed.labels, dataset.costs
+    if labels == dataset.labels[: len(labels)] and not dataset.multilabel:
+        costs = None if costs is None else costs[: len(labels), : len(labels)]
+        return changed.with_settings(positive=positive, costs=costs)
+    if costs is not None:
+        changed = changed.with_note("the classes' costs left out, being for all of them")
+    name = dataset.name(positive)
+    return changed.with_settings(
+        positive=labels[1],
+        costs=None,
+        names=dict(zip(labels, (f"not {name}", name), strict=True)),
+        prevalence=dataset.prevalence and {labels[1]: dataset.prevalence[positive]},
+        label_thresholds=None,
     )
 
 
+def _one_against_rest(rows: Rows, positive: Label, threshold: float | None) -> Rows:
+    assert rows.scores is not None
+    if positive in rows.scores.classes:  # Else a tally of label sets has given them so already.
+        rows = one_vs_rest(rows, positive)[0]
+    return rows if threshold is None else decided_at(rows, threshold)
+
+
 def with_costs(dataset: Dataset, costs: Any) -> Dataset:
+    """Under `{"fp": 1, "fn": 10}`, or a table of costs by actual and predicted label."""
     from offdiag.io.costs import cost_table
 
     if dataset.multilabel:
@@ -84,111 +114,71 @@ def with_costs(dataset: Dataset, costs: Any) -> Dataset:
             "Costs are for rows with one label each. Choose a threshold for one label at a time."
         )
     if dataset.sample is None and not dataset.scored:
-        raise InputError(
-            "Costs need counts or scores, and this result was saved without them. "
-            "Evaluate the predictions again, and save with -o FILE.json or ev.save."
-        )
+        raise dataset.refusal("Pricing the errors", "scores")
     table = cost_table(costs, dataset.labels, dataset.names, dataset.positive)
-    if dataset.costs is not None and np.array_equal(table, dataset.costs):
-        return dataset
-    return replace(
-        dataset, costs=table, known={k: v for k, v in dataset.known.items() if k != "cost"}
-    )
+    return dataset.with_settings(costs=table)
 
 
-def by_columns(
-    dataset: Dataset, columns: tuple[Any, ...], named: Mapping[str, Any], bins: Bins
-) -> Dataset:
-    """Each column is the name of one in the data, or has a value for every row of the input."""
-    if isinstance(dataset, Scanned):
-        if names := None if named else _column_names(columns):
-            return dataset.by(names, bins)
-        dataset = dataset.in_memory("Segmenting by anything but the names of columns")
-    rows = dataset.each_row("Segmenting")
-    segments: dict[str, Coded] = {}
-    given = [*(pair for each in columns for pair in _named(each, rows)), *named.items()]
-    for title, column in given:
-        from_file = isinstance(column, str) and dataset.provenance.source is not None
-        if isinstance(column, str):
-            if rows.details is None:
-                raise InputError(
-                    f"There are no columns to find {column!r} among. Pass the column itself."
-                )
-            found = resolve([column], rows.details.columns, dataset.provenance.source or "the data")
-            title, column = title or found[0].strip(), rows.details.column(found[0])
-        name = title or "segment"
-        name = f"{name} {len(segments) + 1}" if name in segments else name
-        check_alignment({"actual": rows.index, name: column})
-        column = settle(column, name, rows.input_length)
-        if shape_of(column) != (rows.input_length,):
+def at_prevalence(dataset: Dataset, prevalence: float | Mapping[Any, float]) -> Dataset:
+    """Weight each class's rows so that it has the given share. The others keep their ratios."""
+    if dataset.multilabel:
+        raise InputError("Multi-label rows have no one mix of classes to change.")
+    if dataset.spread_is_estimated:  # How far intervals were widened holds at one mix only.
+        raise dataset.refusal("Another prevalence for clustered or held-out results", "rows")
+    if not isinstance(prevalence, Mapping):
+        if dataset.positive is None:
+            choices = listing((option("positive", c) for c in dataset.classes), 4, last="or")
+            raise InputError(f"A prevalence is the positive class's share. Pass {choices}.")
+        prevalence = {dataset.positive: prevalence}
+    totals = dataset.supports.astype(float)
+    shares = _shares(dataset, prevalence, totals)
+    factors = shares * totals.sum() / np.where(totals > 0, totals, 1)
+    apply = partial(_reweighted, factors=dict(zip(dataset.labels, factors.tolist(), strict=True)))
+    mix = dict(zip(dataset.classes, shares.tolist(), strict=False))
+    changed = dataset.transformed(Transform(apply)).with_settings(prevalence=mix)
+    usual = [find_metric(name) for name in FROM_SCORES]
+    kept = [metric.name for metric in applicable(changed, usual)]
+    if lost := [metric.name for metric in applicable(dataset, usual) if metric.name not in kept]:
+        why = _why_scores_are_lost(dataset)
+        changed = changed.with_note(f"{listing(lost)} left out at this prevalence, since {why}")
+    summarized = (isinstance(changed.ranking(label), Sketch) for label in changed.scored)
+    if "log_loss" in kept and changed.rows is None and any(summarized):
+        note = "log_loss and brier approximate, being reweighted from summarized scores"
+        changed = changed.with_note(note)
+    return changed
+
+
+def _reweighted(rows: Rows, factors: Mapping[Label, float]) -> Rows:
+    return reweighted(rows, np.array([factors.get(label, 0.0) for label in rows.labels]))
+
+
+def _why_scores_are_lost(dataset: Dataset) -> str:
+    if dataset.kind is None:
+        return "the scores were not saved"
+    if "scores of each fold" in dataset.lost:
+        return "the scores of each fold were not saved"
+    if len(dataset.classes) > 2 or not dataset.scored:
+        return "the counted scores do not tell each row's class"
+    return "counted probabilities need a positive class for that"
+
+
+def _shares(dataset: Dataset, given: Mapping[Any, float], totals: Array) -> Array:
+    """Each label's new share: as given, or else its part of what is left."""
+    shares = np.zeros(len(totals))
+    for label, share in given.items():
+        if not isinstance(share, Real) or not 0 < share < 1:
             raise InputError(
-                f"{name} has shape {shape_of(column)}, but there are {rows.input_length:,} rows."
+                f"A prevalence is a share between 0 and 1, such as 0.005, not {share!r}."
             )
-        coded = segment_column(name, column, from_file, bins)
-        segments[name] = coded if rows.origin is None else coded.take(rows.origin)
-    if not segments:
-        raise InputError("Give a column to break the rows down by.")
-    return dataset.of(replace(rows, segments=segments))
-
-
-def _named(column: Any, rows: Rows) -> list[tuple[str | None, Any]]:
-    if isinstance(column, Mapping):
-        return [(str(name), values) for name, values in column.items()]
-    if isinstance(column, list | tuple) and len(column) != rows.input_length and rows.details:
-        return [(None, name) for name in column]
-    if len(getattr(column, "shape", ())) == 2 and hasattr(column, "columns"):
-        return [(str(name), column[name]) for name in column.columns]
-    name = getattr(column, "name", None)
-    return [(str(name) if name else None, column)]
-
-
-def _column_names(columns: tuple[Any, ...]) -> list[str] | None:
-    names = [
-        name for each in columns for name in (each if isinstance(each, list | tuple) else [each])
-    ]
-    return (
-        names if all(isinstance(n, str) for n in names) and len(set(names)) == len(names) else None
-    )
-
-
-def _exact_at(dataset: Dataset, positive: object, threshold: Any = None) -> Dataset:
-    """Groups of rows are counted again if the threshold would cut through one."""
-    if not isinstance(dataset, Scanned):
-        return dataset
-    return dataset.exact_at(_positive(dataset, positive), finite_number(threshold))
-
-
-def _scored_rows(dataset: Dataset) -> Rows:
-    rows = dataset.rows
-    if rows is None:
-        need = "the rows with their scores, and this result holds only their tally"
-        raise dataset.lacks("A threshold", f"{need}. Evaluate the predictions again", "rows")
-    return rows
-
-
-def _positive(dataset: Dataset, label: object) -> Label | None:
-    chosen = dataset.positive if label is None else dataset.label(label)
-    if dataset.scored and chosen is not None and chosen not in dataset.scored:
+        if not totals[position := dataset.position(label)]:
+            raise InputError(
+                f"No row is of class {label!r}, so nothing says how the model treats it."
+            )
+        shares[position] = share
+    others, left = totals * (shares == 0), 1 - shares.sum()
+    if not (left > 0 if others.any() else abs(left) < 1e-6):
         raise InputError(
-            f"The scores are those of {dataset.name(dataset.scored[0])}, not of {label}."
+            f"The shares add up to {shares.sum():g}. They must leave some to the other classes "
+            "that have rows, or add up to 1 if there are none."
         )
-    return chosen
-
-
-def _with_rows(dataset: Dataset, rows: Rows, positive: Label | None) -> Dataset:
-    """Costs carry over unless the classes were collapsed into one against the rest."""
-    size, kept = len(rows.labels), rows.labels == dataset.labels[: len(rows.labels)]
-    costs = dataset.costs[:size, :size] if kept and dataset.costs is not None else None
-    if kept:
-        return dataset.of(rows, positive=positive, costs=costs)
-    own = dataset.classes[dataset.position(positive)]
-    name = dataset.name(own)
-    names = dict(zip(rows.labels, (f"not {name}", name), strict=True))
-    mix = dataset.prevalence and {rows.labels[1]: dataset.prevalence[own]}
-    dropped = (
-        () if dataset.costs is None else ("the classes' costs left out, being for all of them",)
-    )
-    provenance = replace(dataset.provenance, notes=(*dataset.provenance.notes, *dropped))
-    return dataset.of(
-        rows, positive=positive, costs=None, names=names, prevalence=mix, provenance=provenance
-    )
+    return shares + others / others.sum() * left if others.any() else shares

@@ -9,9 +9,14 @@ from offdiag.analysis.conditions import Condition, parse_conditions
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.differences import difference
 from offdiag.analysis.estimates import default_metrics, estimate, resolved
-from offdiag.analysis.pairing import can_pair, check_same_population, judged_alike, paired
+from offdiag.analysis.pairing import (
+    can_pair,
+    check_same_population,
+    judged_alike,
+    paired,
+    paired_segments,
+)
 from offdiag.analysis.risk_models import is_uncut, ranking_comes_first
-from offdiag.analysis.segments import segmentations
 from offdiag.errors import InputError, option
 from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.names import find_metric
@@ -80,9 +85,11 @@ def check(
 
 
 def _segments(dataset: Dataset) -> Iterator[tuple[tuple[str, object], Dataset]]:
-    for by in segmentations(dataset):
-        for value, part in zip(by.column.values, by.parts(), strict=True):
-            yield (by.name, value), replace(part)  # A copy, so that its draws are freed.
+    if "segments" in dataset.lost:
+        raise dataset.refusal("A check must hold in each segment, and", "segments")
+    for column, grouping in dataset.groupings.items():
+        for value, part in zip(grouping.values, dataset.segments(column), strict=True):
+            yield (column, value), part
 
 
 def _deciding(table: list[list[Outcome]]) -> list[Outcome]:
@@ -146,20 +153,11 @@ def _judged(
 
 def _rivals(old: Dataset, new: Dataset) -> list[Rivals]:
     """The two results on all rows, and then in each segment of the new one."""
-    columns = [by.name for by in segmentations(new)]
+    columns = list(new.groupings)
     if is_paired := can_pair(old, new):
         old, new = paired([old, new], NAMES)
-        assert old.rows is not None and new.rows is not None
-        # The rows themselves are split, since a segment's cells could not be paired.
-        places = {
-            (by.name, value): at
-            for by in segmentations(new)
-            for value, at in zip(by.column.values, by.members(), strict=True)
-        }
-        earlier, later = (
-            {key: side.of(rows.take(at)) for key, at in places.items()}
-            for side, rows in ((old, old.rows), (new, new.rows))
-        )
+        sides = paired_segments(old, new) if columns else {}
+        earlier, later = ({key: pair[at] for key, pair in sides.items()} for at in (0, 1))
     else:
         old, new = judged_alike([old, new], NAMES)
         check_same_population(old, new)

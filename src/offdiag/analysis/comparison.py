@@ -82,7 +82,7 @@ class Pair:
         if self.winner or not change or not change.se:
             return None
         z = quantile(self.new.level) + quantile(2 * POWER - 1)
-        rows = self.new.source.size * max((z * change.se / change.value) ** 2, 1.5)
+        rows = self.new.size * max((z * change.se / change.value) ** 2, 1.5)
         step = 10 ** max(floor(log10(rows)) - 1, 0)
         return int(ceil(rows / step) * step)
 

@@ -68,7 +68,7 @@ def _blocks(size: int) -> Iterator[slice]:
 def swept_class(dataset: Dataset, label: object = None) -> Label:
     """The class whose scores a curve is about: the one asked for, or the positive one."""
     if not dataset.scored:
-        raise dataset.lacks("A curve", any_of("probabilities", "logits", "scores"))
+        raise dataset.lacks_scores("A curve", any_of("probabilities", "logits", "scores"))
     chosen = dataset.positive if label is None else dataset.label(label)
     if chosen not in dataset.scored or chosen is None:
         choices = listing((dataset.name(each) for each in dataset.scored), last="or")
@@ -123,7 +123,7 @@ def _lift(dataset: Dataset, label: object) -> Curve:
 def _decision(dataset: Dataset, label: object) -> Curve:
     """Net benefit (Vickers and Elkin, 2006): a false positive counts as the threshold's odds."""
     if dataset.kind not in ("probabilities", "logits"):
-        raise dataset.lacks("A decision curve", any_of("probabilities", "logits"))
+        raise dataset.lacks_scores("A decision curve", any_of("probabilities", "logits"))
     ranking, stated = dataset.ranking(swept_class(dataset, label)), np.arange(99, 0, -1) / 100
     odds = stated / (1 - stated)
     thresholds = np.log(odds) if dataset.kind == "logits" else stated
@@ -134,12 +134,14 @@ def _decision(dataset: Dataset, label: object) -> Curve:
 
 def _abstention(dataset: Dataset, label: object) -> Curve:
     """Accuracy if the model answers only when it gives its predicted class this probability."""
-    ranking, kind, rows = dataset.top_label, dataset.kind, dataset.rows
-    if ranking is None and dataset.has_probabilities and rows and not rows.multilabel:
+    ranking, kind = dataset.top_label, dataset.kind
+    if ranking is None and dataset.has_probabilities and not dataset.multilabel:
+        if dataset.scored_rows is None:
+            raise dataset.refusal("Abstaining", "rows")
         ranking, kind = _either_way(dataset), "confidence"
     if ranking is None or kind is None:
         kinds = any_of("probabilities", "logits", "confidence")
-        raise dataset.lacks("Abstaining", f"one label a row, with {kinds}")
+        raise dataset.lacks_scores("Abstaining", f"one label a row, with {kinds}")
     thresholds, right, wrong = ranking.steps
     answered = right + wrong
     least = as_probability(thresholds, kind)

@@ -1,45 +1,66 @@
-"""What an evaluation rests on: rows or their tally, and how they are to be judged."""
+"""What an evaluation rests on: the `Dataset` protocol, and its implementation for rows in memory.
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+Analyses ask a dataset for tallies, rows, segments, a transformed copy or its mistakes, and never
+which kind it is. `Tallied` and `Lazy` are the other two kinds.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from offdiag.analysis.grouping import (
+    Grouping,
+    RowGrouping,
+    sample_of,
+    titled_columns,
+    with_segments,
+)
 from offdiag.core.labels import classes_among, find_label
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.core.ranking import Ranking
 from offdiag.core.rows import Rows, ScoreKind
+from offdiag.core.sketch import Sketch
 from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError, option
 from offdiag.kernels.runtime import in_threads
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.probabilities import top_label_scores
 from offdiag.metrics.registry import Metric
+from offdiag.stats.estimate import Estimate
 from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label
-from offdiag.validate.inputs import Provenance
+from offdiag.validate.coding import occurring
+from offdiag.validate.inputs import Checked, Provenance
+from offdiag.validate.side_columns import Bins
+
+USUAL_LEVEL = 0.95
+MOST_FULL_SEGMENTS = 100  # With more, each gets only what can be counted for all of them at once.
 
 Result = TypeVar("Result")
+Part = Literal["rows", "scores", "segments", "scores of each fold"]
+"""What a dataset may have lost."""
+Reduction = Literal["saved", "accumulated", "counted", "matrix"]
+"""How a dataset came to hold less than its rows."""
+Stated = Mapping[str, Mapping[Label | None, Estimate]]
+"""Estimates by metric, and then by class or, under None, overall."""
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """Each tally is made from the rows when it is first needed, and kept."""
+class Settings:
+    """How the rows are judged."""
 
-    source: Rows | Tally
     names: Mapping[Label, str] = field(default_factory=dict)
     positive: Label | None = None
     threshold: float | None = None
     costs: Array | None = None
-    """As [actual, predicted], in the order of `labels`."""
-    level: float = 0.95
+    """As [actual, predicted], in the order of the labels."""
+    level: float = USUAL_LEVEL
     prevalence: Mapping[Label, float] | None = None
     """Each class's share, if the rows were reweighted to another mix."""
-    provenance: Provenance = field(default_factory=Provenance)
-    known: Mapping[str, Any] = field(default_factory=dict)
-    """Estimates that stand in for computed ones, under keys such as `recall[cat]`."""
     label_thresholds: Mapping[Label, float] | None = None
     """For multi-label rows, if each label was decided at a threshold of its own."""
 
@@ -50,160 +71,291 @@ class Dataset:
                 f"{self.level!r}."
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what was worked out, which can be worked out again."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+    @classmethod
+    def of(cls, checked: Checked, level: float | None = None) -> Self:
+        """What was settled while the rows were checked."""
+        level = USUAL_LEVEL if level is None else level
+        return cls(checked.names, checked.positive, checked.threshold, level=level)
+
+
+class Transform(NamedTuple):
+    """A change to each row, written once for every kind of dataset."""
+
+    apply: Callable[[Rows], Rows]
+    reads_scores: bool = False
+    """If not, it goes by the actual class alone and leaves the decisions as they are."""
+    positive: Label | None = None
+    """The class whose scores it reads."""
+    threshold: float | None = None
+    """Where it cuts them, so that no group of rows may lie across."""
+
+
+class Picked(NamedTuple):
+    """Rows that met a test."""
+
+    rows: Rows
+    total: int | None = None
+    """How many met it, if these are only the most confident of them."""
+    numbered: bool = True
+    """Whether they have positions in the input. An engine's rows do not."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset(ABC):
+    """Predictions and their truth, with how they are judged. It never changes."""
+
+    settings: Settings = field(default_factory=Settings)
+    provenance: Provenance = field(default_factory=Provenance)
+    reduction: Reduction | None = None
+
+    # The tallies.
 
     @property
+    @abstractmethod
+    def labels(self) -> tuple[Label, ...]: ...
+
+    @property
+    @abstractmethod
     def size(self) -> int:
-        return self.source.size
+        """The number of rows."""
+
+    @property
+    @abstractmethod
+    def multilabel(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def matrix(self) -> ConfusionMatrix | None: ...
+
+    @property
+    @abstractmethod
+    def label_sets(self) -> LabelSetTally | None: ...
+
+    @property
+    @abstractmethod
+    def kind(self) -> ScoreKind | None:
+        """What the scores are, if there are any."""
+
+    @property
+    @abstractmethod
+    def scored(self) -> tuple[Label, ...]:
+        """The classes that have scores of their own."""
+
+    @abstractmethod
+    def ranking(self, label: Label) -> Ranking:
+        """A scored class against the rest."""
+
+    @property
+    @abstractmethod
+    def top_label(self) -> Ranking | None:
+        """The probability that each row's predicted class was given, split by right and wrong."""
+
+    @abstractmethod
+    def moments(self, metric: Metric) -> Moments | None:
+        """The sums for a metric that is a mean over rows, if they can be had."""
+
+    @abstractmethod
+    def tally(self) -> Tally:
+        """All that can be kept, and merged, without the rows."""
+
+    # The rows.
+
+    @property
+    @abstractmethod
+    def rows(self) -> Rows | None:
+        """The entries in memory. One may stand for a group of rows."""
 
     @property
     def has_rows(self) -> bool:
         """Whether `each_row` would answer, and cheaply."""
-        return self.rows is not None and self.rows.refuse_singly is None
+        return False
+
+    def each_row(self, purpose: str) -> Rows:
+        """The rows one by one, for a job that counts cannot do."""
+        raise self.refusal(purpose, "rows")
+
+    @abstractmethod
+    def pick(self, purpose: str, test: Callable[[Rows], Array]) -> Picked:
+        """The rows that meet a test of their labels, or the most confident of them."""
+
+    def lined_up(self, models: Sequence["Dataset"]) -> list["Dataset"]:
+        """These models, of which this is one, with entries that can be paired."""
+        for model in models:
+            model.each_row("A comparison")
+        return list(models)
+
+    # Grouping and transforms.
+
+    @abstractmethod
+    def group_by(self, columns: Sequence[Any], named: Mapping[str, Any], bins: Bins) -> "Dataset":
+        """The same rows, broken down by columns: names in the data, or a value for every row."""
 
     @property
-    def labels(self) -> tuple[Label, ...]:
-        return self.source.labels
+    @abstractmethod
+    def groupings(self) -> Mapping[str, Grouping]:
+        """The segments of each column that the rows were broken down by."""
+
+    @abstractmethod
+    def segments(self, column: str) -> Iterator["Dataset"]:
+        """Each segment of a column, made when it is reached so that one at a time is in memory."""
+
+    @abstractmethod
+    def transformed(self, transform: Transform) -> "Dataset":
+        """The changed rows, under the same settings."""
+
+    @property
+    def cuttable(self) -> tuple[Label, ...]:
+        """The classes whose scores a transform can read."""
+        return self.scored
+
+    def with_settings(self, **changes: Any) -> Self:
+        """The same rows, judged otherwise."""
+        return replace(self, settings=replace(self.settings, **changes))
+
+    def with_provenance(self, **changes: Any) -> Self:
+        return replace(self, provenance=replace(self.provenance, **changes))
+
+    def with_note(self, note: str) -> Self:
+        """With a remark for the report's first line."""
+        return self.with_provenance(notes=tuple(dict.fromkeys([*self.provenance.notes, note])))
+
+    def over(self, rows: Rows) -> "InMemory":
+        """Other rows, judged in the same way."""
+        shared = {each.name: getattr(self, each.name) for each in fields(Dataset)}
+        return InMemory(rows, **shared)
+
+    # What was worked out while there were rows, and what went with them.
+
+    @property
+    def stated(self) -> Stated:
+        """The estimates that were made from the rows, if the tallies would give others."""
+        return {}
+
+    @property
+    def lost(self) -> frozenset[Part]:
+        """What the input had and this does not, beside its rows."""
+        return frozenset()
+
+    @property
+    def spread_is_estimated(self) -> bool:
+        """Whether variances are scaled to match saved intervals, since their cause is lost."""
+        return False
+
+    def refusal(self, purpose: str, part: Part) -> InputError:
+        """The one refusal of a job that needs what this dataset no longer holds."""
+        cause, way_out = {
+            "saved": (
+                "were not saved",
+                "Evaluate the predictions again, and ask for it before you save",
+            ),
+            "accumulated": (
+                "were not kept",
+                f"Pass {option('keep', part)} to the Accumulator, evaluate_model or the callback",
+            ),
+            "counted": (
+                "were only counted",
+                "Collect the columns, or a sample of the rows, into memory",
+            ),
+            "matrix": ("a matrix does not have", "Evaluate the predictions themselves"),
+        }[self.reduction or "counted"]
+        return InputError(f"{purpose} needs the {part}, which {cause}. {way_out}.")
+
+    def lacks_scores(self, purpose: str, need: str) -> InputError:
+        """The refusal of a job that needs scores. `need` says which, if none were ever given."""
+        if "scores" in self.lost:
+            return self.refusal(purpose, "scores")
+        return InputError(f"{purpose} needs {need}.")
+
+    # The same for every kind.
+
+    @property
+    def names(self) -> Mapping[Label, str]:
+        return self.settings.names
+
+    @property
+    def positive(self) -> Label | None:
+        return self.settings.positive
+
+    @property
+    def threshold(self) -> float | None:
+        return self.settings.threshold
+
+    @property
+    def costs(self) -> Array | None:
+        return self.settings.costs
+
+    @property
+    def level(self) -> float:
+        return self.settings.level
+
+    @property
+    def prevalence(self) -> Mapping[Label, float] | None:
+        return self.settings.prevalence
 
     @cached_property
     def classes(self) -> tuple[Label, ...]:
+        """The labels without that of missing predictions."""
         return classes_among(self.labels)
-
-    @property
-    def rows(self) -> Rows | None:
-        return self.source if isinstance(self.source, Rows) else None
-
-    @property
-    def clustered_rows(self) -> Rows | None:
-        return self.rows if self.rows is not None and self.rows.cluster else None
-
-    @property
-    def clustered(self) -> bool:
-        """Whether the rows came in clusters, even if only their tally is left."""
-        return self.clustered_rows is not None
-
-    @property
-    def matrix(self) -> ConfusionMatrix | None:
-        return self.source.matrix
-
-    @property
-    def multilabel(self) -> bool:
-        source = self.source
-        return source.multilabel if isinstance(source, Rows) else source.label_sets is not None
-
-    @property
-    def kind(self) -> ScoreKind | None:
-        return self.source.scores.kind if self.source.scores else None
 
     @property
     def has_probabilities(self) -> bool:
         return self.kind not in (None, "scores")
 
-    @cached_property
-    def label_sets(self) -> LabelSetTally | None:
-        if isinstance(self.source, Tally):
-            return self.source.label_sets
-        decided = self.source.multilabel and self.source.predicted is not None
-        return LabelSetTally.of(self.source) if decided else None
+    @property
+    def scored_rows(self) -> Rows | None:
+        """The entries, if they have the scores."""
+        return self.rows if self.rows is not None and self.rows.scores else None
+
+    @property
+    def clustered_rows(self) -> Rows | None:
+        """The entries, if they are in clusters."""
+        return self.rows if self.rows is not None and self.rows.cluster else None
+
+    @property
+    def clustered(self) -> bool:
+        """Whether intervals for independent rows would be too narrow."""
+        return self.clustered_rows is not None or self.spread_is_estimated
+
+    @property
+    def folds(self) -> Array | None:
+        """Each row's fold, if their scores come from different fits and so do not pool."""
+        return None
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the rows have sampling weights, their own or from another prevalence."""
+        if (weighed := self.rows or self.sample) is not None:
+            return weighed.squares is not None
+        return any(self.ranking(label).positives.squares is not None for label in self.scored)
 
     @cached_property
     def sample(self) -> Sample | None:
         """The counts, unless there are only scores that no threshold has decided."""
-        if self.label_sets is not None:
-            return Sample.of_label_sets(self.label_sets, self.clustered_rows)
-        return None if self.matrix is None else Sample.of_matrix(self.matrix, self.clustered_rows)
+        return sample_of(self.matrix, self.label_sets, self.clustered_rows)
 
     @cached_property
     def supports(self) -> Array:
         """The weight of each label's actual rows."""
         if self.sample is not None:
             return self.sample.counts.actual
-        if not self.scored and self.rows is not None:
+        if self.rows is not None and not self.multilabel:
             return np.bincount(self.rows.actual, self.rows.weights, len(self.labels))
+        if not self.scored:
+            raise self.refusal("Counting the classes", "rows")
         if len(self.scored) > 1:
             return np.array([self.ranking(label).positives.total for label in self.labels])
         ranking = self.ranking(self.scored[0])
         sides = ranking.negatives.total, ranking.positives.total
         return np.array([sides[label in self.scored] for label in self.labels])
 
-    @property
-    def scored(self) -> tuple[Label, ...]:
-        """The classes that have scores of their own."""
-        scores = self.source.scores
-        if isinstance(scores, ScoreTally):
-            return tuple(scores.rankings)
-        return scores.classes if scores else ()
-
-    def ranking(self, label: Label) -> Ranking:
-        source = self.source
-        if isinstance(source, Tally):
-            assert source.scores is not None
-            return source.scores.rankings[label]
-
-        def rank() -> Ranking:
-            assert source.scores is not None
-            column = source.scores.columns[self._places[label][1]]
-            is_positive = source.is_actually(self._places[label][0])
-            return Ranking.of(column, is_positive, source.weights, source.squares)
-
-        return self.remembered(("ranking", label), rank)
-
     def map_rankings(self, work: Callable[[Ranking], Result]) -> list[Result]:
-        """Apply `work` to each scored class's ranking."""
+        """Apply `work` to each scored class's ranking, on several cores if there are many rows."""
         size = 0 if self.rows is None else len(self.rows) * len(self.scored)
         return in_threads(lambda label: work(self.ranking(label)), self.scored, size)
 
-    @cached_property
-    def top_label(self) -> Ranking | None:
-        """The probability that each row's predicted class was given, split by right and wrong."""
-        source = self.source
-        if isinstance(source, Tally):
-            return source.scores.top_label if source.scores else None
-        if not self.has_probabilities or source.multilabel or len(self.scored) == 1:
-            return None
-        return Ranking.of(*top_label_scores(source), source.weights, source.squares)
-
-    def moments(self, metric: Metric) -> Moments | None:
-        source = self.source
-        if isinstance(source, Tally):
-            return source.scores.means.get(metric.name) if source.scores else None
-        return Moments.of(metric(source), source.weights, source.squares)
-
-    def tally(self) -> Tally:
-        """All that can be kept, and merged, without the rows."""
-        if isinstance(self.source, Tally):
-            return self.source
-        scores = None
-        if self.kind is not None:
-            losses = ["log_loss", "brier"] if self.kind in ("probabilities", "logits") else []
-            means = {name: m for name in losses if (m := self.moments(find_metric(name)))}
-            rankings = dict(zip(self.scored, self.map_rankings(lambda r: r), strict=True))
-            scores = ScoreTally(self.kind, rankings, self.top_label, means)
-        return Tally(self.labels, self.source.size, self.matrix, self.label_sets, scores)
-
-    def each_row(self, purpose: str) -> Rows:
-        """The rows one by one, for a job that a tally cannot do."""
-        rows = self.rows
-        if rows is None:
-            need = (
-                "the rows, and this result holds only their tally. Evaluate the predictions again"
-            )
-            raise self.lacks(purpose, need, "rows")
-        return rows.refuse_singly() if rows.refuse_singly else rows
-
-    def lacks(
-        self, purpose: str, need: str, part: Literal["scores", "rows"] = "scores"
-    ) -> InputError:
-        """The refusal of a job that needs scores or rows. A subclass may know a better way out."""
-        return InputError(f"{purpose} needs {need}.")
-
-    def check_computable(self, metric: Metric, label: Label | None = None) -> None:
-        """Refuse a metric that would come out otherwise than from the rows, as after saving."""
-
-    def position(self, label: object) -> int:
-        return find_label(label, self.classes, self.names)
+    def position(self, key: object) -> int:
+        """Where the class stands that a label or a name means."""
+        return find_label(key, self.classes, self.names)
 
     def label(self, key: object) -> Label | None:
         """The class that a label or a name stands for, or None if none was given."""
@@ -212,22 +364,131 @@ class Dataset:
     def name(self, label: Label) -> str:
         return self.names.get(label, str(label))
 
-    def of(self, source: Rows | Tally, **changes: Any) -> "Dataset":
-        """Other rows, judged in the same way."""
-        return replace(self, source=source, known={}, **changes)
-
-    def of_segment(self, by: str, value: Any, tally: Tally) -> "Dataset":
-        """The rows that have this value in the column `by`."""
-        return self.of(tally)
-
-    def remembered(self, key: object, work: Callable[[], Result]) -> Result:
+    def remembered(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """The result of `work`, which is done once for each key."""
         results = vars(self).setdefault("_results", {})
         if key not in results:
             results[key] = work()
         return results[key]  # type: ignore[no-any-return]
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without what was worked out, which can be worked out again."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Dataset):
+    """Rows that are at hand. Each tally is made when it is first needed, and kept."""
+
+    entries: Rows
+    fold_of_row: Array | None = None
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.entries.labels
+
+    @cached_property
+    def size(self) -> int:
+        return self.entries.size
+
+    @property
+    def multilabel(self) -> bool:
+        return self.entries.multilabel
+
+    @property
+    def matrix(self) -> ConfusionMatrix | None:
+        return self.entries.matrix
+
+    @cached_property
+    def label_sets(self) -> LabelSetTally | None:
+        decided = self.multilabel and self.entries.predicted is not None
+        return LabelSetTally.of(self.entries) if decided else None
+
+    @property
+    def kind(self) -> ScoreKind | None:
+        return self.entries.scores.kind if self.entries.scores else None
+
+    @property
+    def scored(self) -> tuple[Label, ...]:
+        return self.entries.scores.classes if self.entries.scores else ()
+
+    def ranking(self, label: Label) -> Ranking:
+        def rank() -> Ranking:
+            assert self.entries.scores is not None
+            position, column = self._places[label]
+            is_positive = self.entries.is_actually(position)
+            return self._ranked(self.entries.scores.columns[column], is_positive)
+
+        return self.remembered(("ranking", label), rank)
+
+    @cached_property
+    def top_label(self) -> Ranking | None:
+        if not self.has_probabilities or self.multilabel or len(self.scored) == 1:
+            return None
+        return self._ranked(*top_label_scores(self.entries))
+
+    def moments(self, metric: Metric) -> Moments:
+        return Moments.of(metric(self.entries), self.entries.weights, self.entries.squares)
+
+    def tally(self) -> Tally:
+        scores = None
+        if self.kind is not None:
+            losses = ["log_loss", "brier"] if self.kind in ("probabilities", "logits") else []
+            means = {name: self.moments(find_metric(name)) for name in losses}
+            rankings = dict(zip(self.scored, self.map_rankings(lambda r: r), strict=True))
+            scores = ScoreTally(self.kind, rankings, self.top_label, means)
+        segments = {name: self._segment_tallies(name) for name in self.groupings}
+        return Tally(self.labels, self.size, self.matrix, self.label_sets, scores, segments)
+
+    @property
+    def rows(self) -> Rows:
+        return self.entries
+
+    @property
+    def has_rows(self) -> bool:
+        return self.reduction is None
+
+    def each_row(self, purpose: str) -> Rows:
+        return self.entries if self.has_rows else super().each_row(purpose)
+
+    def pick(self, purpose: str, test: Callable[[Rows], Array]) -> Picked:
+        rows = self.each_row(purpose)
+        return Picked(rows.take(test(rows).nonzero()[0]))
+
+    def group_by(self, columns: Sequence[Any], named: Mapping[str, Any], bins: Bins) -> Self:
+        rows = self.each_row("Segmenting")
+        titled = titled_columns(columns, named, rows.input_length if rows.details else 0)
+        return replace(self, entries=with_segments(rows, titled, bins, self.provenance.source))
+
+    @cached_property
+    def groupings(self) -> Mapping[str, RowGrouping]:
+        rows = self.entries
+        return {name: RowGrouping(rows, occurring(each)) for name, each in rows.segments.items()}
+
+    def segments(self, column: str) -> Iterator["InMemory"]:
+        return map(self.over, self.groupings[column].parts())
+
+    def transformed(self, transform: Transform) -> Self:
+        return replace(self, entries=transform.apply(self.entries))
+
+    @property
+    def folds(self) -> Array | None:
+        return self.fold_of_row
+
+    def _ranked(self, scores: Array, is_positive: Array) -> Ranking:
+        rows = self.entries
+        ranking = Ranking.of(scores, is_positive, rows.weights, rows.squares)
+        mixed = rows.scores and rows.scores.mixed
+        return Sketch.within(ranking, mixed) if mixed and len(mixed.lows) else ranking
+
+    def _segment_tallies(self, column: str) -> dict[Label | None, Tally]:
+        grouping = self.groupings[column]
+        counts_only = len(grouping.values) > MOST_FULL_SEGMENTS and self.sample is not None
+        parts = (replace(rows, scores=None) if counts_only else rows for rows in grouping.parts())
+        return {v: self.over(rows).tally() for v, rows in zip(grouping.values, parts, strict=True)}
+
     @cached_property
     def _places(self) -> dict[Label, tuple[int, int]]:
         """Each scored class's position among the labels and among the columns."""
-        position = dict(zip(self.labels, np.arange(len(self.labels)).tolist(), strict=True))
+        position = {label: at for at, label in enumerate(self.labels)}
         return {label: (position[label], column) for column, label in enumerate(self.scored)}

@@ -15,7 +15,7 @@ from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.stats import count_intervals
-from offdiag.stats.estimate import Estimate, Estimates, widened
+from offdiag.stats.estimate import Estimate, Estimates, revised, widened
 from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label
 
@@ -30,6 +30,8 @@ MULTI_LABEL = (
 )
 FROM_SCORES = ("roc_auc", "average_precision", "log_loss", "brier", "ece")
 FINAL_RULE = "the threshold that all rows chose"
+AS_SAVED = ", widened as much as the saved intervals were"
+ROWS = "the rows"
 PER_CLASS = ("precision", "recall", "specificity", "npv", "f1")
 
 
@@ -39,7 +41,7 @@ def default_metrics(dataset: Dataset) -> list[Metric]:
 
 
 def applicable(dataset: Dataset, metrics: list[Metric]) -> list[Metric]:
-    return [m for m in metrics if m.name in dataset.known or not lacking(dataset, m)]
+    return [m for m in metrics if m.name in dataset.stated or not lacking(dataset, m)]
 
 
 def lacking(dataset: Dataset, metric: Metric) -> str | None:
@@ -67,8 +69,10 @@ def lacking(dataset: Dataset, metric: Metric) -> str | None:
     elif dataset.kind not in kinds:
         return any_of(*kinds)
     balanced = metric.average and metric.average[0] == "balanced"
-    if dataset.rows is None and (balanced or (scope == "row" and not dataset.moments(metric))):
-        return "the rows, and this result holds only their tally"
+    if dataset.scored_rows is None and (
+        balanced or (scope == "row" and not dataset.moments(metric))
+    ):
+        return ROWS
     return None
 
 
@@ -77,11 +81,21 @@ def resolved(dataset: Dataset, metric: Metric | str) -> Metric:
     metric = find_metric(metric) if isinstance(metric, str) else metric
     if dataset.multilabel and metric.name == "accuracy":
         metric = find_metric("subset_accuracy")
-    if metric.name not in dataset.known and (need := lacking(dataset, metric)):
-        if metric.scope in ("class", "overall", "label_sets"):
-            raise InputError(f"{metric.name} needs {need}.")
-        raise dataset.lacks(metric.name, need, "rows" if dataset.kind else "scores")
+    if metric.name not in dataset.stated:
+        _check_computable(dataset, metric)
     return metric.given(costs=dataset.costs) if "costs" in metric.parameters else metric
+
+
+def _check_computable(dataset: Dataset, metric: Metric) -> None:
+    if metric.scope == "ranking" and "scores of each fold" in dataset.lost:
+        raise dataset.refusal(metric.name, "scores of each fold")
+    if (need := lacking(dataset, metric)) is None:
+        return
+    if need == ROWS or (dataset.sample is None and dataset.multilabel and not dataset.scored):
+        raise dataset.refusal(metric.name, "rows")
+    if metric.scope in ("class", "overall", "label_sets"):
+        raise InputError(f"{metric.name} needs {need}.")
+    raise dataset.lacks_scores(metric.name, need)
 
 
 def estimate(dataset: Dataset, metric: Metric | str, label: Label | None = None) -> Estimate:
@@ -91,28 +105,40 @@ def estimate(dataset: Dataset, metric: Metric | str, label: Label | None = None)
         label = _positive(dataset, metric)
     if label is not None and not is_per_class(metric):
         raise InputError(f"{metric.name} is one number for all classes, so it takes no class.")
-    key = metric.name if label is None else f"{metric.name}[{label}]"
-    if key in dataset.known and _is_plain(metric):
-        return dataset.known[key]  # type: ignore[no-any-return]
-    dataset.check_computable(metric, label)
+    if metric.name in dataset.stated:
+        if label in dataset.stated[metric.name] and _is_plain(metric):
+            return dataset.stated[metric.name][label]
+        _check_computable(dataset, metric)
     if metric.scope == "class":
         return class_estimates(dataset, metric).at(dataset.labels.index(label))
 
     def compute() -> Estimate:
-        own = _computed(dataset, metric, label)
-        if (final := _under_final_rule(dataset)) is None or not own.defined or metric.exact:
-            return own
-        other = _computed(final, metric, label)
-        return widened(own, np.fmin(own.low, other.low), np.fmax(own.high, other.high), FINAL_RULE)
+        result = _computed(dataset, metric, label)
+        if metric.exact or not result.defined:
+            return result
+        if final := _under_final_rule(dataset):
+            other = _computed(final, metric, label)
+            low, high = np.fmin(result.low, other.low), np.fmax(result.high, other.high)
+            return widened(result, low, high, FINAL_RULE)
+        if dataset.spread_is_estimated:
+            return revised(result, method=result.method + AS_SAVED)
+        return result
 
-    return dataset.remembered((key, _settings(metric), metric.covers_predicted), compute)
+    key = metric.name, label, _settings(metric), metric.covers_predicted
+    return dataset.remembered(key, compute)
 
 
 def each_class(dataset: Dataset, metric: Metric) -> list[Estimate]:
     """The metric of every class, in their order."""
-    if metric.scope != "class" or dataset.known:
-        return [estimate(dataset, metric, label) for label in dataset.classes]
-    dataset.check_computable(metric)
+    if metric.scope != "class" or metric.name in dataset.stated:
+        unscored = Estimate.undefined("the class has no scores")
+        stated = dataset.stated.get(metric.name, {})
+        return [
+            unscored
+            if metric.scope == "ranking" and label not in stated and label not in dataset.scored
+            else estimate(dataset, metric, label)
+            for label in dataset.classes
+        ]
     key = metric.name, _settings(metric), "listed"
     return dataset.remembered(key, class_estimates(dataset, metric).listed)[: len(dataset.classes)]
 
@@ -122,14 +148,43 @@ def class_estimates(dataset: Dataset, metric: Metric | str) -> Estimates:
     metric = resolved(dataset, metric)
 
     def compute() -> Estimates:
-        own = count_intervals.per_class(metric, _sample(dataset), dataset.level)
-        if (final := _under_final_rule(dataset)) is None or metric.exact:
-            return own
-        other = count_intervals.per_class(metric, _sample(final), dataset.level)
-        low, high = np.fmin(own.low, other.low), np.fmax(own.high, other.high)
-        return own._replace(low=low, high=high, method=f"{own.method}, widened for {FINAL_RULE}")
+        result = count_intervals.per_class(metric, _sample(dataset), dataset.level)
+        if metric.exact:
+            return result
+        if final := _under_final_rule(dataset):
+            other = count_intervals.per_class(metric, _sample(final), dataset.level)
+            low, high = np.fmin(result.low, other.low), np.fmax(result.high, other.high)
+            method = f"{result.method}, widened for {FINAL_RULE}"
+            return result._replace(low=low, high=high, method=method)
+        if dataset.spread_is_estimated:
+            return result._replace(method=result.method + AS_SAVED)
+        return result
 
     return dataset.remembered((metric.name, _settings(metric), "each class"), compute)
+
+
+def by_fold(dataset: Dataset) -> list[Dataset]:
+    """The rows that each fold of a cross-validation tested."""
+    rows, folds = dataset.rows, dataset.folds
+    assert rows is not None and folds is not None
+    positions = (np.flatnonzero(folds == fold) for fold in np.unique(folds))
+    return dataset.remembered("folds", lambda: [dataset.over(rows.take(at)) for at in positions])
+
+
+def _mean_over_folds(dataset: Dataset, metric: Metric, label: Label | None) -> Estimate:
+    """The distances from the folds' values to their intervals' ends add as independent errors."""
+    areas = []
+    for fold in by_fold(dataset):  # One of one class ranks nothing, though its precision is 1.
+        ranked = estimate(fold, "roc_auc", label)
+        areas.append(estimate(fold, metric, label) if ranked.defined else ranked)
+    defined = [area for area in areas if area.defined]
+    if not defined:
+        return Estimate.undefined(f"in each fold, {areas[0].reason}")
+    values, lows, highs = np.array([(area.value, area.low, area.high) for area in defined]).T
+    below, above = (float(np.linalg.norm(ends - values)) / len(values) for ends in (lows, highs))
+    mean, missing = float(values.mean()), len(areas) - len(defined)
+    note = "mean over folds" + (f", without {missing:,} where it is undefined" if missing else "")
+    return Estimate(mean, mean - below, mean + above, "the folds' intervals combined", note=note)
 
 
 def is_per_class(metric: Metric) -> bool:
@@ -154,7 +209,7 @@ def _under_final_rule(dataset: Dataset) -> Dataset | None:
         return None
     return dataset.remembered(
         "final rule",
-        lambda: dataset.of(replace(rows, predicted=rows.final_predicted, final_predicted=None)),
+        lambda: dataset.over(replace(rows, predicted=rows.final_predicted, final_predicted=None)),
     )
 
 
@@ -165,12 +220,15 @@ def _computed(dataset: Dataset, metric: Metric, label: Label | None) -> Estimate
         return count_intervals.overall(metric, _sample(dataset), dataset.level)
     if metric.scope == "calibration":
         return calibration_error(metric, dataset, label)
+    if metric.scope == "ranking" and dataset.folds is not None:
+        return _mean_over_folds(dataset, metric, label)
     if metric.scope == "ranking" and label is not None:
         return score_intervals.class_area(metric, dataset, label)
     if metric.scope == "ranking":
         return score_intervals.overall_area(metric, dataset)
     by_cluster = None
-    if (rows := dataset.clustered_rows) is not None:
+    rows = dataset.clustered_rows
+    if rows is not None and (rows.scores or metric.scope == "label_sets"):
         by_cluster = variance_of_sum(mean_influence(row_values(metric, rows), rows), rows)
     mean = score_intervals.mean_estimate(
         metric, _moments(dataset, metric), dataset.level, by_cluster

@@ -115,7 +115,7 @@ def labels_shifted(dataset: Dataset) -> str | None:
             totals[shifted].sum() / totals.sum(),
             np.sum(totals[shifted] > sizes[actual[shifted]] / 2),
         )
-        if share > 0.5 + 1 / np.sqrt(dataset.source.size) and classes >= max(2, occurs / 2):
+        if share > 0.5 + 1 / np.sqrt(dataset.size) and classes >= max(2, occurs / 2):
             return (
                 f"Labels look shifted by one: {percent(share, 0)} of rows are predicted as the "
                 f"{direction} class. Check whether one side counts from 0 and the other from 1."
@@ -379,10 +379,10 @@ def _calibrated_subjects(dataset: Dataset) -> dict[Label | None, Ranking]:
 MOST_NAMED = 3
 
 
-@finding("warning", lambda dataset: dataset.source.segments)
+@finding("warning", lambda dataset: dataset.groupings)
 def weak_segment(dataset: Dataset) -> str | None:
     weak = [
-        (weakness, by.name, by.column.values[at])
+        (weakness, by.name, by.values[at])
         for by in segmentations(dataset)
         for at, weakness in assessments(dataset)[by.name].weak.items()
     ]
@@ -397,7 +397,7 @@ def weak_segment(dataset: Dataset) -> str | None:
     return f"Clearly worse for {'; '.join(named)}{more}. This allows for {_tried(dataset)}."
 
 
-@finding("note", lambda dataset: dataset.source.segments)
+@finding("note", lambda dataset: dataset.groupings)
 def segments_alike(dataset: Dataset) -> str | None:
     if any(column.weak for column in assessments(dataset).values()):
         return None

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from offdiag.analysis.dataset import Dataset
-from offdiag.analysis.scanned import Scanned
 from offdiag.core.labels import find_label
 from offdiag.core.rows import Rows
 from offdiag.errors import InputError, any_of, option
@@ -79,23 +78,11 @@ def other_columns(dataset: Dataset, rows: Rows, show: list[Any] | None) -> list[
 
 def mistakes(dataset: Dataset, actual: object = None, predicted: object = None) -> Selection:
     """The misclassified rows, the most confident first. Naming a cell also lists a right one."""
-    if isinstance(dataset, Scanned) and not dataset.fits_in_memory:
-        return _sampled(dataset, actual, predicted)
-    rows = _decided(dataset.each_row("Listing mistakes"))
-    chosen = _in_cell(dataset, rows, actual, predicted)
-    return most_confident_first(dataset, rows.take(chosen.nonzero()[0]))
-
-
-def _sampled(dataset: Scanned, actual: object, predicted: object) -> Selection:
-    from offdiag.io.lazy.sample import sample
-
-    counted, groups = dataset.counted, _decided(dataset.rows or dataset.counted.rows)
-    chosen = _in_cell(dataset, groups, actual, predicted)
-    rows = wrong = groups.take(chosen.nonzero()[0])
-    if len(wrong):
-        rows = sample(counted, groups, chosen, dataset.threshold)
-    numbered = counted.plan.scan.name is not None
-    return replace(most_confident_first(dataset, rows), sampled_from=wrong.size, numbered=numbered)
+    picked = dataset.pick(
+        "Listing mistakes", lambda rows: _in_cell(dataset, _decided(rows), actual, predicted)
+    )
+    ranked = most_confident_first(dataset, picked.rows)
+    return replace(ranked, sampled_from=picked.total, numbered=picked.numbered)
 
 
 def _in_cell(dataset: Dataset, rows: Rows, actual: object, predicted: object) -> Array:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from offdiag.analysis.dataset import Dataset
-from offdiag.analysis.estimates import FROM_SCORES
-from offdiag.analysis.scanned import Scanned
+from offdiag.analysis.grouping import RowGrouping
+from offdiag.analysis.tallied import Tallied
 from offdiag.core.labels import positions, union
 from offdiag.core.rows import Coded, Rows
 from offdiag.errors import InputError, option
@@ -18,6 +17,7 @@ from offdiag.kernels.codes import recode
 from offdiag.kernels.pairs import count_pairs
 from offdiag.stats.intervals import quantile
 from offdiag.types import Array, Label
+from offdiag.validate.coding import occurring
 from offdiag.validate.containers import check_alignment
 from offdiag.wording import counted, listing, percent, quoted
 
@@ -39,26 +39,18 @@ def judged_alike(models: Sequence[Dataset], names: Sequence[str]) -> list[Datase
             f"{both} are judged at different prevalences. Pass the same {option('prevalence')} "
             "to each, or to none."
         )
-    if len({is_weighted(model) for model in models}) > 1:
+    if len({model.weighted for model in models}) > 1:
         raise InputError(f"{both} weight the rows differently. Use the same weights.")
     labels = reduce(union, (model.labels for model in models))
     costs, class_names = shared_costs(models, labels), _shared_names(models, both)
     return [
-        replace(
-            model,
+        model.with_settings(
             names=class_names,
             positive=next(iter(positives.intersection(model.classes)), None),
             costs=None if costs is None else costs[np.ix_(*[positions(model.labels, labels)] * 2)],
         )
         for model in models
     ]
-
-
-def is_weighted(dataset: Dataset) -> bool:
-    """Whether the rows have sampling weights, their own or from another prevalence."""
-    if (weighed := dataset.rows or dataset.sample) is not None:
-        return weighed.squares is not None
-    return any(dataset.ranking(label).positives.squares is not None for label in dataset.scored)
 
 
 def shared_costs(models: Sequence[Dataset], labels: tuple[Label, ...]) -> Array | None:
@@ -88,7 +80,7 @@ def check_same_population(old: Dataset, new: Dataset) -> None:
             f"{quoted(sorted(lone, key=str))}. {way_out}"
         )
     shares = np.array([(before[label], after[label]) for label in after]).T
-    sizes = np.array([old.source.size, new.source.size])
+    sizes = np.array([old.size, new.size])
     pooled = sizes @ shares / sizes.sum()
     errors = np.sqrt((pooled * (1 - pooled)).clip(1e-12) * (1 / sizes).sum())
     distances = np.abs(shares[0] - shares[1]) / errors
@@ -127,18 +119,13 @@ def _shared_names(models: Sequence[Dataset], both: str) -> dict[Label, str]:
 
 def can_pair(*models: Dataset) -> bool:
     """Whether each has rows, or can read them."""
-    return all(model.rows is not None or isinstance(model, Scanned) for model in models)
+    return all(model.reduction in (None, "counted") for model in models)
 
 
 def paired(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     """The models with one set of labels, their rows in the first one's order."""
-    if any(isinstance(model, Scanned) for model in models):
-        from offdiag.analysis.joint import ready_to_pair
-
-        models = ready_to_pair(models)
-        own = [model.rows for model in models if model.rows is not None]
-    else:
-        own = [model.each_row("A comparison") for model in models]
+    models = next((m for m in models if m.reduction), models[0]).lined_up(models)
+    own = [model.rows for model in models if model.rows is not None]
     models = judged_alike(models, names)
     labels = reduce(union, (rows.labels for rows in own))
     first = _relabelled(own[0], labels)
@@ -153,9 +140,31 @@ def paired(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     }
     cluster = _shared_cluster(lined_up, names)
     return [
-        replace(model.of(replace(rows, cluster=cluster), **shared), known=_unpaired(model, rows))
+        _with_entries(model, replace(rows, cluster=cluster)).with_settings(**shared)
         for model, rows in zip(models, lined_up, strict=True)
     ]
+
+
+def paired_segments(
+    old: Dataset, new: Dataset
+) -> dict[tuple[str, object], tuple[Dataset, Dataset]]:
+    """Two `paired` models in each segment of the new one, or else of the old one."""
+    before, after = old.rows, new.rows
+    assert before is not None and after is not None
+    # The rows themselves are split, since the cells of two matrices could not be paired.
+    return {
+        (name, value): (old.over(before.take(at)), new.over(after.take(at)))
+        for name, column in (after.segments or before.segments).items()
+        for grouping in [RowGrouping(after, occurring(column))]
+        for value, at in zip(grouping.values, grouping.members(), strict=True)
+    }
+
+
+def _with_entries(model: Dataset, rows: Rows) -> Dataset:
+    """Scores that were too many to pair stay in the model's tally."""
+    if isinstance(model, Tallied):
+        return replace(model, counts=model.counts.among(rows.labels), groups=rows)
+    return model.over(rows)
 
 
 def _shared_cluster(lined_up: Sequence[Rows], names: Sequence[str]) -> Coded | None:
@@ -170,12 +179,6 @@ def _shared_cluster(lined_up: Sequence[Rows], names: Sequence[str]) -> Coded | N
                 f"{option('cluster')} to each."
             )
     return next(iter(clusters.values()), None)
-
-
-def _unpaired(model: Dataset, rows: Rows) -> dict[str, Any]:
-    """The estimates from scores that the paired rows do not have."""
-    known = {} if rows.scores else model.known
-    return {key: each for key, each in known.items() if key.partition("[")[0] in FROM_SCORES}
 
 
 def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:

@@ -35,7 +35,7 @@ def is_risk_model(dataset: Dataset) -> bool:
 
 def ranking_comes_first(models: Sequence[Dataset]) -> bool:
     """Whether all have a ranking, and one has decisions that its user did not make."""
-    ranked = all(model.scored or "roc_auc" in model.known for model in models)
+    ranked = all(model.scored or "roc_auc" in model.stated for model in models)
     return ranked and any(
         model.provenance.default_decisions or not model.sample for model in models
     )

@@ -81,7 +81,7 @@ def overall_area(metric: Metric, dataset: Dataset) -> Estimate:
     if how == "balanced":
         rows = dataset.each_row(metric.title)
         totals = np.bincount(rows.actual, rows.weights, len(rows.labels))
-        dataset = dataset.of(reweighted(rows, 1 / np.where(totals > 0, totals, 1)))
+        dataset = dataset.over(reweighted(rows, 1 / np.where(totals > 0, totals, 1)))
     shares = area_shares(metric, dataset)
     if not shares:
         return Estimate.undefined(base.undefined)
@@ -117,7 +117,7 @@ def _mean_area(metric: Metric, dataset: Dataset, shares: dict[Label, float]) -> 
         return Estimate.undefined(metric.undefined)
     sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
     fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
-    rows, freedom, several, doubled = dataset.rows, inf, len(shares) > 1, False
+    rows, freedom, several, doubled = dataset.scored_rows, inf, len(shares) > 1, False
     if rows is not None and rows.cluster:
         by_cluster, freedom = variance_of_sum(area_influence(metric, dataset, shares), rows)
         variance, fewest = max(by_cluster, variance), fewest / max(by_cluster / (variance or 1), 1)
@@ -150,7 +150,7 @@ def _pooled_area(metric: Metric, dataset: Dataset) -> Estimate:
     if isnan(area.value):
         return Estimate.undefined(metric.undefined)
     variance, freedom = area.variance * SHARED_ROWS, inf
-    if (rows := dataset.clustered_rows) is not None:
+    if (rows := dataset.clustered_rows) is not None and rows.scores:
         shares = dict.fromkeys(dataset.scored, 1.0)
         variance, freedom = variance_of_sum(area_influence(metric, dataset, shares, ranking), rows)
     fewest = np.array([ranking.positives.effective_rows])

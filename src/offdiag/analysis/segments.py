@@ -1,29 +1,27 @@
 """Whom the model fails: the same metrics for each value of a column."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import comb, erfc, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from offdiag.analysis.dataset import Dataset
-from offdiag.core.rows import Coded, Rows, members
+from offdiag.analysis.grouping import Grouping
 from offdiag.errors import InputError
-from offdiag.kernels.pairs import count_pairs
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import find_metric
 from offdiag.stats.count_intervals import effective_rows
 from offdiag.stats.estimate import Estimate, Estimates, newcombe
 from offdiag.stats.intervals import quantile, wilson
-from offdiag.stats.resampling import cells_by_group, jackknife_variance
+from offdiag.stats.resampling import jackknife_variance
 from offdiag.types import Array, Label
-from offdiag.validate.coding import occurring
 
 MOST_SEGMENTS = 100_000
 MOST_CELLS = 10_000_000  # Segments times classes.
-MOST_FULL_SEGMENTS = 100  # With more, each gets only what can be counted for all at once.
 ROWS_FOR_A_GAP = (100, 10)  # Small segments are looked at only if no large ones differ.
 CANDIDATES = 8  # At each end, among which the clearest gap is sought.
 
@@ -39,14 +37,13 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True)
 class Segmentation:
-    """One column's segments. Their counts come from one pass, as (classes, segments)."""
+    """One column's segments, with the figures that can be had for all of them at once."""
 
     name: str
-    column: Coded
     dataset: Dataset
 
     def __post_init__(self) -> None:
-        segments, classes = len(self.column.values), len(self.dataset.labels)
+        segments, classes = len(self.values), len(self.dataset.labels)
         if segments > MOST_SEGMENTS or segments * classes > MOST_CELLS:
             raise InputError(
                 f"{self.name!r} has {segments:,} different values, which is past the limit of "
@@ -55,32 +52,31 @@ class Segmentation:
             )
 
     @property
-    def rows(self) -> Rows:
-        assert self.dataset.rows is not None
-        return self.dataset.rows
+    def grouping(self) -> Grouping:
+        return self.dataset.groupings[self.name]
 
     @cached_property
+    def values(self) -> Sequence[Label | None]:
+        return self.grouping.values
+
+    @property
     def sizes(self) -> Array:
-        return np.bincount(self.column.codes, self.rows.repeats, len(self.column.values)).astype(
-            int
-        )
+        return self.grouping.sizes
 
-    def members(self) -> list[Array]:
-        """The positions of each segment's rows."""
-        return members(self.column.codes, len(self.sizes))
+    @cached_property
+    def counts(self) -> Counts:
+        """The outcomes, as (classes, segments)."""
+        return self.grouping.outcomes(squared=False)
 
-    def parts(self) -> list[Dataset]:
-        """Each segment as an evaluation of its own."""
-        rows, codes = self.rows, self.column.codes
-        if rows.scores is None and rows.cluster is None and not rows.multilabel:
-            actual, predicted, codes, pairs = self._cells
-            repeats = pairs
-            if rows.squares is not None:
-                unweighted = replace(rows, weights=rows.repeats, squares=None)
-                repeats = cells_by_group(unweighted, self.column.codes, len(self.sizes))[3]
-            counted = repeats.totals[repeats.keys.searchsorted(pairs.keys)]
-            rows = Rows(rows.labels, actual, predicted, None, pairs.totals, pairs.squares, counted)
-        return [self.dataset.of(rows.take(at)) for at in members(codes, len(self.sizes))]
+    @cached_property
+    def squares(self) -> Counts | None:
+        """The outcomes of squared sampling weights, if there are any."""
+        sample = self.dataset.sample
+        return self.grouping.outcomes(squared=True) if sample and sample.squares else None
+
+    def parts(self) -> Iterator[Dataset]:
+        """Each segment as a dataset of its own."""
+        return self.dataset.segments(self.name)
 
     def proportions(
         self, name: str, position: int | None = None, level: float | None = None
@@ -140,57 +136,11 @@ class Segmentation:
         ends = shares.value[[lowest, highest]].tolist()
         return Gap(self.values[lowest], self.values[highest], ends, size)
 
-    @property
-    def values(self) -> list[Any]:
-        return self.column.values
-
-    @cached_property
-    def counts(self) -> Counts:
-        return self._outcomes(squared=False)
-
-    @cached_property
-    def _cells(self) -> Any:
-        return cells_by_group(self.rows, self.column.codes, len(self.column.values))
-
-    def _outcomes(self, squared: bool) -> Counts:
-        rows, segments = self.rows, len(self.column.values)
-        assert rows.predicted is not None
-        if rows.multilabel:
-            weights, codes = rows.squares if squared else rows.mass, self.column.codes
-            masks = (
-                rows.actual & rows.predicted,
-                ~rows.actual & rows.predicted,
-                rows.actual & ~rows.predicted,
-            )
-            tp, fp, fn = (
-                np.array([np.bincount(codes, m * weights, segments) for m in table])
-                for table in masks
-            )
-            return Counts.from_errors(tp, fp, fn, np.bincount(codes, weights, segments))
-        actual, predicted, segment, pairs = self._cells
-        weights, right = pairs.squares if squared else pairs.totals, actual == predicted
-        tp, fp, fn = (
-            np.bincount(
-                label * segments + segment, weights * kept, len(rows.labels) * segments
-            ).reshape(-1, segments)
-            for label, kept in ((actual, right), (predicted, ~right), (actual, ~right))
-        )
-        return Counts.from_errors(tp, fp, fn)
-
-    @property
-    def squares(self) -> Counts | None:
-        """The outcomes of squared sampling weights."""
-        return self._squares
-
-    @cached_property
-    def _squares(self) -> Counts | None:
-        return None if self.rows.squares is None else self._outcomes(squared=True)
-
     def _shares(self, name: str, position: int | None) -> tuple[Array, Array]:
         """Each segment's proportion, and how many independent rows it rests on."""
         metric, sample = find_metric(name), self.dataset.sample
         assert metric.proportion is not None and sample is not None
-        parts = self.counts, self._squares, sample.row_weights.map(lambda weight: weight[:, None])
+        parts = self.counts, self.squares, sample.row_weights.map(lambda weight: weight[:, None])
         counts, squares, weights = (
             part if position is None or part is None else part[position] for part in parts
         )
@@ -203,15 +153,14 @@ class Segmentation:
     def _equal_rows(self, name: str, position: int | None) -> Array | float:
         """Kish's count, which holds if weights have nothing to do with being right."""
         proportion, at = find_metric(name).proportion, slice(None) if position is None else position
-        if self._squares is None or proportion is None:
+        if self.squares is None or proportion is None:
             return np.inf
-        total, squared = (np.add(*proportion(part[at])) for part in (self.counts, self._squares))
+        total, squared = (np.add(*proportion(part[at])) for part in (self.counts, self.squares))
         return np.asarray(total**2 / np.where(squared > 0, squared, np.inf))
 
     def design_effects(self, name: str, position: int | None) -> Array | float:
         """Rows are taken to go together within a segment's clusters as they do within all."""
-        sample, metric, rows = self.dataset.sample, find_metric(name), self.dataset.rows
-        cluster = rows.cluster if rows else None
+        sample, metric = self.dataset.sample, find_metric(name)
         assert sample is not None and metric.proportion is not None
         if not sample.dependent(position is not None):
             return 1.0
@@ -221,14 +170,7 @@ class Segmentation:
         independent = effective_rows(metric, sample.counts, sample.squares, sample.row_weights)[at]
         variance = jackknife_variance(rest[0][at] / (rest[0][at] + rest[1][at]))
         effect = float(np.fmax(variance * independent * (hits + misses) ** 2 / (hits * misses), 1))
-        if cluster is None:
-            return effect
-        shape = len(self.column.values), len(cluster.values)
-        pairs = count_pairs(self.column.codes, cluster.codes, shape, self.rows.repeats)
-        within = np.bincount(pairs.keys // shape[1], pairs.totals**2.0, shape[0]) / self.sizes
-        whole = np.bincount(cluster.codes, self.rows.repeats) ** 2.0
-        usual = whole.sum() / self.sizes.sum()
-        return np.asarray(1 + (effect - 1) * (within - 1) / (usual - 1)) if usual > 1 else effect
+        return 1 + (effect - 1) * self.grouping.crowding()
 
 
 def _clearest_gap(shares: Estimates, among: Array) -> tuple[float, float, float, int, int] | None:
@@ -243,15 +185,7 @@ def _clearest_gap(shares: Estimates, among: Array) -> tuple[float, float, float,
 
 
 def segmentations(dataset: Dataset) -> list[Segmentation]:
-    if dataset.rows is None and (tallies := dataset.source.segments):
-        from offdiag.analysis.segment_tallies import TalliedSegmentation
-
-        each = (TalliedSegmentation.of(name, parts, dataset) for name, parts in tallies.items())
-        return dataset.remembered("segments", lambda: list(each))
-    columns = dataset.rows.segments if dataset.rows else {}
+    """One for each column that the rows were broken down by."""
     return dataset.remembered(
-        "segments",
-        lambda: [
-            Segmentation(name, occurring(column), dataset) for name, column in columns.items()
-        ],
+        "segments", lambda: [Segmentation(name, dataset) for name in dataset.groupings]
     )

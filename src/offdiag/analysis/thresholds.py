@@ -12,6 +12,7 @@ from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.findings import Finding
 from offdiag.analysis.score_intervals import effective_clusters
+from offdiag.analysis.tallied import rows_of_ranking
 from offdiag.core.ranking import Ranking
 from offdiag.core.rows import Rows, dealt
 from offdiag.core.transforms import at_threshold
@@ -83,7 +84,7 @@ def make_goal(
             f"{option('confident', True)} guarantees a limit on false positives or misses, as in "
             f"{option('require', 'fpr<=0.01')} or {option('require', 'recall>=0.9')}."
         )
-    unit = " (in weight)" if dataset.rows and dataset.rows.squares is not None else ""
+    unit = " (in weight)" if dataset.weighted else ""
     swept = partial(for_sweep, dataset=dataset, label=dataset.positive)
     own = [replace(c, text=c.text + unit * c.metric.exact, metric=swept(c.metric)) for c in limits]
     return Goal(swept(objective), own, confident, dataset.level)
@@ -140,8 +141,12 @@ class ThresholdChoice:
 
 def choose(dataset: Dataset, goal: Goal) -> ThresholdChoice:
     """The evidence is the positive class against the rest."""
-    rows, positive = dataset.rows, dataset.positive
-    assert rows is not None and positive is not None
+    positive = dataset.positive
+    assert positive is not None
+    if dataset.spread_is_estimated:  # Folds would split the clusters, and so flatter the choice.
+        raise dataset.refusal("Choosing a threshold for clusters", "rows")
+    rows = dataset.rows or rows_of_ranking(dataset.tally(), positive)
+    dataset = dataset.over(rows)
     ranking = dataset.ranking(positive)
     if not (ranking.positives.total and ranking.negatives.total):
         raise InputError("Choosing a threshold needs rows of both classes, and only one occurs.")
@@ -154,7 +159,7 @@ def choose(dataset: Dataset, goal: Goal) -> ThresholdChoice:
     threshold = float(sweep.thresholds[best])
     decided = at_threshold(rows, threshold)
     found = estimate(
-        dataset.of(decided), objective.name, positive if objective.scope == "class" else None
+        dataset.over(decided), objective.name, positive if objective.scope == "class" else None
     )
     se = np.nan_to_num((found.high - found.low) / 2 / quantile(dataset.level), posinf=0)
     near = sweep.thresholds[merit >= merit[best] - se]
@@ -284,9 +289,10 @@ def _cross_fitted(dataset: Dataset, goal: Goal, threshold: float) -> Dataset | N
         shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
         thresholds[held] = sweep.thresholds[_best(sweep, goal.objective, shortfall)[1]]
     held_out, final = at_threshold(rows, thresholds[fold]), at_threshold(rows, threshold)
-    provenance = replace(dataset.provenance, default_decisions=False)
     held_out = replace(held_out, scores=None, final_predicted=final.predicted)
-    return dataset.of(held_out, provenance=provenance)
+    # No one threshold made these decisions, since each fold had its own.
+    judged = dataset.over(held_out).with_settings(threshold=None)
+    return judged.with_provenance(default_decisions=False)
 
 
 def _stratified_folds(rows: Rows) -> tuple[Rows, Array]:

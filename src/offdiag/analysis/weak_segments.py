@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offdiag.analysis.dataset import Dataset
+from offdiag.analysis.dataset import MOST_FULL_SEGMENTS, Dataset
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.miscalibration import excess_events
 from offdiag.analysis.risk_models import is_uncut
-from offdiag.analysis.segments import MOST_FULL_SEGMENTS, Segmentation, segmentations
+from offdiag.analysis.segments import Segmentation, segmentations
 from offdiag.stats.intervals import two_sided_p
 from offdiag.types import Array, Label
 
@@ -88,7 +88,7 @@ def _tests(by: Segmentation) -> Iterator[_Test]:
     """The first test also orders the segments."""
     dataset = by.dataset
     uncut = is_uncut(dataset) and len(by.sizes) <= MOST_FULL_SEGMENTS and bool(dataset.scored)
-    parts = by.parts() if uncut or dataset.sample is None else []
+    parts = list(by.parts()) if uncut or dataset.sample is None else []
     if parts:
         yield _ranking_test(parts)
     if dataset.sample is None:

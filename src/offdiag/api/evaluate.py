@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
-from offdiag.analysis.dataset import Dataset
+from offdiag.analysis.dataset import USUAL_LEVEL, Settings
+from offdiag.analysis.tallied import Tallied
 from offdiag.api.evaluation import Evaluation, as_names
 from offdiag.api.reading import Given, read
 from offdiag.api.result import keeps_files_read
@@ -143,12 +144,11 @@ def from_matrix(
     squares = matrix.squares
     size = matrix.total if squares is None else matrix.total**2 / squares.sum()
     notes = () if squares is None else ("the number of rows is what the weighted matrix is worth",)
-    dataset = Dataset(
+    dataset = Tallied(
         Tally(matrix.labels, round(size), matrix),
-        named,
-        chosen,
-        level=level,
+        settings=Settings(named, chosen, level=USUAL_LEVEL if level is None else level),
         provenance=Provenance(notes=notes),
+        reduction="matrix",
     )
     return _adjusted(Evaluation(dataset), costs, prevalence, metrics)
 

@@ -1,11 +1,9 @@
 """The result of an evaluation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from msgspec import structs
 
@@ -13,7 +11,6 @@ from offdiag.analysis import changes, estimates
 from offdiag.analysis.calibration import Calibration, calibration
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.findings import Finding
-from offdiag.analysis.segments import MOST_FULL_SEGMENTS, segmentations
 from offdiag.api.described import Described
 from offdiag.api.result import checked_suffix, keeps_files_read
 from offdiag.core.matrix import ConfusionMatrix
@@ -21,168 +18,204 @@ from offdiag.errors import InputError, option
 from offdiag.metrics.names import find_metric, match_metric
 from offdiag.metrics.registry import by_alias
 from offdiag.render import files
-from offdiag.report.build import (
-    Plain,
-    asked_metrics,
-    build_report,
-    confusions,
-    errors_before,
-    measurements,
-    outline,
-    with_choice,
-)
-from offdiag.report.model import Report, from_plain, to_plain
+from offdiag.report import build
+from offdiag.report.model import Report, to_plain
 from offdiag.stats.estimate import ByClass, Estimate
-from offdiag.types import Array, Label
+from offdiag.types import Array, Column, Costs, Label, PathLike
 from offdiag.validate.side_columns import Bins
 from offdiag.wording import counted, suggestion
 
-if TYPE_CHECKING:
-    from offdiag.analysis.thresholds import ThresholdChoice
-
-
 if TYPE_CHECKING:  # These load when they are first used.
     from offdiag.analysis.curves import Curve
+    from offdiag.analysis.folds import Folds
+    from offdiag.analysis.thresholds import ThresholdChoice
     from offdiag.api.check_result import CheckResult
     from offdiag.api.row_list import RowList
+    from offdiag.report.store import Reopened
 
 _GUESSES = {"confusion_matrix": "matrix", "cm": "matrix", "report": "to_text", "summary": "to_dict"}
 
+Value = TypeVar("Value", Estimate, ByClass)
 
-def as_names(value: Any) -> list[Any] | None:
+
+def as_names(value: str | int | Iterable[Any] | None) -> list[Any] | None:
     """One name or several as a list."""
     return None if value is None else [value] if isinstance(value, str | int) else list(value)
+
+
+class _Metric(Generic[Value]):
+    """A metric as an attribute that editors complete and type checkers know."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name, self.__doc__ = name, find_metric(name).about
+
+    @overload
+    def __get__(self, ev: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self, ev: "Evaluation", owner: type) -> Value: ...
+
+    def __get__(self, ev: "Evaluation | None", owner: type) -> object:
+        return self if ev is None else ev._by_name(self._name)
 
 
 class Evaluation(Described):
     """How a classifier did. It never changes: methods such as `at_threshold` give a new one.
 
-    Every metric is also an attribute, as `ev.macro_f1`, `ev.roc_auc` or `ev.npv["cat"]`.
+    `od.evaluate`, `od.from_matrix`, `od.load`, `od.cross_validate` and `Accumulator.evaluate` make
+    one. The usual metrics are attributes. Any other works as one too, though type checkers know it
+    only through `metric` and `per_class`.
+
+    >>> import offdiag as od
+    >>> ev = od.evaluate(["cat", "cat", "dog", "dog"], ["cat", "dog", "dog", "dog"])
+    >>> ev.accuracy, ev.recall["cat"]
+    (0.750 (0.301 to 0.954), 0.500 (0.095 to 0.905))
     """
 
+    accuracy = _Metric[Estimate]()
+    """The share of rows predicted right."""
+    balanced_accuracy = _Metric[Estimate]()
+    """The mean recall of the classes."""
+    error_rate = _Metric[Estimate]()
+    """The share of rows predicted wrong."""
+    macro_precision = _Metric[Estimate]()
+    """The plain mean of precision over the classes."""
+    macro_recall = _Metric[Estimate]()
+    """The plain mean of recall over the classes."""
+    macro_f1 = _Metric[Estimate]()
+    """The plain mean of F1 over the classes."""
+    micro_f1 = _Metric[Estimate]()
+    """The F1 of all classes' counts pooled."""
+    weighted_f1 = _Metric[Estimate]()
+    """The mean F1 of the classes, weighted by their rows."""
+    kappa = _Metric[Estimate]()
+    """Cohen's agreement beyond chance."""
+    mcc = _Metric[Estimate]()
+    """Matthews' correlation of actual and predicted classes."""
+    cost = _Metric[Estimate]()
+    """The mean cost of a row, once there are costs."""
+    roc_auc = _Metric[Estimate]()
+    """The area under the ROC curve: the positive class's of two, else the classes' mean."""
+    average_precision = _Metric[Estimate]()
+    """The area under the precision-recall curve, over the same classes as `roc_auc`."""
+    log_loss = _Metric[Estimate]()
+    """The mean of -log(the probability given to the actual class)."""
+    brier = _Metric[Estimate]()
+    """The mean squared error of the probabilities."""
+    ece = _Metric[Estimate]()
+    """The mean gap between stated probability and what happened."""
+    precision = _Metric[ByClass]()
+    """For each class, the share of the rows predicted as it that are."""
+    recall = _Metric[ByClass]()
+    """For each class, the share of its rows that were found."""
+    f1 = _Metric[ByClass]()
+    """For each class, the harmonic mean of precision and recall."""
+    specificity = _Metric[ByClass]()
+    """For each class, the share of the other rows that were not predicted as it."""
+    npv = _Metric[ByClass]()
+    """For each class, the share of the rows not predicted as it that are not."""
+    fpr = _Metric[ByClass]()
+    """For each class, the share of the other rows that were predicted as it."""
+    fnr = _Metric[ByClass]()
+    """For each class, the share of its rows that were missed."""
+
     def __init__(
-        self, dataset: Dataset, asked: Sequence[str] = (), saved: Plain | None = None
+        self,
+        dataset: Dataset,
+        *,
+        loss: float | None = None,
+        folds: "Folds | None" = None,
+        reopened: "Reopened | None" = None,
     ) -> None:
-        self._dataset, self._asked, self._saved = dataset, tuple(asked), saved
+        self._dataset, self._loss, self._folds, self._reopened = dataset, loss, folds, reopened
+        self._asked: tuple[str, ...] = ()
         self._before: Dataset | None = None
         self._choice: ThresholdChoice | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        return self._summarize()
-
-    def to_json(self) -> str:
-        return files.as_json(self._summary, indent=True)
-
-    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
-        """A reopened result loses nothing by replacing its own file."""
-        is_as_saved = self._saved is not None and len(self._files_read) == 1
-        return frozenset() if is_as_saved and checked_suffix(path) == ".json" else self._files_read
-
-    def __repr__(self) -> str:
-        dataset = self._dataset
-        kind = "label" if dataset.multilabel else "class"
-        rows, classes = counted(dataset.source.size, "row"), counted(len(dataset.classes), kind)
-        return f"<Evaluation of {rows}, {classes}; print it for the report>"
-
-    @cached_property
-    def _summary(self) -> Plain:
-        return self._summarize()
-
-    @cached_property
-    def _report(self) -> Report:
-        return from_plain(self._summary, Report)
-
-    @property
-    def _outline(self) -> Plain:
-        return self._saved or to_plain(outline(self._dataset))
-
-    def _summarize(self) -> Plain:
-        """A fresh summary, which the caller may change."""
-        choice, asked = self._choice, list(self._asked)
-        if self._saved is not None:
-            return _with_metrics(self._saved, self._dataset, asked)
-        asked += [choice.objective, *choice.limits] if choice else []
-        report = build_report(self._dataset, asked)
-        if self._before is not None:
-            report = structs.replace(report, before=errors_before(self._before, self._dataset))
-        return to_plain(with_choice(report, self._dataset, choice) if choice else report)
-
-    def _saved_json(self) -> str:
-        return files.as_json(self._summary | {"tally": self._tally_section()}, indent=True)
-
-    def _tally_section(self) -> Plain:
-        from offdiag.report.saving import tally_section
-
-        exact = {"near_best": self._choice.near_best} if self._choice else {}
-        return tally_section(self._dataset) | exact
+    # What was evaluated.
 
     @property
     def rows(self) -> int:
-        return self._dataset.source.size
+        """The number of rows."""
+        return self._dataset.size
 
     @property
     def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of the matrix."""
         return self._dataset.classes
 
     @property
     def positive(self) -> Label | None:
+        """The positive class, if there is one."""
         return self._dataset.positive
 
     @property
     def threshold(self) -> float | None:
+        """The score from which rows are predicted positive, if scores decided them."""
         return self._dataset.threshold
 
     @property
-    def accuracy(self) -> Estimate:
-        return self.metric("accuracy")
+    def loss(self) -> float | None:
+        """The mean of the losses that an accumulator was given, or None."""
+        return self._loss
 
-    @property
-    def precision(self) -> ByClass:
-        return self.per_class("precision")
-
-    @property
-    def recall(self) -> ByClass:
-        return self.per_class("recall")
-
-    @property
-    def f1(self) -> ByClass:
-        return self.per_class("f1")
-
-    @property
-    def specificity(self) -> ByClass:
-        return self.per_class("specificity")
+    # Metrics.
 
     def metric(
         self, name: str, label: object = None, *, level: float | None = None, **parameters: Any
     ) -> Estimate:
-        """Any metric by name or alias, overall or for a class. `parameters` are such as `beta`."""
+        """Any metric with its interval.
+
+        Args:
+            name: A name or an alias. `offdiag metrics` lists them.
+            label: The class, by label or by name. A metric of one class defaults to the positive.
+            level: That of the interval, if not the evaluation's.
+            parameters: The metric's own, such as `beta`, `k`, `bins` or `costs`.
+
+        >>> import offdiag as od
+        >>> round(od.evaluate([0, 1, 1, 1], [0, 1, 1, 0]).metric("fbeta", 1, beta=2), 3)
+        0.714
+        """
         dataset = self._dataset
-        if level is not None and level != dataset.level:
-            dataset = replace(dataset, level=level, known={})
+        if level not in (None, dataset.level):
+            dataset = dataset.with_settings(level=level)
         if "costs" in parameters:
             dataset = changes.with_costs(dataset, parameters.pop("costs"))
-        own = dataset.label(label)
-        return estimates.estimate(dataset, find_metric(name).given(**parameters), own)
+        metric = find_metric(name).given(**parameters)
+        return estimates.estimate(dataset, metric, dataset.label(label))
 
     def per_class(self, name: str, **parameters: Any) -> ByClass:
-        """A metric for each class, by label or by name."""
+        """A metric for each class, by label or by name.
+
+        Args:
+            name, parameters: As for `metric`.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1, 1, 1], [0, 1, 1, 0]).per_class("iou")[0].value
+        0.5
+        """
         dataset = self._dataset
         metric = estimates.resolved(dataset, find_metric(name).given(**parameters))
-        return ByClass(
-            zip(self.labels, estimates.each_class(dataset, metric), strict=False), dataset.names
-        )
+        column = estimates.each_class(dataset, metric)
+        return ByClass(zip(self.labels, column, strict=True), dataset.names)
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or hasattr(type(self), name):
-            return object.__getattribute__(self, name)
-        if (metric := match_metric(name)) is None:
-            own = [each for each in dir(type(self)) if not each.startswith("_")]
-            near = suggestion(_GUESSES.get(name, name), [*own, *by_alias()])
-            raise AttributeError(f"An evaluation has no attribute or metric {name!r}.{near}")
-        return self.per_class(name) if metric.scope == "class" else self.metric(name)
+    def _by_name(self, name: str) -> Estimate | ByClass:
+        return self.per_class(name) if find_metric(name).scope == "class" else self.metric(name)
+
+    if not TYPE_CHECKING:  # Hidden, so that type checkers flag a misspelt attribute.
+
+        def __getattr__(self, name):
+            if name.startswith("_") or hasattr(type(self), name):
+                return object.__getattribute__(self, name)
+            if match_metric(name) is None:
+                members = [member for member in dir(type(self)) if not member.startswith("_")]
+                near = suggestion(_GUESSES.get(name, name), [*members, *by_alias()])
+                raise AttributeError(f"An evaluation has no attribute or metric {name!r}.{near}")
+            return self._by_name(name)
 
     @property
     def matrix(self) -> ConfusionMatrix:
+        """The confusion matrix, with the actual class in rows."""
         matrix = self._dataset.matrix
         if matrix is None and self._dataset.multilabel:
             raise InputError("Multi-label rows have a 2x2 table for each label: see .tables.")
@@ -198,15 +231,23 @@ class Evaluation(Described):
         return dict(zip(self.labels, self._dataset.sample.two_by_two(), strict=False))
 
     def confusions(self, limit: int | None = None) -> list[dict[str, Any]]:
-        """The largest first: `actual`, `predicted`, `count`, and `share` of the actual class."""
-        return [structs.asdict(each) for each in confusions(self.matrix, limit)]
+        """The cells off the diagonal, the largest first. `share` is of the actual class.
+
+        Args:
+            limit: How many to give. By default, all.
+
+        >>> import offdiag as od
+        >>> od.evaluate(["cat", "cat", "dog"], ["cat", "dog", "dog"]).confusions()
+        [{'actual': 'cat', 'predicted': 'dog', 'count': 1, 'share': 0.5}]
+        """
+        return list(map(structs.asdict, build.confusions(self.matrix, limit)))
 
     @property
     def findings(self) -> list[Finding]:
-        return [
-            Finding(each["code"], each["level"], each["message"])
-            for each in self._summary["findings"]
-        ]
+        """What someone should know about the result, the warnings first."""
+        return [Finding(note.code, note.level, note.message) for note in self._report.findings]
+
+    # Rows and scores.
 
     @keeps_files_read
     def errors(
@@ -214,21 +255,41 @@ class Evaluation(Described):
         actual: object = None,
         predicted: object = None,
         *,
-        show: Any = None,
+        show: str | Sequence[str] | None = None,
         limit: int | None = None,
     ) -> "RowList":
-        """The misclassified rows, the most confident first, with the data's other columns."""
+        """The misclassified rows, the most confident first.
+
+        Args:
+            actual, predicted: Only the rows of this class, or taken for that one.
+            show: Which of the data's other columns to list. By default, all.
+            limit: How many rows. By default, all.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 0, 1], probabilities=[0.6, 0.9, 0.8]).errors().rows
+        [1, 0]
+        """
         from offdiag.analysis.mistakes import mistakes
         from offdiag.api.row_list import RowList
 
         about = "misclassified row" if actual is None or actual != predicted else "row"
+        about = "kept mistake" if self._dataset.reduction == "accumulated" else about
         return RowList(mistakes(self._dataset, actual, predicted), about, as_names(show), limit)
 
     @keeps_files_read
-    def label_errors(self, *, show: Any = None, limit: int | None = None) -> "RowList":
+    def label_errors(
+        self, *, show: str | Sequence[str] | None = None, limit: int | None = None
+    ) -> "RowList":
         """The rows whose label is most likely wrong, ranked for review.
 
         The probabilities must come from a model that was not trained on these rows.
+
+        Args:
+            show, limit: As for `errors`.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 0, 1], probabilities=[0.6, 0.99, 0.8]).label_errors(limit=1).rows
+        [1]
         """
         from offdiag.analysis.mistakes import suspect_labels
         from offdiag.api.row_list import RowList
@@ -236,181 +297,324 @@ class Evaluation(Described):
         return RowList(suspect_labels(self._dataset), "suspect label", as_names(show), limit)
 
     def curve(self, kind: str, label: object = None) -> "Curve":
-        """Exact points of `roc`, `pr`, `det`, `gain`, `lift`, `decision` or `abstention`."""
+        """The exact points of a curve.
+
+        Args:
+            kind: `roc`, `pr`, `det`, `gain`, `lift`, `decision` or `abstention`.
+            label: The class whose scores it traces. By default, the positive one.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1, 1], scores=[2, 1, 3]).curve("roc").y.tolist()
+        [0.0, 0.5, 0.5, 1.0]
+        """
         from offdiag.analysis.curves import curve
 
-        dataset = self._dataset
-        if (
-            kind == "abstention"
-            and dataset.rows is None
-            and dataset.has_probabilities
-            and not (dataset.top_label or dataset.multilabel)
-        ):
-            raise dataset.lacks("Abstaining", "the rows. Evaluate the predictions again", "rows")
-        return curve(dataset, kind, label)
+        return curve(self._dataset, kind, label)
 
     def sweep(self, name: str, label: object = None) -> tuple[Array, Array]:
-        """Every distinct score, descending, and a metric of counts with that as the threshold."""
+        """Every distinct score, descending, and a metric with that score as the threshold.
+
+        Args:
+            name: A metric of counts, such as `f1`.
+            label: The class whose scores are cut. By default, the positive one.
+
+        >>> import offdiag as od
+        >>> thresholds, recall = od.evaluate([0, 1, 1], scores=[2, 1, 3]).sweep("recall")
+        >>> thresholds.tolist(), recall.tolist()
+        ([3.0, 2.0, 1.0], [0.5, 0.5, 1.0])
+        """
         from offdiag.analysis.curves import Sweep, for_sweep, swept_class
 
-        own = swept_class(self._dataset, label)
-        sweep = Sweep.of(self._dataset.ranking(own))
-        return sweep.thresholds.copy(), sweep.values(
-            for_sweep(find_metric(name), self._dataset, own)
-        )
+        swept = swept_class(self._dataset, label)
+        sweep = Sweep.of(self._dataset.ranking(swept))
+        metric = for_sweep(find_metric(name), self._dataset, swept)
+        return sweep.thresholds.copy(), sweep.values(metric)
 
     def calibration(self, label: object = None, bins: int = 10) -> Calibration:
-        """The reliability table and the isotonic curve."""
-        self._dataset.check_computable(find_metric("ece"))
+        """The reliability table and the isotonic curve.
+
+        Args:
+            label: The class. By default the positive one of two, else each row's predicted class.
+            bins: How many bins of equal width.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1], probabilities=[0.25, 0.25]).calibration()
+        stated  25.0%  observed  50.0% (9.5% to 90.5%)  n=2
+        """
         return calibration(self._dataset, self._dataset.label(label), bins)
+
+    # The same rows, judged otherwise.
 
     def at_threshold(
         self, threshold: float | Mapping[Any, float], *, positive: object = None
     ) -> Self:
-        """The evaluation of `score >= threshold`. For logits the threshold is on the log-odds.
+        """The evaluation of predicting the positive class where `score >= threshold`.
 
-        Multi-label rows also take a dict, with a threshold for each label.
+        Args:
+            threshold: For logits it is on the log-odds. Multi-label rows also take a dict, with
+                a threshold for each label.
+            positive: The class to set against the rest, if there are more than two.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1, 1], probabilities=[0.1, 0.3, 0.9]).at_threshold(0.2).accuracy.value
+        1.0
         """
-        return self._changed(
-            changes.at_threshold(self._dataset, threshold, positive), before=self._dataset
-        )
+        decided = changes.at_threshold(self._dataset, threshold, positive)
+        return self._changed(decided, before=self._dataset)
 
     @keeps_files_read
     def choose_threshold(
         self,
         *,
-        costs: Any = None,
+        costs: Costs | None = None,
         maximize: str | None = None,
         require: str | Sequence[str] | None = None,
         confident: bool = False,
         positive: object = None,
     ) -> Self:
-        """The evaluation at the cheapest threshold, or the best for a metric, within any limits.
+        """The evaluation at the best threshold. See its `held_out` and `near_best`.
 
-        With `confident`, a limit on false positives or misses holds on new data at the level of
-        the intervals. See `held_out` and `near_best` on the result.
+        Args:
+            costs: Choose the cheapest, as for `with_costs`. By default, the evaluation's own.
+            maximize: Choose the best for this metric instead.
+            require: Limits to stay within, such as `"recall>=0.9"`.
+            confident: Whether a limit on false positives or misses must hold on new data, at the
+                level of the intervals.
+            positive: The class to set against the rest, if there are more than two.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 0, 1, 1], scores=[1, 2, 3, 4]).choose_threshold(maximize="f1").threshold
+        3.0
         """
         from offdiag.analysis.conditions import parse_conditions
         from offdiag.analysis.thresholds import choose, make_goal
 
         dataset = changes.against_the_rest(self._dataset, positive)
         dataset = dataset if costs is None else changes.with_costs(dataset, costs)
-        goal = make_goal(
-            dataset, dataset.costs is not None, maximize, parse_conditions(require), confident
-        )
+        limits = parse_conditions(require)
+        goal = make_goal(dataset, dataset.costs is not None, maximize, limits, confident)
         choice = choose(dataset, goal)
-        chosen = changes.at_threshold(dataset, choice.threshold)
-        chosen = replace(chosen, provenance=replace(chosen.provenance, tuned=True))
+        chosen = changes.at_threshold(dataset, choice.threshold).with_provenance(tuned=True)
         return self._changed(chosen, before=self._dataset, choice=choice)
 
     @property
     @keeps_files_read
     def held_out(self) -> "Evaluation":
         """After `choose_threshold`: the result on rows that had no part in the choice."""
-        if self._choice is None or self._choice.held_out is None:
+        chosen = self._choice or self._as_saved
+        if chosen is None or (held_out := chosen.held_out) is None:
             raise InputError(
                 "A held-out result comes from choose_threshold, as the last step after any "
                 "at_prevalence, and with enough rows of each class."
             )
-        return Evaluation(replace(self._choice.held_out, threshold=None))  # Each fold had its own.
+        return Evaluation(held_out)
 
     @property
     def near_best(self) -> tuple[float, float]:
         """After `choose_threshold`: the range of thresholds that do about as well."""
-        if self._choice is None:
+        chosen = self._choice or self._as_saved
+        if chosen is None or chosen.near_best is None:
             raise InputError("Only choose_threshold gives a range of thresholds.")
-        return self._choice.near_best
+        return chosen.near_best
 
-    def at_prevalence(self, prevalence: float | Mapping[object, float]) -> Self:
-        """The evaluation where the positive class, or each class in a dict, has this share."""
-        from offdiag.analysis.prevalence import at_prevalence
+    def at_prevalence(self, prevalence: float | Mapping[Any, float]) -> Self:
+        """The evaluation where the classes come in another mix.
 
-        return self._changed(at_prevalence(self._dataset, prevalence))
+        Args:
+            prevalence: The positive class's share, or a dict of shares by class.
+
+        >>> import offdiag as od
+        >>> ev = od.from_matrix([[90, 10], [10, 90]], rows="actual").at_prevalence(0.1)
+        >>> f"{ev.precision[1]:.0%}"
+        '50%'
+        """
+        return self._changed(changes.at_prevalence(self._dataset, prevalence))
 
     @keeps_files_read
-    def with_costs(self, costs: Any) -> Self:
-        """With `{"fp": 1, "fn": 10}`, or a table of costs by actual and predicted label."""
+    def with_costs(self, costs: Costs) -> Self:
+        """The evaluation with a price on each outcome, which adds the metric `cost`.
+
+        Args:
+            costs: `{"fp": 1, "fn": 10}`; or by actual and predicted label, as a dict, a data
+                frame or the path of a CSV. An error that is not listed costs 1.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1], [0, 0]).with_costs({"fp": 1, "fn": 10}).cost.value
+        5.0
+        """
         return self._changed(changes.with_costs(self._dataset, costs))
 
     def with_metrics(self, *names: str) -> Self:
-        """With more metrics in the report, or with `"all"`."""
-        asked_metrics(self._dataset, names)
-        changed = copy(self)
-        vars(changed).pop("_summary", None)
+        """The evaluation with more metrics in its report.
+
+        Args:
+            names: Those of metrics, or `"all"`.
+
+        >>> import offdiag as od
+        >>> "macro_f2" in od.evaluate([0, 1], [0, 0]).with_metrics("macro_f2").to_dict()["metrics"]
+        True
+        """
+        build.asked_metrics(self._dataset, names)
+        changed = self._changed(self._dataset, self._before, self._choice)
         changed._asked = (*self._asked, *names)
         return changed
 
-    def by(self, *columns: Any, bins: Bins = None, **named: Any) -> Self:
-        """With a breakdown by each column: a name in the data, or a value for every row.
+    @keeps_files_read
+    def by(self, *columns: Column, bins: Bins = None, **named: Column) -> Self:
+        """The evaluation with a breakdown by each column.
 
-        Numbers with many values are cut into fifths; `bins` is another count, edges, or 0.
+        Args:
+            columns, named: Each a name in the data, or a value for every row.
+            bins: Numbers with many values are cut into fifths. This is another count, the edges,
+                or 0 to keep the values.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([1, 1, 1, 1], [1, 1, 1, 0]).by(site=["a", "a", "b", "b"])
+        >>> [(each["value"], each["metrics"]["accuracy"]["value"]) for each in ev.segments]
+        [('b', 0.5), ('a', 1.0)]
         """
-        return self._changed(
-            changes.by_columns(self._dataset, columns, named, bins), self._before, self._choice
-        )
+        grouped = self._dataset.group_by(columns, named, bins)
+        return self._changed(grouped, self._before, self._choice)
 
     @property
     def segments(self) -> list[dict[str, Any]]:
-        """After `by`: each segment as in the JSON, the worst first."""
-        return list(self.to_dict()["segments"])
+        """After `by`: each segment as in the JSON, the weak and worst first."""
+        return list(map(to_plain, self._report.segments))
 
     @keeps_files_read
     def check(
         self,
-        *conditions: str,
+        *conditions: str | Sequence[str],
         confident: bool = False,
         against: "Evaluation | None" = None,
         margin: float | None = None,
     ) -> "CheckResult":
-        """Whether conditions such as `"recall[fraud] >= 0.9"` hold. The result is true or false.
+        """Whether conditions hold; after `by`, in every segment too. The result is true or false.
 
-        With `confident` the whole interval must. After `by`, they must hold in every segment too.
-        With `against`, the metrics named must also not be clearly worse than that evaluation's;
-        or, if a `margin` is given, not worse by more than that.
+        Args:
+            conditions: Each such as `"recall[fraud] >= 0.9"`.
+            confident: Whether the whole interval must meet the limit.
+            against: An earlier evaluation. The metrics named must not be clearly worse than its.
+            margin: With `against`, fail instead on any fall that is larger than this.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1, 1, 1], [0, 1, 1, 0]).check("accuracy >= 70%", "recall[1] > 0.9")
+        <recall[1] > 0.9 failed: it is 0.667 (0.208 to 0.939)>
         """
         from offdiag.analysis.checks import check
         from offdiag.api.check_result import CheckResult
         from offdiag.render.evaluation import what_was_read
 
-        texts = [
-            text
-            for each in conditions
-            for text in (each if isinstance(each, list | tuple) else [each])
-        ]
         if not isinstance(against, Evaluation | None):
             raise InputError("against is an evaluation, such as od.load('old.json') gives.")
+        groups = (each if isinstance(each, list | tuple) else [each] for each in conditions)
+        texts: list[Any] = [text for group in groups for text in group]  # `check` refuses others.
         earlier = None if against is None else against._dataset
         outcomes = check(self._dataset, texts, confident, earlier, margin)
-        return CheckResult(outcomes, self._dataset.level, what_was_read(self._outline))
+        outline = self._as_saved.report if self._as_saved else build.outline(self._dataset)
+        return CheckResult(outcomes, self._dataset.level, what_was_read(to_plain(outline)))
 
-    def _changed(self, dataset: Dataset, before: Dataset | None = None, choice: Any = None) -> Self:
+    # After a cross-validation.
+
+    @property
+    def predicted(self) -> Array:
+        """After `cross_validate`: each row's prediction, at the threshold if one is set."""
+        return self._cross_validation("predicted").predictions(self._dataset)
+
+    @property
+    def scores(self) -> Array:
+        """After `cross_validate`: each row's probability, or else score, for each of `labels`."""
+        return self._cross_validation("scores").score_table(self.labels)
+
+    @property
+    def probabilities(self) -> Array:
+        """After `cross_validate`: `scores`, if they are probabilities."""
+        if self._cross_validation("probabilities").kind != "probabilities":
+            raise InputError("The model has no predict_proba. Use scores or predicted.")
+        return self.scores
+
+    @property
+    def fold(self) -> Array:
+        """After `cross_validate`: for each row, the fold that tested it, counting from 0."""
+        return self._cross_validation("fold").of_row.copy()
+
+    @property
+    def folds(self) -> list["Evaluation"]:
+        """After `cross_validate`: each fold's own evaluation."""
+        self._cross_validation("folds")
+        return list(map(Evaluation, estimates.by_fold(self._dataset)))
+
+    @property
+    def dummy(self) -> "Evaluation":
+        """After `cross_validate`: the result of guessing each fold's commonest training class."""
+        return Evaluation(self._cross_validation("dummy").dummy(self._dataset))
+
+    def _cross_validation(self, attribute: str) -> "Folds":
+        if "scores of each fold" in self._dataset.lost:
+            raise self._dataset.refusal(attribute, "rows")
+        if self._folds is None:
+            raise AttributeError(f"Only the result of od.cross_validate has {attribute}.")
+        return self._folds
+
+    # The report.
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain values, as in the JSON.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1], [0, 0]).to_dict()["metrics"]["accuracy"]["value"]
+        0.5
+        """
+        return to_plain(self._report)
+
+    def __repr__(self) -> str:
+        classes = counted(len(self.labels), "label" if self._dataset.multilabel else "class")
+        return f"<Evaluation of {counted(self.rows, 'row')}, {classes}; print it for the report>"
+
+    @cached_property
+    def _report(self) -> Report:
+        dataset, choice = self._dataset, self._choice
+        if saved := self._as_saved:
+            return saved.with_metrics(self._asked)
+        goal = [choice.objective, *choice.limits] if choice else []
+        # A change since, such as one class against the rest, may have put a metric out of reach.
+        asked = build.computable(
+            dataset, [*(self._reopened.asked if self._reopened else []), *self._asked]
+        )
+        report = build.build_report(dataset, asked + goal)
+        before = self._before and build.errors_before(self._before, dataset)
+        report = structs.replace(report, before=before, loss=self._loss)
+        if choice:
+            report = build.with_choice(report, dataset, choice)
+        if self._folds:
+            report = build.with_folds(report, dataset, self._folds)
+        return self._reopened.carried_into(report) if self._reopened else report
+
+    @property
+    def _as_saved(self) -> "Reopened | None":
+        """The file that this came from, unless it has been changed since."""
+        reopened = self._reopened
+        return reopened if reopened and reopened.dataset is self._dataset else None
+
+    def _saved_json(self) -> str:
+        from offdiag.report.store import tally_section
+
+        near_best = self._choice.near_best if self._choice else None
+        section = tally_section(self._dataset, near_best, self._reopened)
+        return files.as_json(self.to_dict() | {"tally": section}, indent=True)
+
+    def _protected(self, path: PathLike) -> frozenset[str]:
+        """A reopened result loses nothing by replacing its own file."""
+        is_its_own = self._as_saved and len(self._files_read) == 1
+        return frozenset() if is_its_own and checked_suffix(path) == ".json" else self._files_read
+
+    def _changed(
+        self,
+        dataset: Dataset,
+        before: Dataset | None = None,
+        choice: "ThresholdChoice | None" = None,
+    ) -> Self:
         changed = copy(self)
-        vars(changed).pop("_summary", None)
-        changed._dataset, changed._saved = dataset, None
-        changed._before, changed._choice = before, choice
+        vars(changed).pop("_report", None)
+        changed._dataset, changed._before, changed._choice = dataset, before, choice
         return changed
-
-
-def _with_metrics(saved: Plain, dataset: Dataset, asked: Sequence[str]) -> Plain:
-    """A copy of the saved summary, with any metrics that were asked for since."""
-    from copy import deepcopy
-
-    summary = deepcopy(saved)
-    if not asked:
-        return summary
-    summary["asked"] += [metric.name for metric in asked_metrics(dataset, asked)]
-    _add_measurements(summary, to_plain(measurements(dataset, asked)))
-    entries = {(entry["by"], entry["value"]): entry for entry in summary["segments"]}
-    for by in segmentations(dataset):
-        if len(by.sizes) <= MOST_FULL_SEGMENTS or not by.watched():
-            for value, part in zip(by.column.values, by.parts(), strict=True):
-                if entry := entries.get((by.name, value)):
-                    _add_measurements(entry, to_plain(measurements(part, asked, segment=True)))
-    return summary
-
-
-def _add_measurements(saved: Plain, computed: Plain) -> None:
-    for old, new in zip((saved, *saved["classes"]), (computed, *computed["classes"]), strict=False):
-        old["metrics"] |= {
-            name: each for name, each in new["metrics"].items() if name not in old["metrics"]
-        }

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from offdiag.analysis.dataset import Dataset
-from offdiag.analysis.scanned import Scanned, finite_number
+from offdiag.analysis.dataset import Dataset, InMemory, Settings
 from offdiag.api.evaluation import Evaluation
 from offdiag.core.rows import ScoreKind
+from offdiag.core.transforms import checked_threshold
 from offdiag.errors import InputError, option
 from offdiag.io.columns import Choice
 from offdiag.validate.check import check
@@ -94,7 +94,7 @@ def read(
     if isinstance(found, Checked) and is_a(indexed, "pandas", "Series", "DataFrame"):
         index = sys.modules["pandas"].DataFrame(index=indexed.index)
         found = replace(found, rows=replace(found.rows, index=index))
-    ev = Evaluation(_dataset(found, options.threshold, Dataset.level if level is None else level))
+    ev = Evaluation(_dataset(found, options.threshold, level))
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)
     return ev if options.threshold is None else ev.at_threshold(options.threshold)
@@ -113,13 +113,15 @@ def _asked(
     return {name: value for name, value in asked.items() if value is not None}
 
 
-def _dataset(found: "Checked | Plan", threshold: float | None, level: float) -> Dataset:
+def _dataset(found: "Checked | Plan", threshold: float | None, level: float | None) -> Dataset:
     if isinstance(found, Checked):
-        settled = found.names, found.positive, found.threshold
-        return Dataset(found.rows, *settled, level=level, provenance=found.provenance)
+        settings = Settings.of(found, level)
+        return InMemory(found.rows, settings=settings, provenance=found.provenance)
+    from offdiag.analysis.lazy import Lazy
     from offdiag.io.lazy.reading import completed
 
-    return Scanned.from_plan(completed(found, finite_number(threshold)), level)
+    cut = None if threshold is None else checked_threshold(threshold, found.choice.kind)
+    return Lazy.of(completed(found, cut), level)
 
 
 def _read_table(

@@ -46,6 +46,15 @@ class Sorted:
         squares = float(self.squares_of_first(np.asarray(len(self.values))))
         return self.total**2 / squares if squares else 0.0
 
+    @property
+    def each_weight(self) -> Array:
+        return np.ones(len(self.values)) if self.weights is None else self.weights
+
+    @property
+    def each_square(self) -> Array:
+        """Each score's sum of squared weights, which for a count is the count."""
+        return self.each_weight if self.squares is None else self.squares
+
     def weight_of_first(self, count: Array) -> Array:
         return count.astype(float) if self.weights is None else self._running[0][count]
 
@@ -73,12 +82,10 @@ class Sorted:
         values = np.concatenate([part.values for part in parts])
         if all(part.weights is None for part in parts):
             return cls.of(values)
-        weights = [np.ones(len(s.values)) if s.weights is None else s.weights for s in parts]
-        squares = None
+        weights, squares = np.concatenate([part.each_weight for part in parts]), None
         if any(part.squares is not None for part in parts):
-            pairs = zip(weights, parts, strict=True)
-            squares = np.concatenate([own if s.squares is None else s.squares for own, s in pairs])
-        return cls.of(values, np.concatenate(weights), squares)
+            squares = np.concatenate([part.each_square for part in parts])
+        return cls.of(values, weights, squares)
 
 
 class Corners(NamedTuple):

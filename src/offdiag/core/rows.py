@@ -1,6 +1,6 @@
 """Checked rows in compact codes, and how they are dealt into groups."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, Self
@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 
 from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.sketch import Spans
 from offdiag.kernels.codes import code_type, look_up
 from offdiag.types import Array, Label
 
@@ -40,6 +41,8 @@ class Scores:
     kind: ScoreKind
     columns: Array
     classes: tuple[Label, ...]
+    mixed: Spans | None = None
+    """For groups of rows, the stretches of the score within which their order is lost."""
 
     def take(self, rows: Array | slice) -> Self:
         return replace(self, columns=self.columns[:, rows])
@@ -84,8 +87,6 @@ class Rows:
     details: Details | None = None
     index: Any = None
     """An empty pandas frame with the input's index, to tell if later columns line up with it."""
-    refuse_singly: "Callable[[], Rows] | None" = None
-    """If entries are groups whose rows cannot be found again, this raises the reason."""
     final_predicted: Array | None = None
     """If `predicted` was cross-fitted, what the rule that was fitted to all rows predicts."""
 
@@ -135,7 +136,6 @@ class Rows:
             cluster=self.cluster and self.cluster.take(rows),
             segments={name: column.take(rows) for name, column in self.segments.items()},
             origin=rows if self.origin is None else self.origin[rows],
-            refuse_singly=None,
         )
 
 

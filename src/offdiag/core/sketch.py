@@ -6,13 +6,12 @@ near 0. Coarser grids nest in finer ones, so summaries add up to the summary of 
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from offdiag.core.ranking import Ranking, Sorted
-from offdiag.core.tally import Tally
 from offdiag.kernels.pairs import run_starts
 from offdiag.types import Array
 
@@ -101,26 +100,6 @@ class Sketch(Ranking):
 def pooled(parts: Sequence[Ranking]) -> Ranking:
     """The rankings as one, which is exact if they all are."""
     return (Sketch if any(isinstance(part, Sketch) for part in parts) else Ranking).pooled(parts)
-
-
-def bounded(tally: Tally, budget: int = MOST_SCORES) -> Tally:
-    """The tally with at most `budget` distinct scores for a class, and exact if they fit.
-
-    Only the rankings change. The matrix and the means, such as the log loss, stay exact.
-    """
-    segments = {
-        name: {value: bounded(part, max(budget // len(parts), 16)) for value, part in parts.items()}
-        for name, parts in tally.segments.items()
-    }
-    if (scores := tally.scores) is not None:
-        share = max(FULL_BUDGETS / max(len(scores.rankings), FULL_BUDGETS), 1 / LEAST_SHARE)
-        each = max(int(budget * share), 16)
-        scores = replace(
-            scores,
-            rankings={label: fitted(own, each) for label, own in scores.rankings.items()},
-            top_label=scores.top_label and fitted(scores.top_label, each),
-        )
-    return replace(tally, scores=scores, segments=segments)
 
 
 def fitted(ranking: Ranking, budget: int) -> Ranking:

@@ -10,6 +10,7 @@ from offdiag.core.labels import positions, union
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.core.ranking import Ranking, Sorted
 from offdiag.core.rows import Rows, ScoreKind, deal
+from offdiag.core.sketch import FULL_BUDGETS, LEAST_SHARE, MOST_SCORES, fitted
 from offdiag.errors import InputError
 from offdiag.kernels.pairs import count_pairs
 from offdiag.types import Array, Label
@@ -144,9 +145,7 @@ class ScoreTally:
 
     def less_sure(self, effect: float) -> "ScoreTally":
         def side(own: Sorted) -> Sorted:
-            weights = np.ones(len(own.values)) if own.weights is None else own.weights
-            squares = weights if own.squares is None else own.squares
-            return Sorted(own.values, weights, squares * effect)
+            return Sorted(own.values, own.each_weight, own.each_square * effect)
 
         def ranked(own: Ranking) -> Ranking:
             sides = side(own.positives), side(own.negatives)
@@ -268,3 +267,23 @@ def _sum(first: Any, second: Any) -> Any:
 
 def _shared_sums(first: Mapping[Key, Any], second: Mapping[Key, Any]) -> dict[Key, Any]:
     return {key: first[key] + second[key] for key in first if key in second}
+
+
+def bounded(tally: Tally, budget: int = MOST_SCORES) -> Tally:
+    """The tally with at most `budget` distinct scores for a class, and exact if they fit.
+
+    Only the rankings change. The matrix and the means, such as the log loss, stay exact.
+    """
+    segments = {
+        name: {value: bounded(part, max(budget // len(parts), 16)) for value, part in parts.items()}
+        for name, parts in tally.segments.items()
+    }
+    if (scores := tally.scores) is not None:
+        share = max(FULL_BUDGETS / max(len(scores.rankings), FULL_BUDGETS), 1 / LEAST_SHARE)
+        each = max(int(budget * share), 16)
+        scores = replace(
+            scores,
+            rankings={label: fitted(own, each) for label, own in scores.rankings.items()},
+            top_label=scores.top_label and fitted(scores.top_label, each),
+        )
+    return replace(tally, scores=scores, segments=segments)

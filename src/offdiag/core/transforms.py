@@ -1,13 +1,18 @@
 """The same rows under another decision rule, or another mix of classes."""
 
 from dataclasses import replace
+from math import isfinite
+from typing import Any
 
 import numpy as np
 
 from offdiag.core.labels import classes_among
-from offdiag.core.rows import Rows
+from offdiag.core.rows import Rows, ScoreKind
+from offdiag.errors import InputError
 from offdiag.kernels.codes import look_up
 from offdiag.types import Array, Label
+
+ABOVE_EVERY_PROBABILITY = 1.01  # Rounded ones pass 1 a little, and a threshold may flag none.
 
 
 def one_vs_rest(rows: Rows, positive: Label) -> tuple[Rows, Label]:
@@ -33,6 +38,19 @@ def one_vs_rest(rows: Rows, positive: Label) -> tuple[Rows, Label]:
     return collapsed, name
 
 
+def checked_threshold(threshold: Any, kind: ScoreKind | None, multilabel: bool = False) -> float:
+    """The threshold as a float, if it is a number that suits this kind of score."""
+    threshold = threshold.item() if getattr(threshold, "shape", None) in ((), (1,)) else threshold
+    if not isinstance(threshold, int | float) or not isfinite(threshold):
+        or_each = ", or a dict with one for each label" if multilabel else ""
+        raise InputError(f"The threshold must be a finite number{or_each}, not {threshold!r}.")
+    if kind == "probabilities" and not 0 <= threshold <= ABOVE_EVERY_PROBABILITY:
+        raise InputError(
+            f"A threshold on probabilities lies between 0 and 1, not at {threshold:g}."
+        )
+    return float(threshold)
+
+
 def at_threshold(rows: Rows, threshold: float | Array) -> Rows:
     """Predict by `score >= threshold`, compared in the scores' own precision, as NumPy does."""
     assert rows.scores is not None
@@ -49,6 +67,4 @@ def reweighted(rows: Rows, factors: Array) -> Rows:
     """Multiply each row's weight by its actual class's factor."""
     factor = look_up(factors, rows.actual)
     squares = rows.mass if rows.squares is None else rows.squares
-    return replace(
-        rows, weights=rows.mass * factor, squares=squares * factor**2, refuse_singly=None
-    )
+    return replace(rows, weights=rows.mass * factor, squares=squares * factor**2)

@@ -1,8 +1,10 @@
 """Build the report on a dataset: every figure that the text, the JSON and the page state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from math import isinf
+from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,14 @@ from offdiag.analysis import estimates
 from offdiag.analysis.calibration import Calibration, calibration
 from offdiag.analysis.class_groups import class_groups
 from offdiag.analysis.costs import constant_costs, minimum_expected_cost
-from offdiag.analysis.dataset import Dataset
+from offdiag.analysis.dataset import MOST_FULL_SEGMENTS, Dataset
 from offdiag.analysis.findings import findings
-from offdiag.analysis.pairing import is_weighted
-from offdiag.analysis.segments import MOST_FULL_SEGMENTS, Segmentation, segmentations
+from offdiag.analysis.folds import Folds
+from offdiag.analysis.segments import Segmentation, segmentations
 from offdiag.analysis.thresholds import ThresholdChoice
 from offdiag.analysis.weak_segments import assessments
 from offdiag.core.matrix import ConfusionMatrix
+from offdiag.errors import InputError
 from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.counts import Counts
 from offdiag.metrics.names import all_metrics, find_metric
@@ -29,10 +32,11 @@ from offdiag.report.model import FORMAT as FORMAT
 from offdiag.report.model import ClassReport, Measurements, Metrics, Note, Report
 from offdiag.stats.estimate import Estimate
 from offdiag.types import Array
-from offdiag.wording import file_names
+from offdiag.wording import file_names, listing
 
 MOST_CONFUSIONS = 1000  # The matrix holds the rest.
 MOST_COSTLY = 10
+BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 OUTCOMES = ("tp", "fp", "fn", "tn")
 
 Plain = dict[str, Any]
@@ -67,7 +71,8 @@ def build_report(dataset: Dataset, asked: Sequence[str] = ()) -> Report:
 
 def outline(dataset: Dataset) -> Report:
     """A report that says what was read and how it is judged, and has no result yet."""
-    provenance = dataset.provenance
+    provenance, thresholds = dataset.provenance, dataset.settings.label_thresholds or {}
+    listed = listing(f"{at:g} for {dataset.name(label)}" for label, at in thresholds.items())
     return Report(
         format=FORMAT,
         rows=dataset.size,
@@ -82,10 +87,12 @@ def outline(dataset: Dataset) -> Report:
             tuned=provenance.tuned,
             default_decisions=provenance.default_decisions,
             columns=dict(provenance.columns),
-            notes=list(provenance.notes),
+            notes=list(
+                dict.fromkeys([*provenance.notes, *([f"thresholds {listed}"] if listed else [])])
+            ),
             ignored=provenance.ignored,
             dropped=provenance.dropped,
-            weighted=is_weighted(dataset),
+            weighted=dataset.weighted,
         ),
         prevalence=[model.ClassShare(*each) for each in (dataset.prevalence or {}).items()] or None,
         classes=[
@@ -99,7 +106,7 @@ def outline(dataset: Dataset) -> Report:
         confusions=[],
         segments=[],
         findings=[],
-        thresholds=[model.LabelThreshold(*t) for t in (dataset.label_thresholds or {}).items()],
+        thresholds=[model.LabelThreshold(*t) for t in thresholds.items()],
     )
 
 
@@ -107,6 +114,16 @@ def asked_metrics(dataset: Dataset, asked: Sequence[str]) -> list[Metric]:
     """The metrics that these names stand for. One that the dataset cannot give is refused."""
     named = [estimates.resolved(dataset, name) for name in asked if name != "all"]
     return named + (estimates.applicable(dataset, all_metrics()) if "all" in asked else [])
+
+
+def computable(dataset: Dataset, names: Iterable[str]) -> list[str]:
+    """Those of these metrics that the dataset can give."""
+    kept = []
+    for name in dict.fromkeys(names):
+        with suppress(InputError):
+            asked_metrics(dataset, [name])
+            kept.append(name)
+    return kept
 
 
 def measurements(
@@ -134,7 +151,7 @@ def _finite(estimate: Estimate) -> Estimate:
 
 def _classes(dataset: Dataset, metrics: list[Metric]) -> list[ClassReport]:
     tables: list[Metrics] = [{} for _ in dataset.classes]
-    scored = set(dataset.scored)
+    scored = {*dataset.scored, *dataset.stated.get("roc_auc", ())}
     for metric in metrics:
         column = zip(dataset.classes, tables, estimates.each_class(dataset, metric), strict=True)
         for label, table, estimate in column:
@@ -299,6 +316,40 @@ def with_choice(report: Report, dataset: Dataset, choice: ThresholdChoice) -> Re
         held_out=choice.held_out
         and measurements(choice.held_out, [choice.objective, *choice.limits]),
         findings=[*map(Note.of, choice.findings()), *report.findings],
+    )
+
+
+def with_folds(report: Report, dataset: Dataset, folds: Folds) -> Report:
+    """The report with what each fold of a cross-validation shows."""
+    parts = estimates.by_fold(dataset)
+    values = {
+        name: [estimates.estimate(part, name).to_dict()["value"] for part in parts]
+        for name in BY_FOLD
+        if name in report.metrics
+    }
+    section = model.CrossValidation(
+        [
+            {"rows": part.size, **{name: column[at] for name, column in values.items()}}
+            for at, part in enumerate(parts)
+        ],
+        {name: _spread(column) for name, column in values.items()},
+        folds.training_accuracy(dataset),
+        estimates.estimate(folds.dummy(dataset), "accuracy").value,
+        folds.untrained,
+    )
+    notes = [*report.input.notes, f"out-of-fold predictions from {len(parts):,} folds"]
+    return replace(
+        report,
+        input=replace(report.input, notes=notes),
+        findings=[*report.findings, *map(Note.of, folds.findings(dataset))],
+        cross_validation=section,
+    )
+
+
+def _spread(values: Sequence[float | None]) -> model.Spread:
+    defined = [value for value in values if value is not None]
+    return model.Spread(
+        fmean(defined) if defined else None, stdev(defined) if len(defined) > 1 else None
     )
 
 

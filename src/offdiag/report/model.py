@@ -45,7 +45,7 @@ class Input(Part, frozen=True, kw_only=True):
     """Where the rows came from, and how they were read."""
 
     source: str | None
-    tuned: bool
+    tuned: bool | UnsetType = UNSET
     """Whether the threshold was chosen on these rows."""
     default_decisions: bool = False
     """Whether the predictions are the argmax or the default cut, which nobody chose."""
@@ -76,6 +76,13 @@ class ClassReport(Part, frozen=True, kw_only=True):
     fn: Amount | None = None
     tn: Amount | None = None
     metrics: Metrics
+
+    def is_whole(self, decided: bool) -> bool:
+        """Whether it has all that a class has if its rows were decided, or else no outcome."""
+        outcomes = [count is not None for count in (self.tp, self.fp, self.fn, self.tn)]
+        if not decided:
+            return not any(outcomes)
+        return all(outcomes) and self.metrics.keys() >= {"precision", "recall", "f1"}
 
 
 class Matrix(Part, frozen=True):
@@ -258,6 +265,41 @@ class Report(Part, frozen=True, kw_only=True):
     def has_finding(self, code: str) -> bool:
         """Whether one of the findings has this code."""
         return any(finding.code == code for finding in self.findings)
+
+    def check(self) -> None:
+        """Raise a ValueError unless the parts of a saved report fit together, as drawing needs."""
+        labels, decided = set(self.labels), self.classes[0].tp is not None
+        named = {self.positive, *(label for group in self.groups or [] for label in group)}
+        named |= {label for each in self.confusions for label in (each.actual, each.predicted)}
+        named |= {each.label for each in self.prevalence or []}
+        cells = self.matrix.cells if self.matrix else []
+        classes = [*self.classes, *(self.held_out.classes if self.held_out else [])]
+        rules = {
+            "the labels cannot be right": len(labels) == len(self.labels)
+            and named <= {None, *labels}
+            and all(max(row, column) < len(labels) for row, column, _ in cells),
+            "the matrix is empty": not cells or any(count for *_, count in cells),
+            "a class lacks its counts or its metrics": (decided or not cells)
+            and all(entry.is_whole(decided) for entry in classes),
+            "a metric is missing": all(n in self.metrics for n in self._stated_in_words(decided)),
+            "the threshold's choice is not whole": (self.choice is None) == (self.held_out is UNSET)
+            and (not self.held_out or len(self.held_out.classes) == 2)
+            and (self.positive is not None or not (self.choice or self.before)),
+            "the calibration is missing": (self.calibration is None)
+            == (self.scores in (None, "scores")),
+        }
+        if broken := [rule for rule, holds in rules.items() if not holds]:
+            raise ValueError(broken[0])
+
+    def _stated_in_words(self, decided: bool) -> list[str]:
+        """The metrics that the report's sentences quote."""
+        names = ["cost"] if self.costs else []
+        if self.has_finding("no_threshold"):
+            names += ["roc_auc", "average_precision"]
+        if decided:
+            single = ["accuracy", "baseline_accuracy"]
+            names += ["subset_accuracy", "macro_f1"] if self.multilabel else single
+        return names
 
 
 class _SavedEstimate(Struct):

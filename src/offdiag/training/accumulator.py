@@ -8,12 +8,12 @@ from math import inf
 from threading import RLock
 from typing import Any, Literal, Self
 
+from offdiag.api.evaluation import Evaluation
 from offdiag.core.rows import Scores
 from offdiag.core.sketch import MOST_SCORES
 from offdiag.errors import InputError, option
 from offdiag.io.files_read import recording
 from offdiag.kernels.runtime import SMALL, worth_compiling
-from offdiag.training.accumulated import Accumulated
 from offdiag.training.batches import Batch, BatchReader, Keep, Settings, is_tensor, size_of
 from offdiag.training.counters import DeviceCounts, QuickCounts
 from offdiag.training.distributed import Share, distributed_sampler, from_all_ranks, rank_count
@@ -253,10 +253,10 @@ class Accumulator:
         whole._loss = sum((loss for _, loss, _ in parts), MeanLoss())
         return whole
 
-    def evaluate(self, level: float = 0.95) -> Accumulated:
+    def evaluate(self, level: float = 0.95) -> Evaluation:
         """The evaluation of every batch so far. Later batches do not change it."""
         seen, loss = self._totals()
-        result = Accumulated(seen, self._settings, loss.value, level)
+        result = Evaluation(seen.dataset(self._settings, level), loss=loss.value)
         result._files_read = frozenset(self._files_read)
         return result
 

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offdiag.analysis.folds import Folds
 from offdiag.api.evaluate import evaluate
+from offdiag.api.evaluation import Evaluation
 from offdiag.api.result import keeps_files_read
 from offdiag.core.labels import natural_order
 from offdiag.core.rows import Coded, ScoreKind
 from offdiag.errors import InputError, option
-from offdiag.training.cross_validated import CrossValidated, Folds, Outputs
 from offdiag.training.estimators import (
     by_class,
     check_seed,
@@ -70,7 +71,7 @@ def cross_validate(
     progress: bool | None = None,
     fit_params: Mapping[str, Any] | None = None,
     **options: Any,
-) -> CrossValidated:
+) -> Evaluation:
     """Evaluate out-of-fold predictions, which are those that `cross_val_predict` gives.
 
     Args:
@@ -109,8 +110,11 @@ def cross_validate(
         scores = by_class(np.concatenate([np.asarray(fit.scores) for fit in fits])[order], labels)
         given[kind] = scores
     ev = evaluate(y, predicted, **given)
-    ev._dataset = ev._dataset.of(replace(ev._dataset.each_row("Folds"), index=index))
-    return CrossValidated(ev, _folds(fits, coded, order), Outputs(predicted, kind, scores))
+    folds = _folds(fits, coded, order, predicted, kind, scores)
+    rows = replace(ev._dataset.each_row("Folds"), index=index)
+    ev._dataset = replace(ev._dataset.over(rows), fold_of_row=folds.of_row[rows.positions])
+    ev._folds = folds
+    return ev
 
 
 def _refuse_unknown(options: Iterable[str]) -> None:
@@ -218,12 +222,22 @@ def _with_bar(fits: Iterable[_Fit], total: int, progress: bool | None) -> Iterab
     return track(fits, "Fitting folds", total, console=Console(stderr=True))
 
 
-def _folds(fits: list[_Fit], actual: Coded, order: Array) -> Folds:
+def _folds(
+    fits: list[_Fit],
+    actual: Coded,
+    order: Array,
+    predicted: Array,
+    kind: ScoreKind | None,
+    scores: dict[Label, Array] | None,
+) -> Folds:
     sizes = [len(fit.test) for fit in fits]
     commonest = [np.bincount(actual.codes[fit.train]).argmax() for fit in fits]
     untrained = (np.setdiff1d(actual.codes[fit.test], actual.codes[fit.train]) for fit in fits)
     return Folds(
         of_row=np.repeat(np.arange(len(fits)), sizes)[order],
+        predicted=predicted,
+        kind=kind,
+        scores=scores,
         commonest=[actual.values[at] for at in commonest],
         samples=[fit.sample for fit in fits],
         right_in_sample=[

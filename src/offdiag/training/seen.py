@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.analysis.dataset import Dataset
+from offdiag.analysis.dataset import Dataset, InMemory
+from offdiag.analysis.dataset import Settings as Judging
 from offdiag.analysis.mistakes import mistakes
-from offdiag.core.labels import positions, union
+from offdiag.analysis.tallied import Tallied
+from offdiag.core.labels import classes_among, evident_positive, find_label, positions, union
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.core.rows import Rows, Scores
-from offdiag.core.sketch import bounded
-from offdiag.core.tally import Tally
-from offdiag.errors import InputError
+from offdiag.core.tally import Tally, bounded
+from offdiag.errors import InputError, option
 from offdiag.training.batches import Settings
 from offdiag.training.distributed import unknown_order
 from offdiag.types import Label
+from offdiag.validate.classes import attach_names
 from offdiag.validate.inputs import Checked, Provenance
+from offdiag.validate.labels import check_case
+from offdiag.validate.side_columns import has_repeats
 
 MAPS = "label maps read element by element, each taken as independent"
 UNWEIGHTED = ("no weights",)
@@ -39,7 +43,7 @@ class Seen:
     @classmethod
     def of(cls, checked: Checked, settings: Settings) -> "Seen":
         rows = replace(checked.rows, cluster=None)
-        tally = Dataset(rows if settings.keep == "scores" else replace(rows, scores=None)).tally()
+        tally = InMemory(rows if settings.keep == "scores" else replace(rows, scores=None)).tally()
         return cls(
             bounded(tally) if tally.scores else tally,
             _kept(rows, settings),
@@ -58,6 +62,40 @@ class Seen:
         tally = Tally(matrix.labels, size, matrix) if size else None
         provenance, form = Provenance(ignored=ignored), UNWEIGHTED if size else ()
         return cls(tally, None, size + ignored, provenance, threshold=threshold, form=form)
+
+    def dataset(self, settings: Settings, level: float) -> Dataset:
+        """What was kept, with the names and the positive class that all the batches settle."""
+        tally, options = self.tally, settings.options
+        if tally is None:
+            why = (
+                f"all were left out by {option('ignore')}" if self.offered else "call update first"
+            )
+            raise InputError(f"There are no rows to evaluate: {why}.")
+        classes = classes_among(tally.labels)
+        if options.classes is None:  # The two spellings may have come in different batches.
+            check_case(classes)
+        names = attach_names(options.names, classes, options.classes is not None)
+        positive = self.positive
+        if options.positive is not None:
+            positive = classes[find_label(options.positive, classes, names)]
+        elif positive is None and tally.label_sets is None:
+            positive = evident_positive(classes)
+        judged = Judging(names, positive, self.threshold, level=level)
+        if settings.keep != "rows" or self.rows is None:
+            return Tallied(
+                tally,
+                lost_parts=frozenset() if tally.scores else frozenset(["scores"]),
+                worst=self.rows,
+                settings=judged,
+                provenance=self.provenance,
+                reduction="accumulated",
+            )
+        if self.rows.ids is not None and has_repeats(self.rows.ids):
+            raise InputError(
+                "An id came in more than one batch. Give each row its own, and call reset() "
+                "after each epoch."
+            )
+        return InMemory(self.rows, settings=judged, provenance=self.provenance)
 
     def noting(self, note: str) -> "Seen":
         return replace(
@@ -118,7 +156,7 @@ def _form(rows: Rows, settings: Settings) -> tuple[str, ...]:
 def _kept(rows: Rows, settings: Settings) -> Rows | None:
     if settings.keep == "rows":
         return rows
-    worst = mistakes(Dataset(rows)).first(settings.worst).rows if settings.worst else None
+    worst = mistakes(InMemory(rows)).first(settings.worst).rows if settings.worst else None
     return worst or None
 
 

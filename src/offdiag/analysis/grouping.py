@@ -1,0 +1,182 @@
+"""Rows broken down by the values of a column, from the rows or from their tallies."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from offdiag.core.matrix import ConfusionMatrix
+from offdiag.core.rows import Coded, Rows, members
+from offdiag.core.tally import LabelSetTally, Tally
+from offdiag.errors import InputError
+from offdiag.io.columns import resolve
+from offdiag.kernels.pairs import Pairs, count_pairs
+from offdiag.metrics.counts import Counts
+from offdiag.stats.resampling import Sample, cells_by_group
+from offdiag.types import Array, Label
+from offdiag.validate.containers import check_alignment, settle, shape_of
+from offdiag.validate.side_columns import Bins, segment_column
+
+Columns = Sequence[tuple[str | None, Any]]
+"""Columns to group by: each a title, if it has one, and a name in the data or the values."""
+
+
+class Grouping(Protocol):
+    """The segments of one column."""
+
+    @property
+    def values(self) -> Sequence[Label | None]:
+        """Each segment's value. None stands for missing."""
+
+    @property
+    def sizes(self) -> Array:
+        """Each segment's number of rows."""
+
+    def outcomes(self, squared: bool) -> Counts:
+        """The outcomes as (classes, segments), of the weights or of their squares."""
+
+    def crowding(self) -> Array | float:
+        """How many others share a row's cluster within its segment, over that within all rows."""
+
+
+@dataclass(frozen=True)
+class RowGrouping:
+    """Segments of rows that are at hand. All their counts come from one pass."""
+
+    rows: Rows
+    column: Coded
+
+    @property
+    def values(self) -> Sequence[Label | None]:
+        return self.column.values
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.column.codes, self.rows.repeats, len(self.values)).astype(int)
+
+    def members(self) -> list[Array]:
+        """The positions of each segment's rows."""
+        return members(self.column.codes, len(self.values))
+
+    def parts(self) -> Iterator[Rows]:
+        """Each segment's rows. Plain labels come as the cells of their matrix, which is quicker."""
+        rows, codes = self.rows, self.column.codes
+        if not (rows.scores or rows.cluster or rows.multilabel or rows.final_predicted is not None):
+            actual, predicted, codes, cells = self._cells
+            counted = cells
+            if rows.squares is not None:
+                unweighted = replace(rows, weights=rows.repeats, squares=None)
+                counted = cells_by_group(unweighted, self.column.codes, len(self.values))[3]
+            repeats = counted.totals[counted.keys.searchsorted(cells.keys)]
+            rows = Rows(rows.labels, actual, predicted, None, cells.totals, cells.squares, repeats)
+        return (replace(rows.take(at), segments={}) for at in members(codes, len(self.values)))
+
+    def outcomes(self, squared: bool) -> Counts:
+        rows, segments = self.rows, len(self.values)
+        assert rows.predicted is not None
+        if rows.multilabel:
+            weights, codes = rows.squares if squared else rows.mass, self.column.codes
+            actual, predicted = rows.actual, rows.predicted
+            tp, fp, fn = (
+                np.array([np.bincount(codes, mask * weights, segments) for mask in table])
+                for table in (actual & predicted, ~actual & predicted, actual & ~predicted)
+            )
+            return Counts.from_errors(tp, fp, fn, np.bincount(codes, weights, segments))
+        actual, predicted, segment, cells = self._cells
+        totals, right = cells.squares if squared else cells.totals, actual == predicted
+        tp, fp, fn = (
+            np.bincount(label * segments + segment, totals * kept, len(rows.labels) * segments)
+            for label, kept in ((actual, right), (predicted, ~right), (actual, ~right))
+        )
+        return Counts.from_errors(*(part.reshape(-1, segments) for part in (tp, fp, fn)))
+
+    def crowding(self) -> Array | float:
+        if (cluster := self.rows.cluster) is None:
+            return 1.0
+        shape = len(self.values), len(cluster.values)
+        pairs = count_pairs(self.column.codes, cluster.codes, shape, self.rows.repeats)
+        within = np.bincount(pairs.keys // shape[1], pairs.totals**2.0, shape[0]) / self.sizes
+        overall = (np.bincount(cluster.codes, self.rows.repeats) ** 2.0).sum() / self.sizes.sum()
+        return np.asarray((within - 1) / (overall - 1)) if overall > 1 else 1.0
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array, Array, Pairs]:
+        return cells_by_group(self.rows, self.column.codes, len(self.values))
+
+
+@dataclass(frozen=True)
+class TallyGrouping:
+    """Segments of which only the tallies are left, each among all the labels."""
+
+    tallies: Mapping[Label | None, Tally]
+
+    @property
+    def values(self) -> Sequence[Label | None]:
+        return list(self.tallies)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array([tally.size for tally in self.tallies.values()])
+
+    def outcomes(self, squared: bool) -> Counts:
+        samples = (sample_of(t.matrix, t.label_sets, None) for t in self.tallies.values())
+        parts = [(squared and sample.squares) or sample.counts for sample in samples if sample]
+        table = np.array([(part.tp, part.fp, part.fn, part.tn) for part in parts])
+        return Counts(*table.transpose(1, 2, 0))
+
+    def crowding(self) -> float:
+        return 1.0
+
+
+def sample_of(
+    matrix: ConfusionMatrix | None, label_sets: LabelSetTally | None, clustered: Rows | None
+) -> Sample | None:
+    """The counts of single-label or multi-label rows, or None if they have no decisions."""
+    if label_sets is not None:
+        return Sample.of_label_sets(label_sets, clustered)
+    return None if matrix is None else Sample.of_matrix(matrix, clustered)
+
+
+def titled_columns(columns: Sequence[Any], named: Mapping[str, Any], length: int) -> Columns:
+    """The arguments of `by` as columns. A list of another length than the rows' holds names."""
+
+    def titled(column: Any) -> Columns:
+        if isinstance(column, Mapping):
+            return [(str(name), values) for name, values in column.items()]
+        if isinstance(column, list | tuple) and length not in (0, len(column)):
+            return [(None, name) for name in column]
+        if len(getattr(column, "shape", ())) == 2 and hasattr(column, "columns"):
+            return [(str(name), column[name]) for name in column.columns]
+        name = getattr(column, "name", None)
+        return [(str(name) if name else None, column)]
+
+    return [*(pair for column in columns for pair in titled(column)), *named.items()]
+
+
+def with_segments(rows: Rows, columns: Columns, bins: Bins, source: str | None) -> Rows:
+    """The rows with these columns as their segments. `source` is the file that they came from."""
+    segments: dict[str, Coded] = {}
+    for title, column in columns:
+        from_file = isinstance(column, str) and source is not None
+        if isinstance(column, str):
+            if rows.details is None:
+                raise InputError(
+                    f"There are no columns to find {column!r} among. Pass the column itself."
+                )
+            (header,) = resolve([column], rows.details.columns, source or "the data")
+            title, column = title or header.strip(), rows.details.column(header)
+        name = title or "segment"
+        name = f"{name} {len(segments) + 1}" if name in segments else name
+        check_alignment({"actual": rows.index, name: column})
+        column = settle(column, name, rows.input_length)
+        if shape_of(column) != (rows.input_length,):
+            raise InputError(
+                f"{name} has shape {shape_of(column)}, but there are {rows.input_length:,} rows."
+            )
+        coded = segment_column(name, column, from_file, bins)
+        segments[name] = coded if rows.origin is None else coded.take(rows.origin)
+    if not segments:
+        raise InputError("Give a column to break the rows down by.")
+    return replace(rows, segments=segments)
