@@ -7,7 +7,7 @@ import pytest
 from inputs.reading import cells, pairs, refusal
 
 import offdiag as od
-from offdiag.io import predictions
+from offdiag.io import files
 from offdiag.io.formats import readers, text_files
 
 
@@ -21,8 +21,8 @@ def in_parts(monkeypatch):
     batches = text_files.Delimited.batches
 
     def switch():
-        monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
-        monkeypatch.setattr("offdiag.io.lazy.files.MOST_HELD_BYTES", 0)
+        monkeypatch.setattr(files, "WHOLE_ROWS", 1)
+        monkeypatch.setattr(files, "MOST_HELD_BYTES", 0)
         monkeypatch.setattr(
             text_files.Delimited, "batches", lambda self, names, rows=0: batches(self, names, 3)
         )

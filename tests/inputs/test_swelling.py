@@ -9,7 +9,7 @@ from inputs.reading import refusal
 
 import offdiag as od
 from offdiag.io import origin
-from offdiag.io.formats import records, text_files, workbooks
+from offdiag.io.formats import text_files, workbooks
 
 
 def workbook(path, stray, value):
@@ -66,7 +66,7 @@ def test_text_that_is_read_whole(name, text, write, monkeypatch):
 @pytest.mark.parametrize("cell", ["x" * 9000, '"' + "x\n" * 4500 + '"'], ids=["line", "lines"])
 @pytest.mark.parametrize("above", [0, 500])
 def test_one_huge_cell(cell, above, write, monkeypatch):
-    for module in (records, text_files):
+    for module in (text_files,):
         monkeypatch.setattr(module, "LONGEST_ROW", 4000)
     monkeypatch.setattr(text_files, "WHOLE_BYTES", 4000)
     text = "label,pred,note\n" + "0,1,x\n" * above + f"0,1,{cell}\n"

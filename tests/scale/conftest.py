@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from offdiag.io import predictions
-from offdiag.io.lazy import files, groups
+from offdiag.io import files
+from offdiag.io.lazy import groups
 
 LIGHT = ["parquet", "csv", "polars"]
 HEAVY = ["duckdb", "ibis", "dask", "spark"]
@@ -34,7 +34,7 @@ def spark():
 @pytest.fixture
 def streamed(monkeypatch):
     """Every file counts as too large to hold, and is read in several batches."""
-    monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
+    monkeypatch.setattr(files, "WHOLE_ROWS", 1)
     monkeypatch.setattr(files, "MOST_HELD_BYTES", 0)
     batches = files.FileScan._batches
 

@@ -5,8 +5,8 @@ import pytest
 from scale.tables import CLASSES, SMALL, P
 
 import offdiag as od
+from offdiag.io.formats.stored import FrameTable
 from offdiag.io.lazy.engines import EngineScan
-from offdiag.io.table import FrameTable
 
 SAID = {"actual": "animal", "predicted": "said"}
 ALL_RIGHT = SMALL.with_columns(said="animal")

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import offdiag as od
-from offdiag.io import predictions
-from offdiag.io.lazy import files, scan
-from offdiag.io.table import PEEKED_ROWS
+from offdiag.io import files
+from offdiag.io.formats.stored import PEEKED_ROWS
+from offdiag.io.lazy import scan
 
 ROLES = {"label": "actual", "pred": "predicted", "prob": "probabilities"}
 HEAVY = ["duckdb"]
@@ -26,7 +26,7 @@ def route(request):
 @pytest.fixture
 def evaluate(route, tmp_path, monkeypatch):
     if route.startswith("large"):
-        monkeypatch.setattr(predictions, "WHOLE_ROWS", 1)
+        monkeypatch.setattr(files, "WHOLE_ROWS", 1)
         monkeypatch.setattr(files, "MOST_HELD_BYTES", 0)
 
     def by_route(columns, **options):

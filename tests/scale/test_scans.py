@@ -10,7 +10,8 @@ from scale.tables import CLASSES, LARGE, SMALL, assert_same
 from sklearn import metrics
 
 import offdiag as od
-from offdiag.io.lazy import files, groups, progress
+from offdiag.io import files
+from offdiag.io.lazy import groups
 from offdiag.io.lazy.engines import EngineScan
 
 P = {"actual": "truth", "predicted": False, "probabilities": "p"}
@@ -185,7 +186,7 @@ def test_repeated_ids_are_found_a_share_at_a_time(streamed, monkeypatch, tmp_pat
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_only_on_a_terminal(terminal, monkeypatch, capsys, tmp_path):
-    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(files, "PATIENCE", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     SMALL.write_csv(tmp_path / "p.csv")
     od.evaluate(**P, data=tmp_path / "p.csv")
@@ -199,7 +200,7 @@ def test_ctrl_c_leaves_no_output(tmp_path):
     )
     script = (
         "import os, signal; from offdiag.cli.main import run;"
-        "from offdiag.io.lazy import files;"
+        "from offdiag.io import files;"
         "files.FileScan._fields = lambda *_: os.kill(os.getpid(), signal.SIGINT); run()"
     )
     command = [sys.executable, "-c", script, "report", "p.pq", "-o", "r.json"]

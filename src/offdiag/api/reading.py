@@ -144,8 +144,8 @@ def _read_table(
         return read_frame(data, choice, arrays, options)
     if arrays:
         raise InputError(f"With a file, {listing(arrays)} must name columns of it.")
+    from offdiag.io.files import read_predictions
     from offdiag.io.origin import FileOptions
-    from offdiag.io.predictions import read_predictions
 
     return read_predictions(data, truth, choice, options, FileOptions(**file_options))
 

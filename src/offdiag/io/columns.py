@@ -9,7 +9,7 @@ from offdiag.core.labels import natural_order
 from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
 from offdiag.types import Label
-from offdiag.validate.score_columns import class_columns, may_name_more
+from offdiag.validate.classes import class_columns, may_name_more
 from offdiag.validate.vocabulary import (
     ACTUAL_WORDS,
     KIND_WORDS,

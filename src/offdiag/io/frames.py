@@ -17,7 +17,7 @@ from offdiag.io.columns import (
     is_index,
     label_families,
 )
-from offdiag.io.found import check_found
+from offdiag.io.reader import check_found
 from offdiag.types import Array, Label
 from offdiag.validate.coding import code, plain
 from offdiag.validate.containers import (

@@ -11,13 +11,11 @@ import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.io import cells
-from offdiag.io.cells import as_ids
+from offdiag.io.cells import all_labels_in, as_ids, as_inputs, labels_in
 from offdiag.io.columns import Choice, choose_outputs, find_role, is_index, resolve
-from offdiag.io.details import FileDetails, JoinedDetails, columns_to_keep
-from offdiag.io.footers import checked_batches
-from offdiag.io.found import check_found
-from offdiag.io.roles import all_labels_in, as_inputs, labels_in
-from offdiag.io.table import Table, is_numbered, named_columns, stacked
+from offdiag.io.files import FileDetails, JoinedDetails, checked_batches, columns_to_keep
+from offdiag.io.formats.stored import Table, is_numbered, named_columns, stacked
+from offdiag.io.reader import check_found
 from offdiag.types import Array, Label
 from offdiag.validate.inputs import Checked, Options
 from offdiag.validate.scores import SLACK

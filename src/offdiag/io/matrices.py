@@ -1,4 +1,4 @@
-"""A matrix that someone has already counted: an array, a frame, typed text or a file."""
+"""Read a matrix that is already counted: an array, a frame, typed text or a file."""
 
 import os
 import re
@@ -10,9 +10,16 @@ import numpy as np
 from offdiag.core.labels import as_number, positions
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
+from offdiag.io.formats.json_files import parse, read_json
+from offdiag.io.formats.numpy_files import load_arrays, read_numpy
+from offdiag.io.formats.readers import reader_for
+from offdiag.io.formats.text_files import read_text, small_table
+from offdiag.io.formats.workbooks import read_workbook, sheet_records
+from offdiag.io.origin import FileOptions, origins
 from offdiag.types import Array, Label
 from offdiag.validate.classes import as_labels, as_list, ordered
 from offdiag.validate.containers import column_names, is_a, to_array, to_numbers
+from offdiag.validate.forks import check_not_forked
 from offdiag.validate.side_columns import MOST_ROWS
 from offdiag.validate.spelling import read_labels
 from offdiag.validate.vocabulary import roles_of, squeezed
@@ -285,8 +292,6 @@ def labelled_table(value: Any, file_options: Any = None) -> Labelled:
     if isinstance(value, str) and is_typed(value):
         return from_typed(value)
     if isinstance(value, str | os.PathLike):
-        from offdiag.io.formats.grids import read_grid
-
         value = read_grid(value, file_options)
     if isinstance(value, Labelled):
         return value
@@ -351,3 +356,27 @@ def _check_counts(numbers: Array) -> None:
         )
     if not 0 < numbers.max() <= numbers.clip(max=2 * MOST_ROWS).sum() <= MOST_ROWS:
         raise InputError("The counts must add up to between 1 and 2**53 rows.")
+
+
+def read_grid(path: Any, options: FileOptions | None) -> Labelled | Any:
+    """A file of text as a labelled table; any other as the container that it holds."""
+    origin, *more = origins(path, options or FileOptions())
+    if more:
+        raise InputError(f"{path} matches {len(more) + 1} files. Name one.")
+    reader = reader_for(origin)
+    if reader is read_workbook:
+        return from_records(sheet_records(origin), origin.name)
+    if reader is read_text:
+        records = small_table(origin)
+        if all(len(record) == 1 for record in records):  # Spaces alone, as NumPy and R print.
+            records = [cell.replace("[", " ").replace("]", " ").split() for (cell,) in records]
+        return from_records(records, origin.name)
+    if reader is read_json:
+        return parse(origin.whole_text(), origin.name)
+    if reader is not read_numpy:
+        check_not_forked()
+        table = reader(origin)
+        return table.read(table.columns)
+    if len(arrays := load_arrays(origin)) != 1:
+        raise InputError(f"{origin.name} must hold one array, not {len(arrays)}.")
+    return next(iter(arrays.values()))

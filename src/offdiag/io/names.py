@@ -6,7 +6,7 @@ from typing import Any
 
 from offdiag.errors import InputError
 from offdiag.io.formats.json_files import parse
-from offdiag.io.formats.records import MOST_TITLE_ROWS, first_lines, is_markup, small_table
+from offdiag.io.formats.text_files import MOST_TITLE_ROWS, first_lines, is_markup, small_table
 from offdiag.io.formats.workbooks import sheet_records
 from offdiag.io.origin import FileOptions, Origin, origins
 from offdiag.validate.spelling import tidied

@@ -1,17 +1,51 @@
-"""The one way from what was handed over to checked rows."""
+"""Turn the columns that a user passed into checked rows. Every route ends here."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any
 
-from offdiag.core.rows import Rows
+import numpy as np
+
+from offdiag.core.labels import NO_ANSWER, classes_among
+from offdiag.core.rows import Coded, Rows, Scores
 from offdiag.core.transforms import at_threshold, one_vs_rest
 from offdiag.errors import InputError, option
-from offdiag.types import Label
+from offdiag.kernels.codes import recode
+from offdiag.types import Array, Label
+from offdiag.validate.classes import (
+    Names,
+    as_labels,
+    as_list,
+    attach_names,
+    choose_positive,
+    column_classes,
+    load_names,
+    ordered,
+)
+from offdiag.validate.coding import occurring
 from offdiag.validate.containers import shape_of
-from offdiag.validate.inputs import Checked, Inputs, Options
+from offdiag.validate.inputs import (
+    Checked,
+    Inputs,
+    Options,
+    Provenance,
+    Screening,
+    rows_with,
+    screen,
+)
+from offdiag.validate.labels import check_labels, coded_sides, labels_of
+from offdiag.validate.scores import (
+    Numbers,
+    best_columns,
+    best_in_rows,
+    check_range,
+    log_odds,
+    rows_with_nan,
+)
 from offdiag.validate.shapes import are_sets, check_lengths, flattened, settled
-from offdiag.validate.single_label import check_single_label
+from offdiag.validate.side_columns import extra_columns
+from offdiag.validate.totals import check_no_totals
 from offdiag.wording import listing
 
 DEFAULT_THRESHOLDS = {"probabilities": 0.5, "logits": 0.0}
@@ -87,3 +121,172 @@ def ready_for_threshold(
         )
         raise InputError(f"A threshold is on one class's score. Say which with {choices}.")
     return one_vs_rest(rows, positive)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The labels as codes, and the numbers. Predictions come as labels or as a table."""
+
+    actual: Coded
+    predicted: Coded | None
+    table: Array | None
+    scores: Numbers | None
+
+
+@dataclass
+class _Classes:
+    """What is known of the classes. It grows as tables of scores are attached to them."""
+
+    found: list[Label]
+    listed: list[Label] | None
+    own_order: list[Label]
+    ignored: list[Label]
+    names: Names
+    notes: list[str] = field(default_factory=list)
+
+    def of_columns(self, width: int, headers: Sequence[Any] | None) -> list[Label]:
+        known: Mapping[Label, str] = {}
+        if isinstance(self.names, Mapping):
+            known = attach_names(self.names, self.found, classes_given=False)
+        elif self.names and self.listed is None:
+            known = dict(enumerate(map(str, self.names)))
+        answered = [label for label in self.found if label not in self.ignored]
+        classes, note = column_classes(width, headers, answered, self.listed, self.own_order, known)
+        self.notes += [note] if note and note not in self.notes else []
+        return classes
+
+    def in_order(self) -> tuple[Label, ...]:
+        listed = self.listed
+        if listed is not None:  # An ignored class may still be predicted.
+            listed = listed + [c for c in self.ignored if c in self.found and c not in listed]
+        return ordered(self.found, listed, self.own_order)
+
+
+def check_single_label(
+    inputs: Inputs, options: Options, complete: bool, notes: Sequence[str] = ()
+) -> Checked:
+    """Checked rows. Those that come with scores alone are not yet decided by a threshold."""
+    names = load_names(options.names)
+    columns = _read(inputs, options, names, complete)
+    ignore = [] if options.ignore is None else as_list(options.ignore)
+    ignore = ignore and as_labels(ignore, labels_of(columns.actual))
+    screening = _screened(inputs, options, columns, ignore)
+    classes = _classes(inputs, options, columns, screening.kept, ignore, names, complete)
+    predicted, scored = _decided(inputs, columns, screening.kept, classes)
+
+    labels = classes.in_order()
+    named = attach_names(names, classes_among(labels), classes_given=classes.listed is not None)
+    one_column = columns.scores is not None and not scored and inputs.kind != "confidence"
+    labels, positive = choose_positive(inputs, options, labels, named, one_column)
+    if one_column and positive is not None:
+        scored = [positive]
+    rows = Rows(
+        labels,
+        _placed(columns.actual, labels),
+        None if predicted is None else _placed(predicted, labels),
+        _scores(inputs, columns.scores, scored, labels) if columns.scores else None,
+        input_length=len(columns.actual.codes),
+        **extra_columns(inputs, options, screening.kept),
+    )
+    rows = screening.applied_to(rows)
+    if one_column and positive is not None:
+        rows, positive = one_vs_rest(rows, positive)
+    provenance = Provenance(
+        notes=(*classes.notes, *notes), ignored=screening.ignored, dropped=screening.dropped
+    )
+    return Checked(rows, named, positive, None, provenance)
+
+
+def _read(inputs: Inputs, options: Options, names: Names, complete: bool) -> _Columns:
+    is_table = inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2
+    given = [inputs.actual] + ([] if is_table or inputs.predicted is None else [inputs.predicted])
+    actual, *predicted = coded_sides(given, options, names, inputs.from_file, complete)
+    return _Columns(
+        actual,
+        predicted[0] if predicted else None,
+        inputs.predicted if is_table else None,
+        None if inputs.scores is None else Numbers.of(inputs.scores),
+    )
+
+
+def _screened(
+    inputs: Inputs, options: Options, columns: _Columns, ignore: list[Label]
+) -> Screening:
+    gaps = {
+        "actual": rows_with(columns.actual, [None]),
+        "predicted": rows_with(columns.predicted, [None]) if columns.predicted else None,
+        "the predicted table": None if columns.table is None else rows_with_nan(columns.table),
+        str(inputs.kind): columns.scores.gaps if columns.scores else None,
+    }
+    screening = screen(inputs, options, rows_with(columns.actual, ignore), gaps)
+    if scores := columns.scores:
+        check_range(inputs, scores.columns, scores.ends, screening.kept, exclusive=scores.width > 1)
+    return screening
+
+
+def _classes(
+    inputs: Inputs,
+    options: Options,
+    columns: _Columns,
+    kept: Array | None,
+    ignore: list[Label],
+    names: Names,
+    complete: bool,
+) -> _Classes:
+    actual, predicted = labels_of(columns.actual, kept), labels_of(columns.predicted, kept)
+    rows = len(columns.actual.codes) if inputs.repeats is None else int(inputs.repeats.sum())
+    if complete and options.classes is None:
+        sides = [side for side in (columns.actual, columns.predicted) if side]
+        check_no_totals(inputs, options, sides, kept)
+    check_labels(actual, predicted, rows, options, inputs.from_file, complete)
+    # Of 1 and True, the one that comes first stays.
+    integers_first = predicted and type(predicted[0]) is int
+    found = list(dict.fromkeys(predicted + actual if integers_first else actual + predicted))
+    listed = None
+    if options.classes is not None:
+        known = attach_names(names, found, False) if isinstance(names, Mapping) else None
+        listed = as_labels(as_list(options.classes), found, known)
+    elif isinstance(names, list) and isinstance(found[0], str) and set(found) <= set(names):
+        listed = list(names)
+    order = columns.actual.declared_order or (
+        columns.predicted and columns.predicted.declared_order
+    )
+    return _Classes(found, listed, [c for c in order or [] if c not in ignore], ignore, names)
+
+
+def _decided(
+    inputs: Inputs, columns: _Columns, kept: Array | None, classes: _Classes
+) -> tuple[Coded | None, list[Label]]:
+    """The predictions, by argmax if need be, and the classes of several columns of scores."""
+    predicted, table, scores = columns.predicted, columns.table, columns.scores
+    scored = (
+        classes.of_columns(scores.width, inputs.score_names) if scores and scores.width > 1 else []
+    )
+    more = scored
+    if table is not None:
+        decided = classes.of_columns(table.shape[1], inputs.label_names)
+        predicted = Coded(best_in_rows(table), decided)
+        every_class = scored or len(decided) <= 2
+        more = scored + (decided if every_class else labels_of(occurring(predicted), kept))
+    elif predicted is None and scores and scored:
+        predicted = Coded(best_columns(scores.columns), scored)
+    elif predicted and (gaps := rows_with(predicted, [None])) is not None:
+        more = [*scored, NO_ANSWER] if kept is None or gaps[kept].any() else scored
+    classes.found += more
+    return predicted, scored
+
+
+def _scores(
+    inputs: Inputs, numbers: Numbers, scored: list[Label], labels: tuple[Label, ...]
+) -> Scores:
+    several_logits = inputs.kind == "logits" and numbers.width > 1
+    own = {label: label for label in labels}
+    columns = log_odds(numbers.columns) if several_logits else numbers.columns
+    return Scores(inputs.kind, columns, tuple(own[label] for label in scored))
+
+
+def _placed(side: Coded, labels: tuple[Label, ...]) -> Array:
+    """Each row's position. Missing is the last column; a value that only dropped rows had, 0."""
+    index: dict[Any, int] = {label: position for position, label in enumerate(labels)}
+    index[None] = len(labels) - 1
+    return recode(side.codes, np.array([index.get(value, 0) for value in side.values]), len(labels))

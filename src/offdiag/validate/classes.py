@@ -1,18 +1,30 @@
-"""Settle the classes: which there are, their order and their names."""
+"""The classes: their order, their names, their columns of scores, and which one is positive."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, EnumType
 from os import PathLike
 from typing import Any
 
-from offdiag.core.labels import NO_ANSWER, as_number, match_label, natural_order
+from offdiag.core.labels import (
+    NO_ANSWER,
+    as_number,
+    classes_among,
+    evident_positive,
+    find_label,
+    match_label,
+    natural_order,
+)
+from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
 from offdiag.types import Label
 from offdiag.validate.coding import plain
 from offdiag.validate.containers import is_a
+from offdiag.validate.inputs import Inputs, Options
 from offdiag.validate.spelling import trimmed
-from offdiag.wording import quoted
+from offdiag.validate.vocabulary import KIND_WORDS, KINDS, roles_of, split_name, squeezed
+from offdiag.wording import listing, quoted
 
 Names = Mapping[Any, Any] | list[Any] | None
 
@@ -129,3 +141,178 @@ def _all_names(names: Names, labels: Sequence[Label], classes_given: bool) -> di
         f"labels are {quoted(labels)}. Give {option('names')} as a mapping from label to name, or "
         f"list the labels in the same order in {option('classes')}."
     )
+
+
+def named_classes(
+    columns: Sequence[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None
+) -> list[Label] | None:
+    """The classes that columns are named for, or None if no name is a known class's."""
+    keys = as_list(columns)
+    bare = [(split_name(key) or ("", key))[1] for key in keys]
+    loose = {squeezed(label): label for label in known if isinstance(label, str)}
+    loosely = [loose.get(squeezed(key), key) for key in bare]
+    known_set = set(known)
+    readings = [as_labels(spelling, known, names) for spelling in (keys, bare, loosely)]
+    best = max(readings, key=lambda labels: len(known_set.intersection(labels)))
+    return best if known_set.intersection(best) else None
+
+
+def column_classes(
+    width: int,
+    columns: Sequence[Any] | None,
+    found: Sequence[Label],
+    classes: Sequence[Label] | None,
+    own_order: Sequence[Label] = (),
+    names: Mapping[Label, str] | None = None,
+) -> tuple[list[Label], str | None]:
+    """The class of each column of a table, and a note if that had to be assumed."""
+    way_out = f"List the class of each column, in order, in {option('classes')}."
+    if columns and (named := named_classes(columns, list(classes or found), names)):
+        if (lacking := set(found) - set(named)) or len(set(named)) < width:
+            raise InputError(
+                f"The columns {quoted(columns)} must name each class once"
+                + (f", but none is for {quoted(natural_order(lacking))}." if lacking else ".")
+            )
+        return named, None
+    if classes is not None:
+        if len(classes) != width:
+            raise InputError(
+                f"There are {width} columns of scores but {len(classes)} classes. {way_out}"
+            )
+        return list(classes), None
+    if columns:
+        raise InputError(
+            f"The columns {quoted(columns)} are not named for the classes {quoted(found)}. "
+            f"{way_out}"
+        )
+    if all(isinstance(label, int) and 0 <= label < width for label in found):
+        own = {label: label for label in found}  # True stays True.
+        return [own.get(position, position) for position in range(width)], None
+    labels = natural_order({*found, *own_order})
+    # scikit-learn sorts its classes. Where another order is as likely, do not guess.
+    if len(labels) == width and _is_sorted(labels) and list(own_order) in ([], labels):
+        return labels, f"score columns taken as {quoted(labels, 4)}"
+    raise InputError(
+        f"Cannot tell which of the {width} columns of scores belongs to which of the classes "
+        f"{quoted(labels)}. {way_out} With scikit-learn, that is model.classes_."
+    )
+
+
+def _is_sorted(labels: list[Any]) -> bool:
+    return len({isinstance(label, str) for label in labels}) == 1 and labels == sorted(labels)
+
+
+def class_columns(
+    columns: Sequence[Any], labels: Sequence[Label], needed: bool
+) -> tuple[ScoreKind, list[Any]] | None:
+    """The columns that are named for classes, such as prob_cat, p_0 or cat.
+
+    Numbered ones that do not match the labels are taken only if there is nothing else: `needed`.
+    """
+    for kind, family in _families(columns):
+        named = named_classes(list(family), labels) or []
+        numbered = all(suffix.isdigit() for suffix in family.values())
+        if len(family) > 1 and (set(named) >= set(labels) or (numbered and needed)):
+            return kind, _without_strays(list(family), named, labels)
+        own = [column for column, label in zip(family, named, strict=False) if label in labels]
+        if len(own) == 1 and len(labels) <= 2:
+            return kind, own
+    bare = _bare(columns, labels)
+    return ("probabilities", bare) if len(bare) == len(labels) > 1 else None
+
+
+def may_name_more(columns: Sequence[Any], labels: Sequence[Label]) -> bool:
+    """Whether each of these labels has a column, and other columns could be later classes'."""
+    bare = _bare(columns, labels)
+    return len(bare) == len(labels) > 0 and any(c not in bare and not roles_of(c) for c in columns)
+
+
+def _bare(columns: Sequence[Any], labels: Sequence[Label]) -> list[Any]:
+    spelled = {str(label).casefold() for label in labels}
+    return [column for column in columns if str(column).strip().casefold() in spelled]
+
+
+def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:
+    """Columns that share a word for scores, each with the rest of its name; the surest first."""
+    families: dict[tuple[ScoreKind, str], dict[Any, str]] = {}
+    for column in columns:
+        word, rest = split_name(column) or ("", "")
+        for kind, pattern in KIND_WORDS.items():
+            if re.fullmatch(pattern, word) or (kind, word.strip(".")) == ("probabilities", "pred"):
+                families.setdefault((kind, word), {})[column] = rest
+    order = sorted(families, key=lambda key: KINDS.index(key[0]))
+    return [(key[0], families[key]) for key in order]
+
+
+def _without_strays(family: list[Any], named: list[Label], labels: Sequence[Label]) -> list[Any]:
+    """A column such as p_value is no class's."""
+    if not named or isinstance(labels[0], str):
+        return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
+    pairs = zip(family, named, strict=True)
+    return [column for column, label in pairs if not isinstance(label, str)]
+
+
+_OPPOSITES: list[tuple[Label, Label]] = [(0, 1), (-1, 1), ("no", "yes"), ("negative", "positive")]
+
+
+def choose_positive(
+    inputs: Inputs,
+    options: Options,
+    labels: tuple[Label, ...],
+    names: Mapping[Label, str],
+    one_score_column: bool,
+) -> tuple[tuple[Label, ...], Label | None]:
+    """The labels, with the other class added if only one of two occurs, and the positive one."""
+    classes = classes_among(labels)
+    stated = stated_positive(options, classes, names)
+    headers = inputs.score_names if one_score_column else None
+    named = next(iter(named_classes(headers, classes, names) or []), None) if headers else None
+    if len(classes) == 1 and (one_score_column or stated not in (None, *classes)):
+        both = _both_classes(classes[0], stated)
+        labels, classes = (*both, *labels[1:]), both
+    if stated is not None:
+        positive = classes[find_label(stated, classes, names)]
+        if headers and named not in (None, positive):
+            raise InputError(
+                f"The score column {headers[0]!r} is named for class {named!r}, but the positive "
+                f"class is {positive!r}. Pass the positive class's scores, or rename the column."
+            )
+        return labels, positive
+    found = evident_positive(classes) if named is None else named
+    if one_score_column and (found is None or len(classes) > 2):
+        raise _unclear(inputs.kind, classes)
+    return labels, found
+
+
+def stated_positive(
+    options: Options, classes: tuple[Label, ...], names: Mapping[Label, str]
+) -> Label | None:
+    if options.positive is None:
+        return None
+    keys = as_list(options.positive)
+    if len(keys) != 1 or keys[0] is None:
+        raise InputError(f"{option('positive')} takes one class, not {options.positive!r}.")
+    return as_labels(keys, classes, names)[0]
+
+
+def _unclear(kind: str, classes: tuple[Label, ...]) -> InputError:
+    choices = listing((option("positive", label) for label in classes), last="or")
+    other = f" If it is the probability of the predicted class, use {option('confidence')}."
+    return InputError(
+        f"There is one column of {kind}, but it is not clear which class it is for. "
+        f"Say which with {choices}.{other if len(classes) > 2 else ''}"
+    )
+
+
+def _both_classes(only: Label, positive: Label | None) -> tuple[Label, ...]:
+    if positive is not None and positive != only:
+        return tuple(natural_order([only, positive]))
+    if isinstance(only, bool):
+        return (False, True)
+    for pair in _OPPOSITES:
+        if isinstance(only, str) and only.casefold() in pair:
+            style = str.upper if only.isupper() else str.title if only.istitle() else str
+            return tuple(only if word == only.casefold() else style(str(word)) for word in pair)
+        if only in pair:
+            return pair
+    return (only,) if positive is None else (f"not {only}", only)

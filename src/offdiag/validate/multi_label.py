@@ -11,14 +11,21 @@ from offdiag.core.rows import Coded, Rows, Scores
 from offdiag.errors import InputError, option
 from offdiag.kernels.ranks import transposed
 from offdiag.types import Array, Label
-from offdiag.validate.classes import as_labels, as_list, attach_names, load_names, ordered
+from offdiag.validate.classes import (
+    as_labels,
+    as_list,
+    attach_names,
+    column_classes,
+    load_names,
+    named_classes,
+    ordered,
+    stated_positive,
+)
 from offdiag.validate.coding import code
 from offdiag.validate.containers import is_missing, is_nested, shape_of, to_array, to_numbers
-from offdiag.validate.inputs import Checked, Inputs, Options, Provenance
+from offdiag.validate.inputs import Checked, Inputs, Options, Provenance, screen
 from offdiag.validate.labels import check_types, coded_sides, labels_of
-from offdiag.validate.score_columns import column_classes, named_classes, stated_positive
 from offdiag.validate.scores import Numbers, any_in, check_range
-from offdiag.validate.screening import screen
 from offdiag.validate.shapes import holds_lists, holds_words, repeats_within_rows
 from offdiag.validate.side_columns import extra_columns
 from offdiag.validate.spelling import split_sets

@@ -11,7 +11,7 @@ from offdiag.core.rows import Coded
 from offdiag.errors import option
 from offdiag.types import Array
 from offdiag.validate.inputs import Inputs, Options
-from offdiag.validate.screening import rows_with
+from offdiag.validate.inputs import rows_with
 
 FEWEST_SUMMED = 5  # Among fewer rows, a label often equals the sum of the others by chance.
 FEWEST_COUNTED = 20  # And among fewer than these, their number.

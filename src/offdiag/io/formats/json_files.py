@@ -12,9 +12,9 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.io.formats.records import first_lines
+from offdiag.io.formats.stored import FrameTable, Table
+from offdiag.io.formats.text_files import first_lines
 from offdiag.io.origin import Origin
-from offdiag.io.table import FrameTable, Table
 from offdiag.validate.vocabulary import roles_of
 from offdiag.wording import quoted
 

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.io.formats.archives import checked_source, intact
+from offdiag.io.formats.stored import FrameTable, Table, checked_source, intact
 from offdiag.io.origin import Origin
-from offdiag.io.table import FrameTable, Table
 from offdiag.types import Array
 from offdiag.validate.coding import code
 from offdiag.validate.containers import to_array

@@ -9,13 +9,12 @@ from typing import IO, Any
 import polars as pl
 
 from offdiag.errors import InputError, option
-from offdiag.io.formats.archives import intact
 from offdiag.io.formats.json_files import read_json
 from offdiag.io.formats.numpy_files import read_numpy
+from offdiag.io.formats.stored import FrameTable, Stacked, Table, intact, readable
 from offdiag.io.formats.text_files import read_text
 from offdiag.io.formats.workbooks import read_workbook
 from offdiag.io.origin import FileOptions, Origin, origins
-from offdiag.io.table import FrameTable, Stacked, Table, readable
 from offdiag.validate.forks import check_not_forked
 from offdiag.wording import quoted
 

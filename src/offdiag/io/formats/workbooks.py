@@ -13,10 +13,16 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from offdiag.errors import InputError, option
-from offdiag.io.formats.archives import checked_source, intact
-from offdiag.io.formats.records import find_header, named_header
+from offdiag.io.formats.stored import (
+    FrameTable,
+    Table,
+    checked_source,
+    distinct_names,
+    intact,
+    numbered_names,
+)
+from offdiag.io.formats.text_files import find_header, named_header
 from offdiag.io.origin import Origin
-from offdiag.io.table import FrameTable, Table, distinct_names, numbered_names
 from offdiag.validate.forks import check_not_forked
 from offdiag.wording import quoted
 

@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.io.formats.stored import PEEKED_ROWS
 from offdiag.io.lazy.scan import ROWS, Field, Frame, Query, Scan, nw
-from offdiag.io.table import PEEKED_ROWS
 from offdiag.validate.containers import is_a
 from offdiag.validate.forks import check_not_forked
 

@@ -13,10 +13,10 @@ import polars as pl
 from offdiag.core.rows import Coded, Rows
 from offdiag.core.sketch import EXACT, MOST_SCORES, Spans
 from offdiag.errors import InputError
-from offdiag.io.found import check_found
+from offdiag.io.formats.stored import PEEKED_ROWS
 from offdiag.io.lazy.plan import FRACTION, MISSING, NO_WEIGHT, Plan
 from offdiag.io.lazy.scan import POSITION, ROWS, Field, Query, Scan, check_unchanged
-from offdiag.io.table import PEEKED_ROWS
+from offdiag.io.reader import check_found
 from offdiag.types import Array
 from offdiag.validate.inputs import Checked, Inputs
 from offdiag.validate.side_columns import segment_column

@@ -14,7 +14,7 @@ import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.io.columns import Choice
-from offdiag.io.found import repeats_note
+from offdiag.io.reader import repeats_note
 from offdiag.validate.inputs import Checked, Options
 
 ROWS, POSITION = "rows", "position"

@@ -1,17 +1,21 @@
-"""What every file format is read as."""
+"""What every file format is read as: named columns that come in batches of rows."""
 
+import io
 import os
+import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
 from offdiag.errors import InputError
 from offdiag.io.columns import is_index
-from offdiag.io.origin import Origin
+from offdiag.io.origin import Origin, check_unpacked
 from offdiag.wording import file_names, quoted
 
 BATCH_ROWS = 1 << 19
@@ -194,3 +198,33 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 def named_columns(table: Table) -> list[str]:
     return [name for name in table.columns if not is_index(name)]
+
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, MemoryError, RuntimeError)
+
+
+def checked_source(origin: Origin) -> Path | bytes:
+    """Something to open, once the size that it claims to unpack to has been checked."""
+    source = origin.for_library()
+    if origin.head(2) == b"PK":
+        opened = io.BytesIO(source) if isinstance(source, bytes) else source
+        with intact(origin), zipfile.ZipFile(opened) as archive:
+            check_unpacked(origin.name, sum(member.file_size for member in archive.infolist()))
+    return source
+
+
+@contextmanager
+def intact(origin: Origin, *faults: type[BaseException]) -> Iterator[None]:
+    """Turn the ways in which a damaged file fails into one message."""
+    damage: tuple[type[BaseException], ...] = (*_DAMAGE, *faults)
+    try:
+        yield
+    except InputError:
+        raise
+    except damage as error:
+        if "pickle" in str(error) or "Python objects" in str(error):
+            raise InputError(
+                f"{origin.name} holds pickled objects, which can run code, or is not a NumPy file. "
+                "Save numbers or text instead, as with array.astype(str)."
+            ) from None
+        raise unreadable(origin.name, error) from None
