@@ -90,6 +90,7 @@ def test_parts_with_other_categories_are_still_read(tmp_path):
     "text",
     [
         ",0,1,Gesamt\n0,8,2,10\n1,3,7,10\nGesamt,11,9,20\n",
+        ",Total,0,1\n0,10,8,2\n1,10,3,7\n",
         ",0,1,n\n0,8,2,10\n1,3,7,10\n",
         ",0,1\n0,8,2\n1,3,7\nOverall,11,9\n",
     ],
@@ -104,7 +105,7 @@ def test_totals_by_other_names(text, write):
     ("text", "cause", "third"),
     [
         (",a,b,Recall\na,8,2,80\nb,3,7,70\n", "named like a metric", "Recall"),
-        (",Total,a,b\na,10,8,2\nb,10,3,7\n", "named like a metric", "Total"),
+        (",Total,a,b\na,11,8,2\nb,10,3,7\n", "not the sum", "Total"),
         (",a,b\na,8,2\nb,3,7\nPrecision (%),73,78\n", "named like a metric", "Precision (%)"),
         (",a,b,c\na,8,2,10\nb,3,7,10\nc,1,1,2\n", "sum of the others", "c"),
         (",a,b,c\na,1,0,1\nb,0,1,1\nc,1,1,2\n", "sum of the others", "c"),
@@ -115,8 +116,11 @@ def test_a_line_that_may_be_no_class(text, cause, third, write):
     assert third in od.from_matrix("p.csv", rows="actual", classes=["a", "b", third]).matrix.labels
 
 
-def test_two_equal_rows_are_no_total(write):
-    assert od.from_matrix(write(",a,b\na,5,5\nb,5,5\n"), rows="actual").matrix.total == 20
+@pytest.mark.parametrize(
+    "text", [",a,b\na,5,5\nb,5,5\n", ",y,n\ny,5,5\nn,5,5\n", ",n,s,v\nn,4,3,3\ns,3,2,0\nv,1,1,3\n"]
+)
+def test_a_line_that_equals_the_others_by_chance_is_no_total(text, write):
+    assert od.from_matrix(write(text), rows="actual").matrix.total == 20
 
 
 @pytest.mark.parametrize(
@@ -156,6 +160,14 @@ def test_a_footer_whose_word_is_in_another_column(header, key, footer, write, in
     assert "line 9" in refusal(data="p.csv")
     in_parts()
     assert "line 9" in refusal(data="p.csv")
+
+
+@pytest.mark.parametrize("container", [np.array, pl.Series, pd.Series])
+def test_the_bare_count_refuses_a_row_of_sums(container):
+    actual, predicted = [0, 1, 1] * 5, [0, 1, 0] * 5
+    sides = container([*actual, 10]), container([*predicted, 5])
+    assert "last row" in refusal(*sides, by_way_of=od.confusion_matrix)
+    assert od.confusion_matrix(container([*actual, 11]), sides[1])[11, 5] == 1
 
 
 def test_the_word_total_may_be_data(write):

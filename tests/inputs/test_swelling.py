@@ -58,24 +58,31 @@ def test_a_far_stray_cell_in_opendocument(stray, tmp_path, monkeypatch):
     ids=["json", "jsonl"],
 )
 def test_text_that_is_read_whole(name, text, write, monkeypatch):
-    monkeypatch.setattr(origin, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(origin, "MOST_WHOLE_TEXT", 1000)
     assert "Unpack it first" in refusal(data=write(gzip.compress(text.encode()), f"{name}.gz"))
     assert od.evaluate(data=write(text, name)).rows == 9000
 
 
 @pytest.mark.parametrize("cell", ["x" * 9000, '"' + "x\n" * 4500 + '"'], ids=["line", "lines"])
-@pytest.mark.parametrize("above", [0, 500])
-def test_one_huge_cell(cell, above, write, monkeypatch):
-    for module in (text_files,):
-        monkeypatch.setattr(module, "LONGEST_ROW", 4000)
-    monkeypatch.setattr(text_files, "WHOLE_BYTES", 4000)
-    text = "label,pred,note\n" + "0,1,x\n" * above + f"0,1,{cell}\n"
-    message = refusal(data=write(gzip.compress(text.encode()), "p.csv.gz"))
-    assert f"line {above + 2} " in message and "longer than the limit" in message
-
-
-def test_a_stray_quote_is_no_huge_cell(write, monkeypatch):
+def test_one_huge_cell(cell, write, monkeypatch):
     monkeypatch.setattr(text_files, "LONGEST_ROW", 4000)
-    monkeypatch.setattr(text_files, "WHOLE_BYTES", 4000)
-    text = 'label,pred,note\n0,1,5" disk\n' + "0,1,x\n" * 2000
-    assert od.evaluate(data=write(gzip.compress(text.encode()), "p.csv.gz")).rows == 2001
+    message = refusal(data=write(f"label,pred,note\n0,1,{cell}\n"))
+    assert "line 2 " in message and "longer than the limit" in message
+
+
+@pytest.mark.parametrize(("rows", "length"), [(1, 90_000), (90, 1000)])
+def test_text_that_is_read_in_parts(rows, length, write, monkeypatch):
+    monkeypatch.setattr(origin, "SMALL_BYTES", 1000)
+    text = "label,pred,note\n" + "0,1,x\n" * 500 + f"0,1,{'x' * length}\n" * rows
+    assert od.evaluate(data=write(gzip.compress(text.encode()), "p.csv.gz")).rows == 500 + rows
+    monkeypatch.setattr(origin, "MOST_STREAMED_TEXT", 4000)
+    assert "Unpack it first" in refusal(data="p.csv.gz")
+
+
+@pytest.mark.parametrize("above", [0, 200])
+@pytest.mark.parametrize("separator", [",", " "], ids=["by Polars", "by the csv module"])
+def test_too_many_blank_lines(above, separator, write, monkeypatch):
+    monkeypatch.setattr(text_files, "MOST_BLANK_LINES", 1000)
+    text = ("gold,pred\n" + "0,1\n" * above + "{}1,1\n").replace(",", separator)
+    assert "blank lines" in refusal(data=write(text.format("\n" * 2000)))
+    assert od.evaluate(data=write(text.format("\n" * 900))).rows == above + 1

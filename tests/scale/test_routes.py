@@ -131,6 +131,36 @@ def test_rows_that_are_refused(case, evaluate):
         evaluate(columns)
 
 
+@pytest.mark.parametrize("column", ["id", "fold"])
+@pytest.mark.parametrize("rows", [8, PEEKED_ROWS + 2])
+def test_total_in_another_column(column, rows, evaluate, route):
+    if route == "arrays" or (route, column) == ("large parquet", "fold"):
+        return  # They have no other column, or read none that is not needed.
+    labels = table(*[(0, 1), (1, 1)] * (rows // 2), (1, 1))
+    with pytest.raises(od.InputError, match="last row"):
+        evaluate({column: [*map(str, range(rows)), "Total"]} | labels)
+    assert (
+        evaluate({column: [*map(str, range(rows)), "Total"]} | labels, classes=[0, 1]).rows
+        == rows + 1
+    )
+    assert (
+        evaluate({column: [*(f"w{at}" for at in range(rows)), "total"]} | labels).rows == rows + 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("weight", "cause"), [(-1.0, "negative"), (None, "missing"), (0.5, "not counts")]
+)
+def test_faulty_weights_that_a_sum_would_hide(weight, cause, evaluate, route):
+    weights = [3.0, weight, weight]
+    with pytest.raises(od.InputError, match=f"{cause}.* in 2 rows"):
+        evaluate(
+            table(*[(1, 1)] * 3) | {"w": weights},
+            weights=weights if route == "arrays" else "w",
+            weights_are="counts",
+        )
+
+
 def test_spaces_around_a_segment(evaluate):
     ev = evaluate(table(*PETS) | {"site": ["east", " east ", "west"]}, by="site")
     assert {s["value"]: s["rows"] for s in ev.to_dict()["segments"]} == {"east": 2, "west": 1}

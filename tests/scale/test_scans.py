@@ -184,6 +184,16 @@ def test_repeated_ids_are_found_a_share_at_a_time(streamed, monkeypatch, tmp_pat
         od.evaluate(**P, ids="key", data=tmp_path / "p.csv")
 
 
+@pytest.mark.parametrize("ids", [range(600), range(600, 0, -1), [f"r{at}" for at in range(600)]])
+@pytest.mark.parametrize("named", [{}, {"ids": "id"}])
+def test_distinct_ids_take_no_scan_unless_named(ids, named, streamed, monkeypatch, tmp_path):
+    scans, batches = [], files.FileScan._batches
+    monkeypatch.setattr(files.FileScan, "_batches", lambda *args: scans.append(1) or batches(*args))
+    SMALL.select(id=pl.Series(ids), label="animal", pred="said").write_csv(tmp_path / "p.csv")
+    assert od.evaluate(data=tmp_path / "p.csv", **named).rows == 600
+    assert len(scans) == 1 + len(named)
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_only_on_a_terminal(terminal, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(files, "PATIENCE", 0)

@@ -1,29 +1,45 @@
-"""The bare count."""
+"""The confusion matrix alone, counted in the quickest way that the input allows."""
 
 from typing import Any
 
 from offdiag.core.matrix import ConfusionMatrix
-from offdiag.validate.counting import count_directly, device_cells, host_cells, on_accelerator
+from offdiag.types import Column, Table
+from offdiag.validate.counting import (
+    count_directly,
+    device_cells,
+    has_no_gaps,
+    has_row_of_sums,
+    host_cells,
+    labelled_cells,
+    on_accelerator,
+)
 
 
-def confusion_matrix(actual: Any = None, predicted: Any = None, **options: Any) -> ConfusionMatrix:
-    """How often each actual class was given each predicted class.
+def confusion_matrix(
+    actual: "Column | Table | None" = None, predicted: "Column | None" = None, **options: Any
+) -> ConfusionMatrix:
+    """Count how often each actual class was given each predicted class.
 
-    It takes whatever `evaluate` takes, checks it as that does, and gives its `matrix`.
-    Tensors on a GPU are counted there.
+    It checks its input as `evaluate` does, and gives the same `matrix`. Tensors on a GPU are
+    counted there.
+
+    Args:
+        actual, predicted: Labels, as lists, arrays, series or tensors; with `data`, column names.
+        **options: Any other argument of `evaluate`, such as `data`, `classes` or `weights`.
 
     >>> import offdiag as od
     >>> od.confusion_matrix([0, 1, 1], [0, 1, 0]).tolist()
     [[1, 0], [1, 1]]
     """
-    count = device_cells if on_accelerator(predicted) else host_cells
-    if (
-        count is host_cells
-        and not options
-        and (matrix := count_directly(actual, predicted)) is not None
-    ):
+    if on_accelerator(predicted):
+        cells = device_cells(actual, predicted, options)
+    elif options or (matrix := count_directly(actual, predicted)) is None:
+        cells = host_cells(actual, predicted, options)
+    elif has_no_gaps(matrix.labels) or not has_row_of_sums(*labelled_cells(matrix)):
         return matrix
-    if cells := count(actual, predicted, options):
+    else:
+        cells = None
+    if cells and not has_row_of_sums(*cells):
         actual, predicted, counts = cells
         options |= {"weights": counts, "weights_are": "counts"}
     from offdiag.api.evaluate import evaluate

@@ -13,6 +13,7 @@ from offdiag.core.transforms import checked_threshold
 from offdiag.errors import InputError, option
 from offdiag.io.columns import Choice
 from offdiag.validate.check import check
+from offdiag.validate.classes import load_names
 from offdiag.validate.containers import is_a
 from offdiag.validate.inputs import Checked, Inputs, Options
 from offdiag.wording import listing
@@ -82,7 +83,9 @@ def read(
         if saved.is_saved(data):
             return saved.load_with(data, _asked(given, truth, options, file_options), level)
     # The threshold comes afterwards, so that the report can say what it changed.
-    undecided, later_by = replace(options, threshold=None), given.by
+    undecided, later_by = options, given.by
+    if options.threshold is not None or options.names is not None:
+        undecided = replace(options, threshold=None, names=load_names(options.names))
     if data is None:
         inputs = Inputs(**{role: getattr(given, role) for role in _ROLES}, kind=given.kind)
         found: Checked | Plan = check(inputs, undecided, complete=True)
@@ -125,34 +128,53 @@ def _dataset(found: "Checked | Plan", threshold: float | None, level: float | No
 
 
 def _read_table(
-    data: Any,
-    truth: Any,
-    choice: Choice,
-    arrays: Mapping[str, Any],
+    data: object,
+    truth: object,
+    request: Choice,
+    arrays: Mapping[str, object],
     options: Options,
     file_options: Mapping[str, Any],
 ) -> "Checked | Plan":
-    if _is_engine(data):
-        from offdiag.io.lazy.reading import plan_for_engine
+    """Open the data as the kind of table that it is, and read it. Each loads only when needed."""
+    from offdiag.io.reader import read_table
 
-        if arrays:
-            raise InputError(f"With an engine's frame, {listing(arrays)} must name columns of it.")
-        return plan_for_engine(data, choice, options)
-    if not _is_path(data):
-        from offdiag.io.frames import read_frame
+    if not _is_engine(data) and not _is_path(data):
+        from offdiag.io.frames import MemoryTable
 
-        return read_frame(data, choice, arrays, options)
+        columns: dict[str, Any] = {role: [f"({role})"] for role in arrays}
+        table = MemoryTable(data, {f"({role})": array for role, array in arrays.items()})
+        return read_table(table, replace(request, **columns), options)
     if arrays:
-        raise InputError(f"With a file, {listing(arrays)} must name columns of it.")
-    from offdiag.io.files import read_predictions
+        kind = "an engine's frame" if _is_engine(data) else "a file"
+        raise InputError(f"With {kind}, {listing(arrays)} must name columns of it.")
+    if _is_engine(data):
+        from offdiag.io.lazy.engines import EngineScan
+
+        return read_table(EngineScan(data, request), request, options)
+    from offdiag.io.files import FileScan
+    from offdiag.io.formats.readers import open_table
     from offdiag.io.origin import FileOptions
 
-    return read_predictions(data, truth, choice, options, FileOptions(**file_options))
+    how = FileOptions(**file_options, expected=request.columns)
+    stored = open_table(data, how)
+    if truth is not None:
+        from offdiag.io.join import read_with_truth
+
+        return read_with_truth(stored, open_table(truth, how), request, options)
+    if stored.bare and len(stored.origins) == 2:
+        first, second = (origin.name for origin in stored.origins)
+        raise InputError(
+            f"If {first} holds the true labels, pass {option('truth', first)} with {second} "
+            "alone, or the other way round. Several files are read as one set, and these have "
+            "one column each."
+        )
+    return read_table(FileScan(stored), request, options)
 
 
 def _choice(given: Given) -> tuple[Choice, dict[str, Any]]:
     """The roles that name columns, and those that are data of their own."""
-    names, arrays = {}, {}
+    names: dict[str, Any] = {}
+    arrays = {}
     for role in (*_ROLES, "by"):
         value = getattr(given, role)
         if value is None or value is False:

@@ -11,11 +11,10 @@ import polars as pl
 
 from offdiag.core.labels import as_number
 from offdiag.errors import InputError
-from offdiag.io.columns import Choice, check_one_column
-from offdiag.io.formats.stored import Table, is_numbered, readable
+from offdiag.io.columns import Choice
+from offdiag.io.formats.stored import is_numbered, readable
 from offdiag.io.origin import check_unpacked
-from offdiag.types import Array, Label
-from offdiag.validate.coding import code
+from offdiag.types import Array
 from offdiag.validate.containers import LARGEST_EXACT, in_order, too_close
 from offdiag.validate.inputs import Inputs
 from offdiag.validate.spelling import (
@@ -23,7 +22,6 @@ from offdiag.validate.spelling import (
     NEVER_A_LABEL,
     WORDS_AMONG_NUMBERS,
     is_interval,
-    read_labels,
     split_sets,
 )
 from offdiag.validate.vocabulary import has_role, split_name
@@ -307,24 +305,10 @@ Lookup = Callable[[str, str], Column]
 """From a role and a column's name to the column, and where its rows stand."""
 
 
-def labels_in(column: pl.Series) -> list[Label]:
-    """The labels in a sample of a column, as far as finding other columns needs them."""
-    if column.dtype.is_nested() or holds_lists(column):
-        return []
-    labels = read_labels([code(column).values], ignore_case=False)[0]
-    return list(dict.fromkeys(label for label in labels if label is not None))
-
-
-def all_labels_in(table: Table, name: str) -> list[Label]:
-    distinct = (unnamed(batch.to_series()).unique() for batch in table.batches([name]))
-    return labels_in(pl.concat(as_text(part) for part in distinct))
-
-
 def as_inputs(
     choice: Choice, find: Lookup, multilabel: bool | None, likely_mark: str | None = None
 ) -> Inputs:
     def columns(role: str, names: Sequence[str]) -> list[Column]:
-        check_one_column(role, names)
         return [find(role, name) for name in names]
 
     actual, names = _labels(columns("actual", choice.actual), multilabel)

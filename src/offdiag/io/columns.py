@@ -1,21 +1,18 @@
 """Find the columns by the names people use. Never by position, or by how the values look."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
-from offdiag.core.labels import natural_order
 from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
 from offdiag.types import Label
-from offdiag.validate.classes import class_columns, may_name_more
+from offdiag.validate.classes import named_classes
 from offdiag.validate.vocabulary import (
-    ACTUAL_WORDS,
     KIND_WORDS,
     KINDS,
-    PREDICTED_WORDS,
-    has_role,
     roles_of,
     split_name,
     squeezed,
@@ -23,6 +20,7 @@ from offdiag.validate.vocabulary import (
 from offdiag.wording import quoted, suggestion
 
 ROLES = ("actual", "predicted", "scores", "weights", "ids", "cluster", "by")
+UNNAMED_TABLE = "the data"
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,13 @@ class Choice:
     by: Sequence[Any] = ()
     find_scores: bool = True
     find_predicted: bool = True
+    guessed: frozenset[str] = frozenset()
+    """Those of "scores" and "ids" that were found by their names, and not given by the user."""
+
+    @property
+    def named_ids(self) -> bool:
+        """Whether the user named a column of ids."""
+        return bool(self.ids) and "ids" not in self.guessed
 
     def by_role(self) -> dict[str, Sequence[Any]]:
         roles = {"actual": self.actual, "predicted": self.predicted, self.kind: self.scores}
@@ -49,13 +54,25 @@ class Choice:
     def columns(self) -> list[Any]:
         return list(dict.fromkeys(name for names in self.by_role().values() for name in names))
 
+    @property
+    def evaluated(self) -> list[Any]:
+        """The chosen columns, apart from those that only group rows."""
+        return list(
+            dict.fromkeys(chain(self.actual, self.predicted, self.scores, self.weights, self.ids))
+        )
+
     def described(self) -> dict[str, str]:
         return {role: quoted(names, 4) for role, names in self.by_role().items()}
 
     def resolved(self, columns: Sequence[Any], source: str, roles: Sequence[str] = ROLES) -> Self:
-        """With what the user typed for these roles as the names of columns."""
-        found: dict[str, Any] = {r: resolve(getattr(self, r), columns, source) for r in roles}
-        return replace(self, **found)
+        """The choice with what the user typed for these roles replaced by names of columns."""
+        names: dict[str, Any] = {
+            role: resolve(getattr(self, role), columns, source) for role in roles
+        }
+        for role in ("weights", "ids", "cluster"):
+            if len(names.get(role, ())) > 1:
+                raise InputError(f"{option(role)} takes one column, not {len(names[role])}.")
+        return replace(self, **names)
 
 
 def is_index(name: object) -> bool:
@@ -86,12 +103,6 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
     return found
 
 
-def check_one_column(role: str, names: Sequence[Any]) -> None:
-    """Refuse several columns for a role that takes one."""
-    if len(names) > 1 and role in ("weights", "ids", "cluster"):
-        raise InputError(f"{option(role)} takes one column, not {len(names)}.")
-
-
 def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
     """The one column whose name says most surely that it has the role, or none."""
     ranks = {column: roles[role] for column in columns if role in (roles := roles_of(column))}
@@ -104,88 +115,59 @@ def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
     return found if len(found) == 1 else []
 
 
-def choose(
-    given: Choice,
-    columns: Sequence[Any],
-    source: str,
-    labels_in: Callable[[Any], list[Label]],
-    all_labels_in: Callable[[Any], list[Label]] | None = None,
-) -> Choice:
-    """Complete the user's choice, from the labels in a column's first rows, or in all of them."""
-    choice = given.resolved(columns, source)
-    if not choice.actual:
-        choice = replace(choice, actual=find_role("actual", _free(choice, columns), source))
-    if not choice.actual:
-        raise _unclear("the actual labels", columns, source)
-    outputs = [*choice.scores, *(choice.predicted if given.predicted != given.actual else ())]
-    if twice := [name for name in outputs if name in choice.actual]:
-        raise InputError(
-            f"Column {quoted(twice)} is given as both the truth and the model's output. "
-            "A number is taken as a name before it is taken as a position."
-        )
-
-    def labels(whole: bool) -> list[Label]:
-        return ((all_labels_in or labels_in) if whole else labels_in)(choice.actual[0])
-
-    return choose_outputs(choice, columns, source, labels)
-
-
-def choose_outputs(
-    choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[bool], list[Label]]
-) -> Choice:
-    """Complete the choice of predictions and scores. `labels(True)` reads every row."""
-    free = _free(choice, columns)
-    # Scores that stand beside several models' predictions could be any model's.
-    rivals = choice.predicted and any(has_role(column, "predicted") for column in free)
-    if not choice.predicted and choice.find_predicted:
-        choice = replace(choice, predicted=find_role("predicted", free, source))
-    if not choice.scores and choice.find_scores and not rivals and len(choice.actual) <= 1:
-        choice = _with_scores(choice, _free(choice, columns), source, labels)
-    if not choice.predicted and not choice.scores:
-        raise _unclear("the predictions", columns, source)
-    return choice
-
-
-def label_families(given: Choice, columns: Sequence[Any]) -> Choice:
-    """Multi-label indicators in columns such as true_cat, true_dog, pred_cat and pred_dog."""
-
-    def family(pattern: str) -> list[Any]:
-        split = [(column, split_name(column)) for column in columns]
-        found = [c for c, parts in split if parts and re.fullmatch(pattern, parts[0])]
-        return found if len(found) > 1 else []
-
-    if given.actual or not (actual := family(ACTUAL_WORDS)):
-        return given
-    scores = given.scores or family(KIND_WORDS["probabilities"])
-    return replace(
-        given, actual=actual, predicted=given.predicted or family(PREDICTED_WORDS), scores=scores
+def repeats_note(column: str) -> str:
+    """What the report says of a column that is named like an id and is none."""
+    return (
+        f"{column!r} repeats, so it is not an id; if rows share a subject, pass "
+        f"{option('cluster', column)}"
     )
 
 
-def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
-    taken = replace(choice, by=(), cluster=()).columns
-    return [column for column in columns if column not in taken and not is_index(column)]
+def class_columns(
+    columns: Sequence[Any], labels: Sequence[Label], needed: bool
+) -> tuple[ScoreKind, list[Any]] | None:
+    """The columns that are named for classes, such as prob_cat, p_0 or cat.
+
+    Numbered ones that do not match the labels are taken only if there is nothing else: `needed`.
+    """
+    for kind, family in _families(columns):
+        named = named_classes(list(family), labels) or []
+        numbered = all(suffix.isdigit() for suffix in family.values())
+        if len(family) > 1 and (set(named) >= set(labels) or (numbered and needed)):
+            return kind, _without_strays(list(family), named, labels)
+        own = [column for column, label in zip(family, named, strict=False) if label in labels]
+        if len(own) == 1 and len(labels) <= 2:
+            return kind, own
+    bare = _bare(columns, labels)
+    return ("probabilities", bare) if len(bare) == len(labels) > 1 else None
 
 
-def _with_scores(
-    choice: Choice, free: list[Any], source: str, labels: Callable[[bool], list[Label]]
-) -> Choice:
-    seen = labels(False) if free else []
-    if may_name_more(free, seen):  # The rows may be sorted by class.
-        seen = labels(True)
-    if found := class_columns(free, natural_order(seen), not choice.predicted):
-        return replace(choice, kind=found[0], scores=found[1])
-    for kind in KINDS:
-        if column := find_role(kind, free, source):
-            return replace(choice, kind=kind, scores=column)
-    return choice
+def may_name_more(columns: Sequence[Any], labels: Sequence[Label]) -> bool:
+    """Whether each of these labels has a column, and other columns could be later classes'."""
+    bare = _bare(columns, labels)
+    return len(bare) == len(labels) > 0 and any(c not in bare and not roles_of(c) for c in columns)
 
 
-def _unclear(what: str, columns: Sequence[Any], source: str) -> InputError:
-    return InputError(
-        f"Cannot tell which column of {source} holds {what}. Its columns are "
-        f"{quoted(columns, 30)}. Name them, as in {option('actual', 'COLUMN')} "
-        f"{option('predicted', 'COLUMN')} (or {option('probabilities', 'COLUMN')}). If the truth "
-        f"is in another file, add {option('truth', 'FILE')}; if the first line is data, add "
-        f"{option('header', False)}."
-    )
+def _bare(columns: Sequence[Any], labels: Sequence[Label]) -> list[Any]:
+    spelled = {str(label).casefold() for label in labels}
+    return [column for column in columns if str(column).strip().casefold() in spelled]
+
+
+def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:
+    """Columns that share a word for scores, each with the rest of its name; the surest first."""
+    families: dict[tuple[ScoreKind, str], dict[Any, str]] = {}
+    for column in columns:
+        word, rest = split_name(column) or ("", "")
+        for kind, pattern in KIND_WORDS.items():
+            if re.fullmatch(pattern, word) or (kind, word.strip(".")) == ("probabilities", "pred"):
+                families.setdefault((kind, word), {})[column] = rest
+    order = sorted(families, key=lambda key: KINDS.index(key[0]))
+    return [(key[0], families[key]) for key in order]
+
+
+def _without_strays(family: list[Any], named: list[Label], labels: Sequence[Label]) -> list[Any]:
+    """A column such as p_value is no class's."""
+    if not named or isinstance(labels[0], str):
+        return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
+    pairs = zip(family, named, strict=True)
+    return [column for column, label in pairs if not isinstance(label, str)]

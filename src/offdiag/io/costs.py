@@ -99,9 +99,9 @@ def _by_outcome(
 
 
 def _from_table(costs: Any, labels: tuple[Label, ...]) -> Entries:
-    table = labelled_table(costs)
+    table = labelled_table(costs).with_typed_labels()
     values, side, top = table.numbers, table.side or table.top, table.top or table.side
-    if side is None or top is None:
+    if not side:
         side = top = list(classes_among(labels))
         if side != list(range(len(side))):
             raise InputError(

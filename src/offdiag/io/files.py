@@ -1,143 +1,159 @@
-"""Files as a table: held in memory if they are small, and counted in batches if not."""
+"""Files as a table: held in memory if they are small, and otherwise counted batch by batch."""
 
 from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Sized
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from offdiag.core.labels import as_number
-from offdiag.errors import InputError, option
+from offdiag.errors import InputError
 from offdiag.io import cells
-from offdiag.io import columns as naming
-from offdiag.io.cells import all_labels_in, as_inputs, labels_in, unnamed
+from offdiag.io.cells import as_inputs
 from offdiag.io.columns import Choice
-from offdiag.io.formats.readers import open_table
-from offdiag.io.formats.stored import Table, chosen, named_columns, readable, stacked, unchanged
+from offdiag.io.formats.stored import (
+    StoredTable,
+    chosen,
+    named_columns,
+    readable,
+    stacked,
+    unchanged,
+)
 from offdiag.io.formats.text_files import Delimited
-from offdiag.io.join import read_with_truth
 from offdiag.io.lazy.scan import IDS_AT_ONCE, POSITION, ROWS, Field, Frame, Query, Scan, nw
-from offdiag.io.origin import SMALL_BYTES, FileOptions
-from offdiag.io.reader import check_found
-from offdiag.types import Array
+from offdiag.io.origin import SMALL_BYTES
+from offdiag.io.reader import check_chosen
+from offdiag.types import Array, Label
+from offdiag.validate.coding import code
 from offdiag.validate.forks import check_not_forked
-from offdiag.validate.inputs import Checked, Options
-from offdiag.validate.totals import FEWEST_SUMMED, is_summary
-from offdiag.wording import quoted, shortened
+from offdiag.validate.inputs import Checked, Inputs, Options
+from offdiag.validate.spelling import read_labels
+from offdiag.validate.totals import FEWEST_SUMMED, MOST_FOOTERS, check_not_footer, footer_refusal
+from offdiag.wording import shortened
 
 if TYPE_CHECKING:
     from offdiag.io.lazy.plan import Plan
 
-
-WHOLE_ROWS = 1 << 19
-
-
-def read_predictions(
-    paths: Any, truth: Any, given: Choice, options: Options, file_options: FileOptions
-) -> "Checked | Plan":
-    """The rows of a file that is small enough to hold, or else the plan for counting them."""
-    file_options = replace(file_options, expected=given.columns)
-    table = open_table(paths, file_options)
-    if truth is not None:
-        return read_with_truth(table, open_table(truth, file_options), given, options)
-    if table.bare and len(table.origins) == 2:
-        first, second = (origin.name for origin in table.origins)
-        raise InputError(
-            f"If {first} holds the true labels, pass {option('truth', first)} with {second} "
-            "alone, or the other way round. Several files are read as one set, and these have "
-            "one column each."
-        )
-    head = table.head
-    if options.multilabel:
-        given = naming.label_families(given, table.columns)
-    choice = naming.choose(
-        given,
-        table.columns,
-        table.name,
-        lambda name: labels_in(head[name]),
-        partial(all_labels_in, table),
-    )
-    choice = _with_found_id(choice, table)
-    columns = columns_to_keep(table, choice.columns)
-    labels = [*choice.actual, *choice.predicted] if options.classes is None else []
-    batches = checked_batches(table, columns, labels)
-    held, rows = [], 0
-    for batch in with_progress(batches, table.name):
-        held.append(batch)
-        rows += len(batch)
-        if rows >= WHOLE_ROWS:
-            from offdiag.io.lazy.plan import Plan
-            from offdiag.io.lazy.reading import obstacle
-
-            scan = FileScan(table, partial(_whole, table), (columns, _resumed(held, batches)))
-            plan = Plan(scan, given, choice, options)
-            # Groups lose nothing of labels. Other columns are held for as long as they fit.
-            worth_holding = (choice.scores or given.ids or choice.cluster) and scan.fits(
-                choice, rows
-            )
-            if not (worth_holding or (choice.scores and choice.cluster) or obstacle(plan)):
-                return plan
-    return _whole(table, given, choice, options, _resumed(held, batches))
-
-
-def _resumed(held: list[pl.DataFrame], rest: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Each held batch is let go as it is passed on."""
-    while held:
-        yield held.pop(0)
-    yield from rest
-
-
-def _whole(
-    table: Table,
-    given: Choice,
-    choice: Choice,
-    options: Options,
-    batches: Iterable[pl.DataFrame] | None = None,
-) -> Checked:
-    batches = batches or with_progress(unchanged(table, table.batches(choice.columns)), table.name)
-    frame = stacked(batches, table.name)
-    inputs = as_inputs(
-        choice, lambda _, name: (frame[name], table.place), options.multilabel, table.likely_mark
-    )
-    inputs = replace(inputs, place=table.place, details=FileDetails(table, frame))
-    return check_found(inputs, options, given, choice, table.name, table.notes)
-
-
-def _with_found_id(choice: Choice, table: Table) -> Choice:
-    if choice.ids:
-        return choice
-    free = [name for name in table.columns if name not in choice.columns]
-    return replace(choice, ids=naming.find_role("ids", free, table.name))
-
-
-MOST_HELD_BYTES = 1 << 28
-MOST_WAITING = 1 << 21
+WHOLE_ROWS = 1 << 19  # Fewer rows are quicker to hold than to group.
+MOST_HELD_BYTES = (
+    1 << 28
+)  # More rows with scores or ids are held up to this size, to keep them exact.
+MOST_WAITING = 1 << 21  # Rows that are not yet grouped: some tens of MiB.
+PATIENCE, REFRESH = 1.0, 0.2  # Seconds before progress is shown, and between its updates.
+_CLEAR = "\r\x1b[K"
 
 Batches = Iterator[pl.DataFrame]
 
 
 class FileScan(Scan):
-    """`begun` is a reading of the chosen columns that the first query can take over."""
+    """One or more files as a `Table`, which can also group its rows as an engine does."""
 
     name: str
 
-    def __init__(
-        self,
-        table: Table,
-        read_whole: Callable[[Choice, Choice, Options], Checked],
-        begun: tuple[list[str], Batches] | None = None,
-    ) -> None:
+    def __init__(self, table: StoredTable) -> None:
         self.name, self.notes, self.columns = table.name, table.notes, table.columns
-        self.head, self._table, self._read_whole, self._begun = table.head, table, read_whole, begun
+        self.head, self._table = table.head, table
         self._details = FileDetails(table)
+        self._begun: tuple[list[str], Batches] | None = None
+        """A reading of some columns that the first query can take over."""
         self._marks: dict[str, str] = {}
+        self._rows = 0
+        self._distinct: dict[str, bool] = {}
+        """For each column of ids that was watched, whether that showed them to be distinct."""
+
+    def labels(self, column: str, every_row: bool) -> list[Label]:
+        return labels_in(self._table, column, every_row)
+
+    def read(self, choice: Choice, options: Options) -> Inputs | Plan:
+        labels = [*choice.actual, *choice.predicted] if options.classes is None else []
+        columns = columns_to_keep(self._table, choice.columns)
+        batches = checked_batches(self._table, columns, labels)
+        held, rows = [], 0
+        for batch in with_progress(batches, self.name):
+            held.append(batch)
+            rows += len(batch)
+            if rows >= WHOLE_ROWS and (plan := self._plan(choice, options, rows)):
+                batches = _resumed(held, batches)
+                self._begun = (
+                    columns,
+                    self._watching(batches, choice.ids[0]) if "ids" in choice.guessed else batches,
+                )
+                return plan
+        return self._inputs(choice, options, _resumed(held, batches))
+
+    def whole(self, given: Choice, choice: Choice, options: Options) -> Checked:
+        inputs = self._inputs(choice, options, self._batches(choice.columns))
+        return check_chosen(inputs, choice, options, self.name, self.notes)
+
+    def _plan(self, choice: Choice, options: Options, rows: int) -> Plan | None:
+        """The plan for counting the file, unless so many rows are still worth holding."""
+        from offdiag.io.lazy.plan import Plan
+
+        loses_detail = choice.scores or choice.named_ids or choice.cluster  # Labels alone do not.
+        if (loses_detail and self.fits(choice, rows)) or (choice.scores and choice.cluster):
+            return None
+        plan = Plan(self, choice, options)
+        return None if plan.obstacle else plan
+
+    def _inputs(self, choice: Choice, options: Options, batches: Batches) -> Inputs:
+        frame, table = stacked(batches, self.name), self._table
+        inputs = as_inputs(
+            choice,
+            lambda _, name: (frame[name], table.place),
+            options.multilabel,
+            table.likely_mark,
+        )
+        return replace(inputs, place=table.place, details=FileDetails(table, frame))
+
+    def id_notes(self, column: str, rows: int) -> list[str]:
+        return [] if self._distinct.get(column) else super().id_notes(column, rows)
+
+    def repeats(self, column: str) -> tuple[int, list[object]]:
+        """Ids that one reading does not show to be distinct are read again, a share at a time."""
+        if column not in self._distinct:
+            deque(self._watching(self._batches([column]), column), 0)
+        if self._distinct[column]:
+            return 0, []
+        examples: list[object] = []
+        count, shares = 0, -(-self._rows // IDS_AT_ONCE)
+        for share in range(shares):
+            texts = (cells.unnamed(b.to_series()).cast(pl.String) for b in self._batches([column]))
+            ids = pl.concat(text.filter(text.hash() % shares == share) for text in texts)
+            again = ids.filter(~ids.is_first_distinct())
+            count, examples = count + len(again), [*examples, *again.head(3)]
+        return count, list(dict.fromkeys(examples))
+
+    def _watching(self, batches: Batches, column: str) -> Batches:
+        """Pass the batches on, and note whether their ids keep rising or have distinct hashes."""
+        counts_up = rising = _rises(self.head[column], None)
+        rows, last, hashes = 0, None, []
+        for batch in batches:
+            ids = cells.unnamed(batch[column])
+            rows += len(ids)
+            if rising and len(ids):
+                rising, last = _rises(ids, last), ids[-1:]
+            elif not counts_up and rows <= IDS_AT_ONCE and not ids.dtype.is_nested():
+                hashes.append(cells.as_text(ids).hash().to_numpy())
+            yield batch
+        self._rows, self._distinct[column] = rows, rising
+        if hashes and rows <= IDS_AT_ONCE:
+            (ordered := np.concatenate(hashes)).sort()
+            self._distinct[column] = bool((ordered[1:] != ordered[:-1]).all())
+
+    def _batches(self, columns: list[str]) -> Batches:
+        self._details.check_unchanged()
+        begun, self._begun = self._begun, None
+        usable = begun is not None and set(columns) <= set(begun[0])
+        batches = begun[1] if begun and usable else self._table.batches(columns)
+        batches = with_progress(unchanged(self._table, batches), self.name)
+        return (chosen(batch, columns) for batch in batches)
 
     def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
         def regrouped(parts: list[pl.LazyFrame]) -> pl.DataFrame:
@@ -171,45 +187,17 @@ class FileScan(Scan):
     def head_fields(self, query: Query) -> Frame:
         return nw.from_native(self._fields(self.head, query, 0).lazy())
 
-    def repeats(self, column: str) -> tuple[int, list[Any]]:
-        """Rising ids take one reading. Others are read a share at a time, told by their hash."""
-        rows, rising, last = 0, True, None
-        for batch in self._batches([column]):
-            ids = cells.unnamed(batch.to_series()).cast(pl.Int64, strict=False).to_numpy()
-            rising &= bool((np.diff(ids, prepend=ids[:1] - 1 if last is None else last) > 0).all())
-            rows, last = rows + len(ids), ids[-1:] if len(ids) else last
-        examples: list[str] = []
-        count, shares = 0, -(-rows // IDS_AT_ONCE)
-        for share in range(0 if rising else shares):
-            texts = (cells.unnamed(b.to_series()).cast(pl.String) for b in self._batches([column]))
-            own = pl.concat(text.filter(text.hash() % shares == share) for text in texts)
-            again = own.filter(~own.is_first_distinct())
-            count, examples = count + len(again), [*examples, *again.head(3)]
-        return count, list(dict.fromkeys(examples))
-
     def is_same(self, other: Scan) -> bool:
         return isinstance(other, FileScan) and other._table.origins == self._table.origins
 
     def place(self, row: int) -> str:
         return self._table.place(row)
 
-    def whole(self, given: Choice, choice: Choice, options: Options) -> Checked:
-        self._details.check_unchanged()
-        return self._read_whole(given, choice, options)
-
     def fits(self, choice: Choice, rows: int) -> bool:
         return (
             chosen(self.head, choice.columns).estimated_size() / len(self.head) * rows
             <= MOST_HELD_BYTES
         )
-
-    def _batches(self, columns: list[str]) -> Batches:
-        self._details.check_unchanged()
-        begun, self._begun = self._begun, None
-        usable = begun is not None and set(columns) <= set(begun[0])
-        batches = begun[1] if begun and usable else self._table.batches(columns)
-        batches = with_progress(unchanged(self._table, batches), self.name)
-        return (chosen(batch, columns) for batch in batches)
 
     def _frames(self, query: Query) -> Generator[pl.DataFrame]:
         names = [field.column for name, field in query.fields.items() if name != POSITION]
@@ -255,27 +243,98 @@ class FileScan(Scan):
         return frame.fill_nan(None) if any(kind.is_float() for kind in frame.dtypes) else frame
 
 
-def _prepared(fields: pl.DataFrame, query: Query) -> pl.LazyFrame:
-    if not query.steps:  # Labels alone are counted without loading Narwhals.
-        return fields.lazy()
-    prepared: pl.LazyFrame = query.prepared(nw.from_native(fields.lazy())).to_native()
-    return prepared
+def _resumed(held: list[pl.DataFrame], rest: Batches) -> Batches:
+    """The held batches, each let go as it is passed on, and then the rest."""
+    while held:
+        yield held.pop(0)
+    yield from rest
 
 
-KEPT_BYTES = SMALL_BYTES
+def _rises(ids: pl.Series, before: pl.Series | None) -> bool:
+    """Whether the ids are whole numbers that keep rising, from the one before them if any."""
+    if not (ids.dtype.is_integer() or ids.dtype == pl.String):
+        return False
+    numbers = ids.cast(pl.Int64, strict=False).to_numpy()
+    goes_on = before is None or bool(numbers[0] > before.cast(pl.Int64)[0])
+    return goes_on and numbers.dtype.kind == "i" and bool((numbers[1:] > numbers[:-1]).all())
 
 
-def columns_to_keep(table: Table, needed: list[str]) -> list[str]:
+def labels_in(table: StoredTable, column: str, every_row: bool) -> list[Label]:
+    """The distinct labels in a column of a file: in its first rows, or in every row."""
+    values = table.head[column]
+    if values.dtype.is_nested() or cells.holds_lists(values):
+        return []
+    if every_row:
+        parts = (cells.unnamed(batch.to_series()).unique() for batch in table.batches([column]))
+        values = pl.concat(map(cells.as_text, parts))
+    labels = read_labels([code(values).values], ignore_case=False)[0]
+    return list(dict.fromkeys(label for label in labels if label is not None))
+
+
+def columns_to_keep(table: StoredTable, needed: list[str]) -> list[str]:
     """Every column of a small file, so that the result does not depend on the file afterwards."""
-    small = sum(origin.size for origin in table.origins) <= KEPT_BYTES
+    small = sum(origin.size for origin in table.origins) <= SMALL_BYTES
     return table.columns if small else needed
+
+
+def checked_batches(table: StoredTable, columns: Sequence[str], labels: Sequence[str]) -> Batches:
+    """The batches, none of which may end in totals: each of several files ends one."""
+    first = table.columns[:1] if isinstance(table, Delimited) else []  # It is parsed anyway.
+    done = 0
+    for batch in unchanged(table, table.batches(list(dict.fromkeys([*columns, *first])))):
+        done += len(batch)
+        ends = batch.tail(MOST_FOOTERS).to_dicts()
+        for at, row in enumerate(ends, done - len(ends)):
+            check_not_footer(row, partial(_above, table, at), labels, partial(table.place, at))
+        if ends and len(table.origins) > 1 and _ends_in_sums(chosen(batch, labels)):
+            raise footer_refusal(ends[-1], table.place(done - 1))
+        yield chosen(batch, columns)
+
+
+def _above(table: StoredTable, row: int, column: str) -> list[object]:
+    return table.head[column][:row].to_list()
+
+
+def _ends_in_sums(labels: pl.DataFrame) -> bool:
+    """Whether each last label is the sum of those above, as in just one of several files."""
+
+    def is_sum(column: pl.Series) -> bool:
+        if not (column.dtype.is_numeric() or column.dtype == pl.String):
+            return False
+        # The last thousand rows usually settle it, without reading the whole column as numbers.
+        for part in (column.tail(1000), column):
+            numbers = part.cast(pl.Float64, strict=False).to_numpy()
+            if not numbers[-1] >= max(numbers[:-1].sum(), FEWEST_SUMMED):
+                return False
+        return bool(numbers[:-1].sum() == numbers[-1] > numbers[:-1].max())
+
+    return len(labels) > FEWEST_SUMMED and all(map(is_sum, labels))
+
+
+def with_progress(batches: Iterable[pl.DataFrame], name: str) -> Batches:
+    """One line that rewrites itself, and is gone when the reading ends in any way."""
+    watched = sys.stderr is not None and sys.stderr.isatty()
+    start = time.monotonic()
+    rows, due, shown = 0, start + PATIENCE, False
+    try:
+        for batch in batches:
+            rows += len(batch)
+            if watched and (now := time.monotonic()) >= due:
+                plain = shortened("".join(filter(str.isprintable, name)), 30)
+                line = f"{_CLEAR}Reading {plain}: {rows:,} rows in {now - start:.0f} s"
+                due, shown = now + REFRESH, True
+                print(line, end="", file=sys.stderr, flush=True)
+            yield batch
+    finally:
+        if shown:
+            print(_CLEAR, end="", file=sys.stderr, flush=True)
 
 
 class FileDetails:
     """Columns that were kept are given from memory; the rest are read again when asked for."""
 
     def __init__(
-        self, table: Table, kept: pl.DataFrame | None = None, order: Array | None = None
+        self, table: StoredTable, kept: pl.DataFrame | None = None, order: Array | None = None
     ) -> None:
         self.table, self._kept, self._order = table, kept, order
         self.columns = [] if table.bare else named_columns(table)
@@ -302,116 +361,8 @@ class FileDetails:
         return self.frame(names)[rows].to_dicts() if names else [{} for _ in rows]
 
 
-class JoinedDetails:
-    """The columns of the predictions' file, then those that only the truth's file has."""
-
-    def __init__(self, *parts: FileDetails) -> None:
-        self._owner = {name: part for part in reversed(parts) for name in part.columns}
-        self.columns = list(dict.fromkeys(name for part in parts for name in part.columns))
-
-    def column(self, name: str) -> pl.Series:
-        return self._owner[name].column(name)
-
-    def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
-        columns = [self._owner[name].records(rows, [name]) for name in names]
-        return [
-            {key: cell for column in columns for key, cell in column[i].items()}
-            for i in range(len(rows))
-        ]
-
-
-MOST_FOOTERS = 3
-
-
-def checked_batches(
-    table: Table, columns: Sequence[str], labels: Sequence[str]
-) -> Iterator[pl.DataFrame]:
-    """Each of several files ends a batch, so the end of every batch is looked at."""
-    first = table.columns[:1] if isinstance(table, Delimited) else []  # It is parsed anyway.
-    done = 0
-    for batch in unchanged(table, table.batches(list(dict.fromkeys([*columns, *first])))):
-        done += len(batch)
-        rows = batch.tail(MOST_FOOTERS).to_dicts()
-        for row, cells in enumerate(rows, done - len(rows)):
-            in_batch = batch.head(row - (done - len(batch)))
-            if _is_footer(cells, table.head.head(row), in_batch, labels):
-                raise InputError(
-                    f"The row with {quoted(filter(None, cells.values()), 3)} at {table.place(row)} "
-                    "looks like a spreadsheet's last row, not like data. Remove it; or if it is "
-                    "data, move it up."
-                )
-        yield chosen(batch, columns)
-
-
-def _is_footer(
-    cells: dict[str, Any], above: pl.DataFrame, in_batch: pl.DataFrame, labels: Sequence[str]
-) -> bool:
-    """A new word such as Total among numbers, or beside a number that could be no label."""
-    words = [name for name, cell in cells.items() if isinstance(cell, str) and is_summary(cell)]
-    words = [name for name in words if cells[name] not in above[name].to_list()]
-    own = {
-        name: _number(cells[name])
-        for name in labels
-        if name not in words and cells[name] is not None
-    }
-    numbers = {name: number for name, number in own.items() if number is not None}
-    if not numbers or len(numbers) < len(own) or above.is_empty():
-        return False
-    if not words:  # The sums of just one of several files.
-        return len(in_batch) >= FEWEST_SUMMED and all(
-            _is_sum(n, in_batch[name]) for name, n in numbers.items()
-        )
-    if any(_numbers(above[name]) is not None for name in words):
-        return True
-    earlier = {name: _numbers(above[name]) for name in numbers}
-    return any(
-        seen is None
-        or (numbers[name] not in seen and (numbers[name] > max(seen) or numbers[name] % 1))
-        for name, seen in earlier.items()
-    )
-
-
-def _is_sum(number: float, column: pl.Series) -> bool:
-    if number < FEWEST_SUMMED or not (column.dtype.is_numeric() or column.dtype == pl.String):
-        return False
-    if unnamed(column).tail(1000).cast(pl.Float64, strict=False).sum() > number:
-        return False  # The usual case, without reading the whole column as numbers.
-    seen = unnamed(column).cast(pl.Float64, strict=False).to_numpy()
-    return bool(seen.sum() == number > seen.max())
-
-
-def _numbers(column: pl.Series) -> list[float] | None:
-    """The column's values, if it has some and all are numbers."""
-    cells = [cell for cell in column if cell is not None]
-    found = {cell: _number(cell) for cell in set(map(str, cells))}
-    known = [number for cell in cells if (number := found[str(cell)]) is not None]
-    return known if 0 < len(known) == len(cells) else None
-
-
-def _number(cell: Any) -> float | None:
-    return as_number(str(cell).strip().replace(",", ".").removesuffix("%"))
-
-
-Batch = TypeVar("Batch", bound=Sized)
-
-PATIENCE, REFRESH = 1.0, 0.2  # Seconds.
-_CLEAR = "\r\x1b[K"
-
-
-def with_progress(batches: Iterable[Batch], name: str) -> Iterator[Batch]:
-    """One line that rewrites itself, and is gone when the reading ends in any way."""
-    watched = sys.stderr is not None and sys.stderr.isatty()
-    start = time.monotonic()
-    rows, due, shown = 0, start + PATIENCE, False
-    try:
-        for batch in batches:
-            rows += len(batch)
-            if watched and (now := time.monotonic()) >= due:
-                plain = shortened("".join(filter(str.isprintable, name)), 30)
-                line = f"{_CLEAR}Reading {plain}: {rows:,} rows in {now - start:.0f} s"
-                due, shown = now + REFRESH, True
-                print(line, end="", file=sys.stderr, flush=True)
-            yield batch
-    finally:
-        if shown:
-            print(_CLEAR, end="", file=sys.stderr, flush=True)
+def _prepared(fields: pl.DataFrame, query: Query) -> pl.LazyFrame:
+    if not query.steps:  # Labels alone are counted without loading Narwhals.
+        return fields.lazy()
+    prepared: pl.LazyFrame = query.prepared(nw.from_native(fields.lazy())).to_native()
+    return prepared

@@ -1,23 +1,16 @@
 """Predictions in a data frame that is in memory, or in a dict of columns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from offdiag.errors import InputError
-from offdiag.io.columns import (
-    ROLES,
-    Choice,
-    check_one_column,
-    choose,
-    find_role,
-    is_index,
-    label_families,
-)
-from offdiag.io.reader import check_found
+from offdiag.io.columns import ROLES, Choice, is_index
 from offdiag.types import Array, Label
 from offdiag.validate.coding import code, plain
 from offdiag.validate.containers import (
@@ -30,11 +23,11 @@ from offdiag.validate.containers import (
     to_array,
 )
 from offdiag.validate.forks import check_not_forked
-from offdiag.validate.inputs import Checked, Inputs, Options
+from offdiag.validate.inputs import Inputs, Options, row_number
 from offdiag.validate.labels import labels_of
 from offdiag.validate.shapes import holds_lists, settled_actual
+from offdiag.validate.totals import MOST_FOOTERS, check_not_footer, is_summary
 
-SOURCE = "the data"
 _REPEATED = object()
 """Stands for a column whose name another has too. It may be there, but not be used."""
 
@@ -48,7 +41,7 @@ class FrameDetails:
             for name, column in columns.items()
             if _length(column) == rows and not is_index(name)
         }
-        self.columns = list(self._columns)
+        self.columns, self._rows = list(self._columns), rows
 
     def column(self, name: str) -> Any:
         return self._columns[name]
@@ -56,6 +49,29 @@ class FrameDetails:
     def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
         picked = {name: _picked(self._columns[name], rows) for name in names}
         return [{name: values[i] for name, values in picked.items()} for i in range(len(rows))]
+
+    def check_no_footer(self, labels: list[str]) -> None:
+        """Refuse last rows that sum up the others. `labels` names the columns of labels."""
+        first = max(self._rows - MOST_FOOTERS, 0)
+        ends = {name: _cells(column, slice(first, None)) for name, column in self._columns.items()}
+        if not any(map(is_summary, chain(*ends.values()))):
+            return
+        for at, row in enumerate(range(first, self._rows)):
+            check_not_footer(
+                {name: cells[at] for name, cells in ends.items()},
+                partial(self._above, row),
+                [name for name in labels if name in ends],
+                partial(row_number, row),
+            )
+
+    def _above(self, row: int, name: str) -> list[object]:
+        return _cells(self._columns[name], slice(min(row, 10_000)))
+
+
+def _cells(column: Any, rows: slice) -> list[object]:
+    """A stretch of a column as Python's values."""
+    part = getattr(column, "array", column)[rows]  # A pandas series is slow to slice.
+    return list(part.to_pylist() if hasattr(part, "to_pylist") else part)
 
 
 def _length(column: Any) -> int | None:
@@ -115,56 +131,53 @@ def _named(data: Any) -> list[tuple[Any, Any]]:
     return [(name, data[name] if times[name] == 1 else _REPEATED) for name in names]
 
 
-def read_frame(data: Any, given: Choice, arrays: Mapping[str, Any], options: Options) -> Checked:
-    """`given` names columns; `arrays` are those roles that were passed as data of their own."""
-    check_polars_runs(data)
-    named = _named(data)
-    own = {name: column for name, column in named if column is not _REPEATED}
-    columns = own | {f"({role})": value for role, value in arrays.items()}
-    loose: dict[str, Any] = {role: [f"({role})"] for role in arrays}
-    headers = [*(name for name, _ in named), *(f"({role})" for role in arrays)]
+class MemoryTable:
+    """A frame in memory as a `Table`. `arrays` are further columns that were passed apart."""
 
-    def column(name: Any) -> Any:
-        if name not in columns:
-            raise InputError(f"data has several columns named {name!r}. Rename one.")
-        return columns[name]
+    name = None
+    notes = ()
 
-    def labels_in(name: Any) -> list[Label]:
-        return _labels_in(column(name), name)
+    def __init__(self, data: object, arrays: Mapping[str, object]) -> None:
+        check_polars_runs(data)
+        named = _named(data)
+        self._frame = {name: column for name, column in named if column is not _REPEATED}
+        self._arrays = arrays
+        self.columns = [*(name for name, _ in named), *arrays]
+        self.shown = [name for name, column in self._frame.items() if _length(column)]
 
-    given = replace(given, **loose)
-    if options.multilabel:
-        given = label_families(given, headers)
-    choice = choose(given, headers, SOURCE, labels_in, all_labels_in=labels_in)
-    if not choice.ids:
-        free = [name for name in own if name not in choice.columns and _length(own[name])]
-        choice = replace(choice, ids=find_role("ids", free, SOURCE))
-    check_alignment(
-        {f"data[{n!r}]" if n in own else str(n).strip("()"): column(n) for n in choice.columns}
-    )
-    inputs = Inputs(
-        **{role: _of_role(role, getattr(choice, role), columns) for role in ROLES if role != "by"},
-        kind=choice.kind,
-        by={str(name): columns[name] for name in choice.by},
-    )
-    rows = shape_of(settled_actual(inputs, options.multilabel))[0]
-    inputs = replace(inputs, details=FrameDetails(own, rows))
-    if len(choice.scores) == 1 and choice.scores[0] in own:
+    def labels(self, column: Hashable, every_row: bool) -> list[Label]:
+        cells = settle(self._column(column), str(column))
+        return [] if len(shape_of(cells)) > 1 or holds_lists(cells) else labels_of(code(cells))
+
+    def read(self, choice: Choice, options: Options) -> Inputs:
+        check_alignment({self._as_typed(name): self._column(name) for name in choice.columns})
+        inputs = Inputs(
+            **{role: self._joined(getattr(choice, role)) for role in ROLES if role != "by"},
+            kind=choice.kind,
+            by={str(name): self._column(name) for name in choice.by},
+        )
+        rows = shape_of(settled_actual(inputs, options.multilabel))[0]
+        details = FrameDetails(self._frame, rows)
+        if options.classes is None:
+            details.check_no_footer([str(name) for name in (*choice.actual, *choice.predicted)])
+        if len(choice.scores) != 1 or choice.scores[0] not in self._frame:
+            return replace(inputs, details=details)
         scores = settle(inputs.scores, choice.kind, rows)
-        names = [plain(choice.scores[0])] if len(shape_of(scores)) == 1 else None
-        inputs = replace(inputs, scores=scores, score_names=names or column_names(inputs.scores))
-    return check_found(inputs, options, given, choice, None)
+        names = (
+            [plain(choice.scores[0])] if len(shape_of(scores)) == 1 else column_names(inputs.scores)
+        )
+        return replace(inputs, details=details, scores=scores, score_names=names)
 
+    def _as_typed(self, name: Hashable) -> str:
+        return f"data[{name!r}]" if name in self._frame else str(name).strip("()")
 
-def _labels_in(given: Any, name: Any) -> list[Label]:
-    column = settle(given, str(name))
-    if len(shape_of(column)) > 1 or holds_lists(column):
-        return []
-    return labels_of(code(column))
+    def _column(self, name: Any) -> Any:
+        if name not in self._frame and name not in self._arrays:
+            raise InputError(f"data has several columns named {name!r}. Rename one.")
+        return self._arrays[name] if name in self._arrays else self._frame[name]
 
-
-def _of_role(role: str, names: Sequence[Any], columns: Mapping[Any, Any]) -> Any:
-    check_one_column(role, names)
-    if len(names) > 1:
-        return {name: to_array(settle(columns[name], str(name))) for name in names}
-    return columns[names[0]] if names else None
+    def _joined(self, names: Sequence[Hashable]) -> Any:
+        """One column as it is, several as a dict of arrays, or None."""
+        if len(names) > 1:
+            return {name: to_array(settle(self._column(name), str(name))) for name in names}
+        return self._column(names[0]) if names else None

@@ -4,18 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError, option
 from offdiag.io import cells
-from offdiag.io.cells import all_labels_in, as_ids, as_inputs, labels_in
-from offdiag.io.columns import Choice, choose_outputs, find_role, is_index, resolve
-from offdiag.io.files import FileDetails, JoinedDetails, checked_batches, columns_to_keep
-from offdiag.io.formats.stored import Table, is_numbered, named_columns, stacked
-from offdiag.io.reader import check_found
+from offdiag.io.cells import as_ids, as_inputs
+from offdiag.io.columns import Choice, find_role, is_index, resolve
+from offdiag.io.files import FileDetails, checked_batches, columns_to_keep, labels_in
+from offdiag.io.formats.stored import StoredTable, is_numbered, named_columns, stacked
+from offdiag.io.reader import check_chosen, choose_outputs
 from offdiag.types import Array, Label
 from offdiag.validate.inputs import Checked, Options
 from offdiag.validate.scores import SLACK
@@ -28,7 +28,7 @@ Forms = list[pl.Series]
 """A column as it is, without folders and endings, and as the number in that."""
 
 
-def check_no_other_key(table: Table, truth: Table) -> None:
+def check_no_other_key(table: StoredTable, truth: StoredTable) -> None:
     names = [_possible_keys(table), _possible_keys(truth)]
     if not all(names):
         return
@@ -51,7 +51,7 @@ def check_no_other_key(table: Table, truth: Table) -> None:
             )
 
 
-def _possible_keys(table: Table) -> list[str]:
+def _possible_keys(table: StoredTable) -> list[str]:
     if len(table.columns) == 1 or len(table.head) <= 2:
         return []
     names = [name for name in named_columns(table) if roles_of(name).keys() <= {"ids"}]
@@ -65,7 +65,7 @@ def _could_be_key(column: pl.Series) -> bool:
     return text.n_unique() == len(text) and not text.str.contains(r"^-?\d*[.,]\d+$").any()
 
 
-def _forms(table: Table, names: list[str]) -> dict[str, Forms]:
+def _forms(table: StoredTable, names: list[str]) -> dict[str, Forms]:
     """Of whole columns, since the first rows of two shuffled files have little in common."""
     forms = {}
     for column in table.read(names):
@@ -97,7 +97,7 @@ _AN_ID = re.compile(r"([\W_](?i:id)|[a-z]I[Dd])\s*$")  # patient_id, PassengerId
 class Side(NamedTuple):
     """A file, with the columns that were read and the name of its id."""
 
-    table: Table
+    table: StoredTable
     frame: pl.DataFrame
     key: str | None
 
@@ -106,7 +106,9 @@ class Side(NamedTuple):
         return self.frame[self.key or ""].alias("")
 
 
-def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None, str | None]:
+def find_keys(
+    table: StoredTable, truth: StoredTable, given: list[str]
+) -> tuple[str | None, str | None]:
     """Each file's id column. An unnamed index is one only if both have nothing better."""
     sources = (table, truth)
     if given:
@@ -137,7 +139,7 @@ def find_keys(table: Table, truth: Table, given: list[str]) -> tuple[str | None,
     return found[0][0] if found[0] else None, found[1][0] if found[1] else None
 
 
-def _one_or_two(name: str, sources: tuple[Table, Table]) -> list[str]:
+def _one_or_two(name: str, sources: tuple[StoredTable, StoredTable]) -> list[str]:
     return [name] if name in sources[0].columns else str(name).split(",")
 
 
@@ -188,7 +190,7 @@ def rows_by_id(own: Side, other: Side) -> Array:
     raise _mismatch([(ids[0], own.table), (ids[1], other.table)])
 
 
-def _mismatch(sides: list[tuple[pl.Series, Table]]) -> InputError:
+def _mismatch(sides: list[tuple[pl.Series, StoredTable]]) -> InputError:
     for ids, table in sides:
         if (missing := ids.is_null()).any():
             return InputError(f"The id is missing in {_rows(missing, table)}. Give each row one.")
@@ -208,7 +210,7 @@ def _mismatch(sides: list[tuple[pl.Series, Table]]) -> InputError:
     )
 
 
-def _rows(mask: pl.Series, table: Table) -> str:
+def _rows(mask: pl.Series, table: StoredTable) -> str:
     rows = mask.arg_true()
     return f"{counted(len(rows), 'row')}, first at {table.place(int(rows[0]))}"
 
@@ -216,7 +218,9 @@ def _rows(mask: pl.Series, table: Table) -> str:
 _IN_EITHER = ("weights", "cluster", "by")
 
 
-def read_with_truth(table: Table, truth: Table, given: Choice, options: Options) -> Checked:
+def read_with_truth(
+    table: StoredTable, truth: StoredTable, given: Choice, options: Options
+) -> Checked:
     key, truth_key = find_keys(table, truth, list(given.ids))
     both = list(dict.fromkeys(table.columns + truth.columns))
     choice = given.resolved(both, f"{table.name} with {truth.name}", _IN_EITHER)
@@ -224,17 +228,16 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
     actual = _actual_columns(truth, given, [truth_key, *extras], options.multilabel)
 
     def labels(whole: bool) -> list[Label]:
-        if len(actual) > 1:
-            return list(actual)
-        return all_labels_in(truth, actual[0]) if whole else labels_in(truth.head[actual[0]])
+        return list(actual) if len(actual) > 1 else labels_in(truth, actual[0], whole)
 
     choice = _with_outputs(table, choice, [key, *extras], actual, labels)
-    own = _read(table, key, choice.predicted, [*choice.scores, *extras])
-    other = _read(truth, truth_key, actual, extras)
+    own = _read(table, key, choice.predicted, [*choice.scores, *extras], options)
+    other = _read(truth, truth_key, actual, extras, options)
     joined = bool(given.ids) or are_joined(own, other)
     order = (rows_by_id if joined else rows_by_position)(own, other)
     ids = [name for name in (key, truth_key) if name is not None and (joined or not is_index(name))]
-    choice = replace(choice, actual=actual, ids=ids[:1])
+    guessed = choice.guessed | {"ids"} if ids and not given.ids else choice.guessed
+    choice = replace(choice, actual=actual, ids=ids[:1], guessed=guessed)
 
     def truth_place(row: int) -> str:
         return truth.place(int(order[row]))
@@ -252,21 +255,21 @@ def read_with_truth(table: Table, truth: Table, given: Choice, options: Options)
     )
     how = f"joined on {ids[0].strip() or 'the index'!r}" if joined else "paired by position"
     notes = (*table.notes, f"truth from {file_names(truth.name)}, {how}", *truth.notes)
-    if given.ids or not joined:
-        return check_found(inputs, options, given, choice, table.name, notes)
-    # The join has shown them to be ids, though the user did not name them.
-    checked = check_found(inputs, options, replace(given, ids=ids), choice, table.name, notes)
-    return replace(checked, rows=replace(checked.rows, guessed_id_column=ids[0]))
+    return check_chosen(inputs, choice, options, table.name, notes)
 
 
-def _read(table: Table, key: str | None, labels: Sequence[str], more: list[str]) -> Side:
+def _read(
+    table: StoredTable, key: str | None, labels: Sequence[str], more: list[str], options: Options
+) -> Side:
     needed = [name for name in table.columns if name in (key, *labels, *more)]
-    batches = checked_batches(table, columns_to_keep(table, needed), labels)
+    batches = checked_batches(
+        table, columns_to_keep(table, needed), labels if options.classes is None else []
+    )
     return Side(table, stacked(batches, table.name), key)
 
 
 def _actual_columns(
-    truth: Table, given: Choice, taken: Sequence[str | None], multilabel: bool | None
+    truth: StoredTable, given: Choice, taken: Sequence[str | None], multilabel: bool | None
 ) -> list[str]:
     if given.actual:
         return resolve(given.actual, truth.columns, truth.name)
@@ -282,7 +285,7 @@ def _actual_columns(
 
 
 def _with_outputs(
-    table: Table,
+    table: StoredTable,
     choice: Choice,
     taken: Sequence[str | None],
     actual: list[str],
@@ -310,14 +313,14 @@ def _is_unmarked(free: list[str]) -> bool:
     return len(free) == 1 and not marked
 
 
-def _predicted_column(table: Table, free: list[str], actual: str) -> list[str]:
+def _predicted_column(table: StoredTable, free: list[str], actual: str) -> list[str]:
     """A submission calls its predictions what the truth calls its labels."""
     spellings = squeezed(actual), "label", "target", "class"
     alike = [name for name in free if squeezed(name) in spellings]
     return find_role("predicted", free, table.name) or (alike if len(alike) == 1 else [])
 
 
-def _by_content(table: Table, choice: Choice, names: list[str]) -> Choice:
+def _by_content(table: StoredTable, choice: Choice, names: list[str]) -> Choice:
     """Columns that must be the model's output, though no name says of which kind."""
     first = table.head[names[0]]
     stated = [kind for kind in KINDS for word in words(names[0]) if has_role(word, kind)]
@@ -332,3 +335,21 @@ def _by_content(table: Table, choice: Choice, names: list[str]) -> Choice:
     within = not any(((part < -SLACK) | (part > 1 + SLACK)).any() for part in parts)
     kind = stated[0] if stated else "probabilities" if within else "scores"
     return replace(choice, kind=kind, scores=names)
+
+
+class JoinedDetails:
+    """The columns of the predictions' file, then those that only the truth's file has."""
+
+    def __init__(self, *parts: FileDetails) -> None:
+        self._owner = {name: part for part in reversed(parts) for name in part.columns}
+        self.columns = list(dict.fromkeys(name for part in parts for name in part.columns))
+
+    def column(self, name: str) -> pl.Series:
+        return self._owner[name].column(name)
+
+    def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
+        columns = [self._owner[name].records(rows, [name]) for name in names]
+        return [
+            {key: cell for column in columns for key, cell in column[i].items()}
+            for i in range(len(rows))
+        ]

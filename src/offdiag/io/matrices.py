@@ -3,18 +3,14 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from offdiag.core.labels import as_number, positions
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
-from offdiag.io.formats.json_files import parse, read_json
-from offdiag.io.formats.numpy_files import load_arrays, read_numpy
-from offdiag.io.formats.readers import reader_for
-from offdiag.io.formats.text_files import read_text, small_table
-from offdiag.io.formats.workbooks import read_workbook, sheet_records
 from offdiag.io.origin import FileOptions, origins
 from offdiag.types import Array, Label
 from offdiag.validate.classes import as_labels, as_list, ordered
@@ -22,149 +18,193 @@ from offdiag.validate.containers import column_names, is_a, to_array, to_numbers
 from offdiag.validate.forks import check_not_forked
 from offdiag.validate.side_columns import MOST_ROWS
 from offdiag.validate.spelling import read_labels
+from offdiag.validate.totals import SUMMARIES, TOTALS, is_summary
 from offdiag.validate.vocabulary import roles_of, squeezed
 from offdiag.wording import quoted
 
-TOTAL = re.compile(r"(grand |row |column )?(totals?|sum|all|__all__|support|σ)", re.IGNORECASE)
 _AXIS_WORD = re.compile(r"(actual|true|truth|pred|predicted|prediction)[ _:]+(?=\S)", re.IGNORECASE)
-
-
-class Labelled(NamedTuple):
-    numbers: Array
-    side: list[Any] | None = None
-    top: list[Any] | None = None
-    rows: str | None = None
-    """Which class the rows are, where the table itself says so."""
-
-    def check_rows(self, rows: str) -> None:
-        if self.rows not in (None, rows):
-            raise InputError(
-                f"The table's own labels say that its rows are the {self.rows} class, not the "
-                f"{rows} one. Correct whichever is wrong."
-            )
-
-
-def ends_in_sums(lines: Array) -> bool:
-    return bool((lines[:-1].sum(axis=0) == lines[-1]).all())
-
-
-def without_axis_words(side: Sequence[Any], top: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-    """ "Actual: cat" and "Predicted: cat" as "cat", unless both axes have them as they are."""
-    if set(side) & set(top) - {label for label in side if TOTAL.fullmatch(str(label))}:
-        return list(side), list(top)
-    bare = [
-        [_AXIS_WORD.sub("", c.strip(), 1) if isinstance(c, str) else c for c in axis]
-        for axis in (side, top)
-    ]
-    return bare[0], bare[1]
-
-
-def rows_are(side: Sequence[Any], top: Sequence[Any], title: object = "") -> str | None:
-    """What the rows are by the words before the labels, or by the title of the side."""
-    words = [_AXIS_WORD.match(str(axis[0])) if axis else None for axis in (side, top)]
-    word = words[0][1] if words[0] and side[0] not in top else re.split(r"[\\/]", str(title))[0]
-    roles = roles_of(word)
-    sure = [role for role in ("actual", "predicted") if roles.get(role) == 0]
-    return sure[0] if sure else None
-
-
-_MEASURE = re.compile(
+_MARGINS = SUMMARIES | {"all", "__all__", "n", "support", "σ", "row total", "column total"}
+"""What a line that holds the sums of the others may be called."""
+_METRIC = re.compile(
     r"(class|row|col|column|grand|sub|users?|producers?)?"
     r"(recall|precision|sensitivity|specificity|acc|accuracy|f1?(score|measure)|f1|iou|dice|kappa"
     r"|[tf][pn]r|[pn]pv|err|error|errors|(error|hit|miss)?rate|percent|percentage|pct"
     r"|n|counts?|freq|frequency|samples|support|totals?|sum)(pct|percent)?"
 )
-_OTHER_TOTALS = {"overall", "n", "subtotal", "gesamt", "summe", "totale", "totaal", "合计"}
-_ALSO_CLASSES = ("all", "support")
-
-
-def totals_last(table: Labelled, listed: Sequence[Any]) -> Labelled:
-    """A total that both axes have is moved to their ends. Sorting puts pandas' All first."""
-    numbers, side, top, _ = table
-    if side is None or top is None:
-        return table
-    for label in set(side).intersection(top).difference(listed):
-        if TOTAL.fullmatch(str(label).strip()):
-            rows, columns = (
-                np.argsort([each == label for each in own], stable=True) for own in (side, top)
-            )
-            moved = numbers[rows][:, columns]
-            if ends_in_sums(moved) and ends_in_sums(moved.T):
-                return Labelled(
-                    moved, [side[i] for i in rows], [top[i] for i in columns], table.rows
-                )
-    return table
-
-
-def check_no_measures(table: Labelled, listed: Sequence[Any]) -> None:
-    """Refuse a line such as Recall, which the other axis does not have. A total may stay."""
-    numbers, side, top, _ = table
-    if side is None or top is None:
-        return
-    for along, own, other, lines in (("row", side, top, numbers), ("column", top, side, numbers.T)):
-        total = ends_in_sums(lines) or _is_surely_total(own[-1])
-        known = {*other, *listed}
-        for label in own[:-1] if total else own:
-            if label not in known and _MEASURE.fullmatch(squeezed(label)):
-                raise InputError(
-                    f"The {along} {label!r} is on one axis only, and is named like a metric or a "
-                    f"count. Remove it; or if it is a class, list it in {option('classes')}."
-                )
-
-
-def without_totals(table: Labelled, listed: Sequence[Any]) -> Labelled:
-    numbers, side, top, _ = table
-    both = ends_in_sums(numbers) and ends_in_sums(numbers.T) and max(numbers.shape) > 2
-    if side is None and top is None:
-        if both and len(numbers) not in (1, 2, len(listed)) and numbers[-1, -1]:
-            raise InputError(
-                "The last row and column of the matrix are the sums of the others. Leave them "
-                f"out; or if they are a class, list all the classes in {option('classes')}."
-            )
-        return table
-
-    def is_total(along: str, own: list[Any], lines: Array) -> bool:
-        label, summed = own[-1], ends_in_sums(lines)
-        if len(own) < 2 or not isinstance(label, str):
-            return False
-        if _is_surely_total(label) and not summed:
-            raise InputError(
-                f"The {along} {label!r} is not the sum of the others. Correct or remove it."
-            )
-        if not summed or TOTAL.fullmatch(label.strip()):
-            return summed
-        if label in listed or not (both or len(own) > 2):  # Two lines may be equal by chance.
-            return False
-        if label.strip().casefold() not in _OTHER_TOTALS:
-            raise InputError(
-                f"The {along} {label!r} is the sum of the others. If it is a total, remove it or "
-                f"call it Total; if it is a class, list it in {option('classes')}."
-            )
-        return True
-
-    height, width = numbers.shape
-    height -= bool(side and is_total("row", side, numbers))
-    width -= bool(top and is_total("column", top, numbers.T))
-    return Labelled(numbers[:height, :width], side and side[:height], top and top[:width])
-
-
-def _is_surely_total(label: Any) -> bool:
-    word = str(label).strip().casefold()
-    return bool(TOTAL.fullmatch(word)) and word not in _ALSO_CLASSES
-
-
 _TYPED = re.compile(r"(?:(?:np\.)?array\(|tensor\()?[\s\[]*[-+.\d][-+\d\s.,;\[\]e]*\)?")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([,.\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 Records = list[list[str]]
 
 
-def is_typed(text: str) -> bool:
-    """Whether this is a matrix such as "3 2; 1 4", and not the name of a file."""
-    return bool(_TYPED.fullmatch(text[:500].strip()))
+class Labelled(NamedTuple):
+    """A table of numbers, with the labels down its side and along its top if it has any."""
+
+    numbers: Array
+    side: Sequence[Any] = ()
+    top: Sequence[Any] = ()
+    rows: str | None = None
+    """Whether the rows are the actual or the predicted class, where the table itself says so."""
+    is_text: bool = False
+    """Whether the labels are still a file's text, which may stand for numbers."""
+
+    @classmethod
+    def of(cls, numbers: Array, side: Sequence[Any], top: Sequence[Any], title: object) -> Self:
+        """Tell what the rows are from the side's title, or from labels like "Actual: cat"."""
+        prefix = _AXIS_WORD.match(str(side[0])) if side and side[0] not in top else None
+        roles = roles_of(prefix[1] if prefix else re.split(r"[\\/]", str(title))[0])
+        rows = next((role for role in ("actual", "predicted") if roles.get(role) == 0), None)
+        if all(is_summary(label, _MARGINS) for label in set(side).intersection(top)):
+            side, top = (
+                [_AXIS_WORD.sub("", c.strip(), 1) if isinstance(c, str) else c for c in axis]
+                for axis in (side, top)
+            )
+        return cls(numbers, side, top, rows)
+
+    def with_typed_labels(self) -> Self:
+        """The table with its labels read as those in a file of predictions are."""
+        if not self.is_text:
+            return self
+        axes = self.side, self.top
+        side, top = read_labels(axes, None, declared=set(chain(*axes)) - {""})
+        return self._replace(side=side, top=top, is_text=False)
 
 
-def from_typed(text: str) -> Labelled:
+def counted_matrix(
+    counts: object,
+    rows: str | None,
+    classes: Sequence[object] | None,
+    file_options: FileOptions | None = None,
+) -> ConfusionMatrix:
+    """Check a matrix of counts, whose `rows` are the actual or the predicted class."""
+    if isinstance(counts, ConfusionMatrix):
+        return counts.plain
+    if rows not in ("actual", "predicted"):
+        raise InputError(
+            f"Say what the rows of this matrix are, with {option('rows', 'actual')} or "
+            f"{option('rows', 'predicted')}: textbooks differ. scikit-learn's rows are actual, "
+            "caret's predicted."
+        )
+    table = labelled_table(counts, file_options)
+    if table.rows not in (None, rows):
+        raise InputError(
+            f"The table's own labels say that its rows are the {table.rows} class, not the "
+            f"{rows} one. Correct whichever is wrong."
+        )
+    listed = None if classes is None else as_list(classes)
+    table = _without_totals(table, listed or []).with_typed_labels()
+    _check_counts(table.numbers)
+    side, top = _axes(table, listed)
+    order = ordered([*side, *top], listed and as_labels(listed, [*side, *top]), side)
+    row, column = table.numbers.nonzero()
+    axes = positions(side, order)[row], positions(top, order)[column]
+    actual, predicted = axes if rows == "actual" else axes[::-1]
+    cells = table.numbers[row, column].astype(np.int64)
+    return ConfusionMatrix.from_cells(order, actual, predicted, cells)
+
+
+def _without_totals(table: Labelled, listed: Sequence[object]) -> Labelled:
+    """Leave out each line that is named as a total and holds the sums of the others.
+
+    A line that is only one of the two is refused, unless it is listed as a class.
+    """
+    numbers, side, top = table[:3]
+    with np.errstate(all="ignore"):  # Faulty counts are refused later.
+        sums = [
+            np.isclose(2 * n, n.sum(axis=0), 1e-13, 0).all(axis=1) for n in (numbers, numbers.T)
+        ]
+    ends_in_sums = sums[0][-1] and sums[1][-1] and max(numbers.shape) > 2
+    if (
+        not side
+        and not top
+        and ends_in_sums
+        and len(numbers) not in (1, 2, len(listed))
+        and numbers[-1, -1]
+    ):
+        raise InputError(
+            "The last row and column of the matrix are the sums of the others. Leave them "
+            f"out; or if they are a class, list all the classes in {option('classes')}."
+        )
+
+    def is_class(line: str, at: int, labels: Sequence[Any], others: Sequence[Any]) -> bool:
+        label, (along, across) = labels[at], sums if line == "row" else sums[::-1]
+        if not isinstance(label, str) or label in listed or len(labels) < 2:
+            return True
+        or_list = f"if it is a class, list it in {option('classes')}."
+        if is_summary(label, TOTALS | {"sum"}):
+            if along[at]:
+                return False
+            raise InputError(
+                f"The {line} {label!r} is not the sum of the others. Correct or remove it; "
+                f"or {or_list}"
+            )
+        # Two lines are often equal by chance. "All" is the name of pandas' totals.
+        if along[at] and (len(labels) > 2 or ends_in_sums or label == "All"):
+            if is_summary(label, _MARGINS) and (label not in others or across[others.index(label)]):
+                return False
+            if at == len(labels) - 1 and as_number(label) is None:
+                raise InputError(
+                    f"The {line} {label!r} is the sum of the others. If it is a total, remove it "
+                    f"or call it Total; {or_list}"
+                )
+        if others and label not in others and _METRIC.fullmatch(squeezed(label)):
+            raise InputError(
+                f"The {line} {label!r} is on one axis only, and is named like a metric or a "
+                f"count. Remove it; or {or_list}"
+            )
+        return True
+
+    rows = [at for at in range(numbers.shape[0]) if not side or is_class("row", at, side, top)]
+    columns = [at for at in range(numbers.shape[1]) if not top or is_class("column", at, top, side)]
+    return table._replace(
+        numbers=numbers[rows][:, columns],
+        side=side and [side[at] for at in rows],
+        top=top and [top[at] for at in columns],
+    )
+
+
+def labelled_table(value: object, file_options: FileOptions | None = None) -> Labelled:
+    """Read a table of numbers from a container, from text such as "3 2; 1 4", or from a file."""
+    if isinstance(value, str) and _TYPED.fullmatch(value[:500].strip()):
+        return _from_typed(value)
+    if isinstance(value, str | os.PathLike):
+        value = _read_file(value, file_options or FileOptions())
+    if isinstance(value, Labelled):
+        return value
+    cells, side, top, title = _parts(value)
+    numbers = to_numbers(cells, "The matrix").astype(float)
+    if numbers.ndim != 2 or not numbers.size:
+        raise InputError(f"The matrix must have rows and columns, not the shape {numbers.shape}.")
+    return Labelled.of(numbers, as_list(side), as_list(top), title)
+
+
+def _read_file(path: str | os.PathLike[str], options: FileOptions) -> object:
+    """A file of text as a labelled table; any other as the container that it holds."""
+    from offdiag.io.formats import json_files, numpy_files, readers, text_files, workbooks
+
+    origin, *more = origins(path, options)
+    if more:
+        raise InputError(f"{path} matches {len(more) + 1} files. Name one.")
+    reader = readers.reader_for(origin)
+    if reader is workbooks.read_workbook:
+        return _from_records(workbooks.sheet_records(origin), origin.name)
+    if reader is text_files.read_text:
+        records = text_files.small_table(origin)
+        if all(len(record) == 1 for record in records):  # Spaces alone, as NumPy and R print.
+            records = [cell.replace("[", " ").replace("]", " ").split() for (cell,) in records]
+        return _from_records(records, origin.name)
+    if reader is json_files.read_json:
+        return json_files.parse(origin.whole_text(), origin.name)
+    if reader is not numpy_files.read_numpy:
+        check_not_forked()
+        table = reader(origin)
+        return table.read(table.columns)
+    if len(arrays := numpy_files.load_arrays(origin)) != 1:
+        raise InputError(f"{origin.name} must hold one array, not {len(arrays)}.")
+    return next(iter(arrays.values()))
+
+
+def _from_typed(text: str) -> Labelled:
     inner = text.rpartition("(")[2].strip().rstrip(")")
     lines = [line.strip("[, \t") for line in re.split(r"[\];\n]", inner)]
     # Where spaces alone part the cells, a comma within one marks its thousands.
@@ -173,7 +213,7 @@ def from_typed(text: str) -> Labelled:
     return Labelled(_numbers([record for record in cells if record], "the matrix"))
 
 
-def from_records(records: Records, name: str) -> Labelled:
+def _from_records(records: Records, name: str) -> Labelled:
     records, title = _trimmed([[cell.strip() for cell in record] for record in records])
     if not records:
         raise InputError(f"{name} has no rows of numbers.")
@@ -185,8 +225,10 @@ def from_records(records: Records, name: str) -> Labelled:
     numbers = _numbers([record[has_side:] for record in body], name)
     side = [record[0] for record in body] if has_side else []
     top = first[len(first) - width + has_side :] if has_top else []
+    if has_top and len(top) != numbers.shape[1]:
+        raise InputError(f"The first row of {name} must have a label for each column of numbers.")
     title = title or (first[0] if has_top and has_side and len(first) == width else "")
-    return Labelled(numbers, *_spelled(side, top, numbers), rows=rows_are(side, top, title))
+    return Labelled.of(numbers, side, top, title)._replace(is_text=True)
 
 
 def _trimmed(records: Records) -> tuple[Records, str]:
@@ -244,66 +286,6 @@ def _number(cell: str) -> float | None:
     return None if number is None or isinstance(number, bool) else float(number)
 
 
-def _total(axis: list[str], lines: Array) -> list[str]:
-    summed = len(axis) > 2 and ends_in_sums(lines) and as_number(axis[-1]) is None
-    return axis[-1:] if summed or (axis and TOTAL.fullmatch(axis[-1])) else []
-
-
-def _spelled(
-    side: list[str], top: list[str], numbers: Array
-) -> tuple[list[Any] | None, list[Any] | None]:
-    """The labels as a file's are read. The word for a total stays as it is."""
-    axes = without_axis_words(side, top)
-    totals = [_total(axes[0], numbers), _total(axes[1], numbers.T)]
-    classes = [axis[: len(axis) - len(total)] for axis, total in zip(axes, totals, strict=True)]
-    spelled = read_labels(classes, None, declared={*classes[0], *classes[1]} - {""})
-    return [*spelled[0], *totals[0]] or None, [*spelled[1], *totals[1]] or None
-
-
-def counted_matrix(
-    counts: Any, rows: str | None, classes: Sequence[Any] | None, file_options: Any = None
-) -> ConfusionMatrix:
-    if isinstance(counts, ConfusionMatrix):
-        return counts.plain
-    if rows not in ("actual", "predicted"):
-        raise InputError(
-            f"Say what the rows of this matrix are, with {option('rows', 'actual')} or "
-            f"{option('rows', 'predicted')}: textbooks differ. scikit-learn's rows are actual, "
-            "caret's predicted."
-        )
-    table = labelled_table(counts, file_options)
-    table.check_rows(rows)
-    listed = None if classes is None else as_list(classes)
-    table = totals_last(table, listed or [])
-    check_no_measures(table, listed or [])
-    _check_counts(table.numbers)
-    table = without_totals(table, listed or [])
-    side, top = _axes(table, listed)
-    order = ordered([*side, *top], listed and as_labels(listed, [*side, *top]), side)
-    row, column = table.numbers.nonzero()
-    axes = positions(side, order)[row], positions(top, order)[column]
-    actual, predicted = axes if rows == "actual" else axes[::-1]
-    cells = table.numbers[row, column].astype(np.int64)
-    return ConfusionMatrix.from_cells(order, actual, predicted, cells)
-
-
-def labelled_table(value: Any, file_options: Any = None) -> Labelled:
-    """The numbers, and the labels down the side and along the top where there are any."""
-    if isinstance(value, str) and is_typed(value):
-        return from_typed(value)
-    if isinstance(value, str | os.PathLike):
-        value = read_grid(value, file_options)
-    if isinstance(value, Labelled):
-        return value
-    cells, side, top, title = _parts(value)
-    numbers = to_numbers(cells, "The matrix").astype(float)
-    if numbers.ndim != 2 or not numbers.size:
-        raise InputError(f"The matrix must have rows and columns, not the shape {numbers.shape}.")
-    side, top = as_list(side), as_list(top)
-    bare = without_axis_words(side, top)
-    return Labelled(numbers, bare[0] or None, bare[1] or None, rows_are(side, top, title))
-
-
 def _parts(value: Any) -> tuple[Any, Any, Any, Any]:
     """A container's cells, side, top, and the title of its side."""
     if isinstance(value, Mapping) and all(isinstance(row, Mapping) for row in value.values()):
@@ -328,7 +310,7 @@ def _parts(value: Any) -> tuple[Any, Any, Any, Any]:
 def _axes(table: Labelled, listed: list[Label] | None) -> tuple[list[Label], list[Label]]:
     """The class of each row and of each column."""
     (height, width), side, top = table.numbers.shape, table.side, table.top
-    if side is None or top is None:
+    if not side or not top:
         side = top = side or top or listed or list(range(height))
         if (height, width) != (len(side), len(top)):
             raise InputError(
@@ -343,7 +325,7 @@ def _axes(table: Labelled, listed: list[Label] | None) -> tuple[list[Label], lis
             f"The rows are {quoted(side)} and the columns {quoted(top)}. "
             "Name both for the same classes."
         )
-    return side, top
+    return list(side), list(top)
 
 
 def _check_counts(numbers: Array) -> None:
@@ -354,29 +336,5 @@ def _check_counts(numbers: Array) -> None:
             "The matrix holds shares or other fractions, not counts. How sure a result is depends "
             "on the number of rows, so give the counts."
         )
-    if not 0 < numbers.max() <= numbers.clip(max=2 * MOST_ROWS).sum() <= MOST_ROWS:
+    if not 0 < numbers.max(initial=0) <= numbers.clip(max=2 * MOST_ROWS).sum() <= MOST_ROWS:
         raise InputError("The counts must add up to between 1 and 2**53 rows.")
-
-
-def read_grid(path: Any, options: FileOptions | None) -> Labelled | Any:
-    """A file of text as a labelled table; any other as the container that it holds."""
-    origin, *more = origins(path, options or FileOptions())
-    if more:
-        raise InputError(f"{path} matches {len(more) + 1} files. Name one.")
-    reader = reader_for(origin)
-    if reader is read_workbook:
-        return from_records(sheet_records(origin), origin.name)
-    if reader is read_text:
-        records = small_table(origin)
-        if all(len(record) == 1 for record in records):  # Spaces alone, as NumPy and R print.
-            records = [cell.replace("[", " ").replace("]", " ").split() for (cell,) in records]
-        return from_records(records, origin.name)
-    if reader is read_json:
-        return parse(origin.whole_text(), origin.name)
-    if reader is not read_numpy:
-        check_not_forked()
-        table = reader(origin)
-        return table.read(table.columns)
-    if len(arrays := load_arrays(origin)) != 1:
-        raise InputError(f"{origin.name} must hold one array, not {len(arrays)}.")
-    return next(iter(arrays.values()))

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -62,7 +63,8 @@ def partition(name: str, root: Path | None) -> dict[str, str]:
 DETECTED_BYTES = 1 << 22
 MOST_WHOLE_BYTES = 2 << 30  # For formats that must be unpacked whole.
 # Once parsed, text takes up to 25 times its size, so a small download could fill the memory.
-MOST_SWELLING, ALWAYS_UNPACKED = 50, 1 << 25
+MOST_SWELLING = 50
+MOST_WHOLE_TEXT, MOST_STREAMED_TEXT = 1 << 25, 1 << 28  # Up to these, text may swell more.
 SMALL_BYTES = 1 << 24  # A smaller file is read once, and all its columns are kept.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 LONGEST_PATH = 4096
@@ -111,7 +113,7 @@ class Origin:
     def _status(self) -> tuple[int, ...]:
         if self.path is None:
             return (len(self.content),)
-        with self.provenance():
+        with self.reading():
             status = self.path.stat()
         return status.st_size, status.st_mtime_ns, status.st_ino
 
@@ -130,7 +132,7 @@ class Origin:
         return SMALL_BYTES + 1 if self.unpacked is None else len(self.unpacked)
 
     @contextmanager
-    def provenance(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         """Turn the ways in which reading fails into one message."""
         try:
             yield
@@ -147,7 +149,7 @@ class Origin:
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         with (
-            self.provenance(),
+            self.reading(),
             io.BytesIO(self.content) if self.path is None else self.path.open("rb") as raw,
         ):
             yield gzip.GzipFile(fileobj=raw) if self.gzipped else raw  # type: ignore[misc]
@@ -158,19 +160,27 @@ class Origin:
 
     def whole(self, is_text: bool = False) -> bytes:
         """Every byte, unpacked."""
-        most_text = max(ALWAYS_UNPACKED, MOST_SWELLING * self.stamp[0])
+        content = io.BytesIO()
+        for chunk in self._chunks(MOST_WHOLE_TEXT if is_text else MOST_WHOLE_BYTES):
+            content.write(chunk)
+            check_unpacked(self.name, content.tell())
+        return content.getvalue()
+
+    def check_swelling(self) -> None:
+        """Refuse gzipped text that is read in parts, if it unpacks to far more than its size."""
+        if self.gzipped and self.unpacked is None:
+            deque(self._chunks(MOST_STREAMED_TEXT), 0)
+
+    def _chunks(self, always_allowed: int) -> Iterator[bytes]:
+        room = max(always_allowed, MOST_SWELLING * self.stamp[0])
         with self.binary() as stream:
-            content = io.BytesIO()
             while chunk := stream.read(1 << 24):
-                content.write(chunk)
-                check_unpacked(self.name, content.tell())
-                if is_text and content.tell() > most_text:
+                yield chunk
+                if (room := room - len(chunk)) < 0:
                     raise InputError(
                         f"{self.name} unpacks to more than {MOST_SWELLING} times its size, which "
-                        "is past the limit for text that is read whole. Unpack it first, or save "
-                        "the predictions as Parquet or CSV, which are read in parts."
+                        "is past the limit. Unpack it first, or save the predictions as Parquet."
                     )
-        return content.getvalue()
 
     def for_library(self, is_text: bool = False) -> Path | bytes:
         """The path, made absolute so that nothing takes it for a URL, or else the bytes."""
@@ -208,7 +218,7 @@ class Origin:
             yield io.TextIOWrapper(stream, encoding)
 
     def whole_text(self) -> str:
-        with self.provenance():
+        with self.reading():
             return self.whole(is_text=True).decode(self.encoding).removeprefix("\ufeff")
 
 
@@ -238,7 +248,7 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
         for name in names:
             origin = Origin(name, Path(name).absolute(), options, partition=partition(name, root))
             if not Path(name).is_file():  # A pipe can be read only once.
-                with origin.provenance():
+                with origin.reading():
                     origin = Origin(name, None, options, Path(name).read_bytes())
             origin.check_unchanged()  # This takes the stamp.
             record(name)

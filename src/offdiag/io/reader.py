@@ -1,13 +1,27 @@
-"""Check a table's columns, with more doubt about those that were found by name alone."""
+"""Choose the columns of a frame, a file or an engine, and check them.
 
-from collections.abc import Sequence
+Columns are found by the names that people use, never by position or by how their values look.
+"""
+
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from offdiag.core.labels import natural_order
 from offdiag.errors import InputError, option
-from offdiag.io.columns import Choice
+from offdiag.io.columns import (
+    UNNAMED_TABLE,
+    Choice,
+    class_columns,
+    find_role,
+    is_index,
+    may_name_more,
+    repeats_note,
+)
 from offdiag.types import Label
 from offdiag.validate.check import check
 from offdiag.validate.coding import code
@@ -16,26 +30,153 @@ from offdiag.validate.inputs import Checked, Inputs, Options
 from offdiag.validate.shapes import holds_lists
 from offdiag.validate.side_columns import has_repeats
 from offdiag.validate.spelling import read_labels
-from offdiag.validate.vocabulary import roles_of, split_name, squeezed
+from offdiag.validate.vocabulary import (
+    ACTUAL_WORDS,
+    KIND_WORDS,
+    KINDS,
+    PREDICTED_WORDS,
+    has_role,
+    roles_of,
+    split_name,
+    squeezed,
+)
 from offdiag.wording import quoted
 
+if TYPE_CHECKING:
+    from offdiag.io.lazy.plan import Plan
 
-def check_found(
-    inputs: Inputs,
-    options: Options,
-    given: Choice,
-    choice: Choice,
-    source: str | None,
-    notes: Sequence[str] = (),
+
+class Table(Protocol):
+    """Named columns, wherever they lie: in memory, in files or in an engine."""
+
+    @property
+    def name(self) -> str | None:
+        """The name of the file, if it is one."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the report should say about how the table was opened."""
+
+    @property
+    def columns(self) -> Sequence[Any]:
+        """The name of every column, in order."""
+
+    @property
+    def shown(self) -> Sequence[Any]:
+        """The columns that have a cell for each row and a name of their own."""
+
+    def labels(self, column: Any, every_row: bool) -> list[Label]:
+        """The distinct labels in a column: in its first rows, or in every row."""
+
+    def read(self, choice: Choice, options: Options) -> "Inputs | Plan":
+        """The chosen columns, or the plan for counting them where they lie."""
+
+
+def read_table(table: Table, request: Choice, options: Options) -> "Checked | Plan":
+    """Choose a table's columns, and give its checked rows or the plan for counting them."""
+    choice = choose(table, request, options.multilabel)
+    columns = table.read(choice, options)
+    if isinstance(columns, Inputs):
+        return check_chosen(columns, choice, options, table.name, table.notes)
+    return columns
+
+
+def choose(table: Table, request: Choice, multilabel: bool | None) -> Choice:
+    """The columns that the user named, completed by those whose names tell their role."""
+    columns, source = table.columns, table.name or UNNAMED_TABLE
+    request = _with_indicators(request, columns) if multilabel else request
+    choice = request.resolved(columns, source)
+    if not choice.actual:
+        choice = replace(choice, actual=find_role("actual", _free(choice, columns), source))
+    if not choice.actual:
+        raise _unclear("the actual labels", columns, source)
+    outputs = [*choice.scores, *(choice.predicted if request.predicted != request.actual else ())]
+    if twice := [name for name in outputs if name in choice.actual]:
+        raise InputError(
+            f"Column {quoted(twice)} is given as both the truth and the model's output. "
+            "A number is taken as a name before it is taken as a position."
+        )
+    choice = choose_outputs(choice, columns, source, partial(table.labels, choice.actual[0]))
+    taken = set(choice.columns)
+    unused = [name for name in table.shown if name not in taken]
+    if not choice.ids and (ids := find_role("ids", unused, source)):
+        return replace(choice, ids=ids, guessed=choice.guessed | {"ids"})
+    return choice
+
+
+def choose_outputs(
+    choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[bool], list[Label]]
+) -> Choice:
+    """Complete the choice of predictions and scores. `labels(True)` reads every actual label."""
+    free = _free(choice, columns)
+    # Scores that stand beside several models' predictions could be any model's.
+    has_rivals = choice.predicted and any(has_role(column, "predicted") for column in free)
+    if not choice.predicted and choice.find_predicted:
+        choice = replace(choice, predicted=find_role("predicted", free, source))
+    if not choice.scores and choice.find_scores and not has_rivals and len(choice.actual) <= 1:
+        choice = _with_scores(choice, _free(choice, columns), source, labels)
+    if not choice.predicted and not choice.scores:
+        raise _unclear("the predictions", columns, source)
+    return choice
+
+
+def _with_indicators(request: Choice, columns: Sequence[Any]) -> Choice:
+    """Find multi-label indicators in columns such as true_cat, true_dog, pred_cat and pred_dog."""
+
+    def family(pattern: str) -> list[Any]:
+        members = [
+            c for c in columns if (parts := split_name(c)) and re.fullmatch(pattern, parts[0])
+        ]
+        return members if len(members) > 1 else []
+
+    if request.actual or not (actual := family(ACTUAL_WORDS)):
+        return request
+    predicted = request.predicted or family(PREDICTED_WORDS)
+    scores = request.scores or family(KIND_WORDS["probabilities"])
+    return replace(request, actual=actual, predicted=predicted, scores=scores)
+
+
+def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
+    taken = set(choice.evaluated)
+    return [column for column in columns if column not in taken and not is_index(column)]
+
+
+def _with_scores(
+    choice: Choice, free: list[Any], source: str, labels: Callable[[bool], list[Label]]
+) -> Choice:
+    if not free:
+        return choice
+    seen = labels(False)
+    if may_name_more(free, seen):  # The rows may be sorted by class.
+        seen = labels(True)
+    lone = ((kind, column) for kind in KINDS if (column := find_role(kind, free, source)))
+    scores = class_columns(free, natural_order(seen), not choice.predicted) or next(lone, None)
+    if scores is None:
+        return choice
+    return replace(choice, kind=scores[0], scores=scores[1], guessed=choice.guessed | {"scores"})
+
+
+def _unclear(what: str, columns: Sequence[Any], source: str) -> InputError:
+    return InputError(
+        f"Cannot tell which column of {source} holds {what}. Its columns are "
+        f"{quoted(columns, 30)}. Name them, as in {option('actual', 'COLUMN')} "
+        f"{option('predicted', 'COLUMN')} (or {option('probabilities', 'COLUMN')}). If the truth "
+        f"is in another file, add {option('truth', 'FILE')}; if the first line is data, add "
+        f"{option('header', False)}."
+    )
+
+
+def check_chosen(
+    inputs: Inputs, choice: Choice, options: Options, source: str | None, notes: Sequence[str]
 ) -> Checked:
-    """`given` is what the user named, and `choice` is that with what was found."""
+    """Check a table's chosen columns, with more doubt about those that were found by name."""
     notes = list(notes)
-    if choice.ids and not given.ids and has_repeats(inputs.ids):
+    if choice.ids and not choice.named_ids and has_repeats(inputs.ids):
         notes.append(repeats_note(choice.ids[0]))
         inputs, choice = replace(inputs, ids=None), replace(choice, ids=())
-    optional_scores = bool(choice.scores and not given.scores and choice.predicted)
-    if optional_scores and len(choice.scores) == 1 and len(shape_of(inputs.scores)) == 1:
-        inputs, choice = _lone_score(inputs, options, choice, notes)
+    optional_scores = "scores" in choice.guessed and choice.predicted
+    if optional_scores and len(choice.scores) == 1 and _has_one_value_a_row(inputs):
+        inputs, choice = _reconsider_score(inputs, options, choice, notes)
     try:
         checked = check(inputs, options, complete=True)
     except InputError as error:
@@ -51,30 +192,23 @@ def check_found(
         checked.provenance,
         source=source,
         columns=choice.described(),
-        used=tuple(map(str, replace(choice, by=(), cluster=()).columns)),
+        used=tuple(map(str, choice.evaluated)),
         notes=(*notes, *checked.provenance.notes),
     )
-    guessed = str(choice.ids[0]) if choice.ids and not given.ids else None
-    return replace(
-        checked, rows=replace(checked.rows, guessed_id_column=guessed), provenance=provenance
-    )
-
-
-def repeats_note(column: str) -> str:
-    """What the report says of a column that is named like an id and is none."""
-    return (
-        f"{column!r} repeats, so it is not an id; if rows share a subject, pass "
-        f"{option('cluster', column)}"
-    )
+    rows = checked.rows
+    if choice.ids and not choice.named_ids:
+        rows = replace(rows, guessed_id_column=str(choice.ids[0]))
+    return replace(checked, rows=rows, provenance=provenance)
 
 
 def _check_no_header_among(labels: Sequence[Label], choice: Choice) -> None:
     headers = {squeezed(name) for name in (*choice.actual, *choice.predicted)}
-    if len(headers) == 2 and all(map(roles_of, headers)):
-        found = {squeezed(label): label for label in labels if isinstance(label, str)}
-        if headers <= found.keys():
+    if len(headers) == 2 and all(map(roles_of, headers)) and isinstance(labels[0], str):
+        spelled = dict(zip(map(squeezed, labels), labels, strict=True))
+        if headers <= spelled.keys():
+            repeated = sorted(str(spelled[name]) for name in headers)
             raise InputError(
-                f"The labels {quoted(sorted(found[name] for name in headers))} look like a second "
+                f"The labels {quoted(repeated)} look like a second "
                 "header, as in files that were joined. Pass those files apart, or list the "
                 f"classes in {option('classes')}."
             )
@@ -88,13 +222,13 @@ def _passes(inputs: Inputs, options: Options) -> bool:
     return True
 
 
-def _lone_score(
+def _reconsider_score(
     inputs: Inputs, options: Options, choice: Choice, notes: list[str]
 ) -> tuple[Inputs, Choice]:
     """Beside predictions, a lone "probability" or "score" may be that of the predicted class."""
     name = choice.scores[0]
     names_a_class = split_name(name) and not roles_of(name)
-    if names_a_class or not _one_label_each(inputs):
+    if names_a_class:
         return inputs, choice
     spellings = read_labels([code(inputs.actual).values], ignore_case=True)[0]
     if len(set(spellings) - {None}) <= 2:
@@ -112,13 +246,14 @@ def _lone_score(
     return inputs, choice
 
 
-def _one_label_each(inputs: Inputs) -> bool:
-    rows = shape_of(inputs.scores)
-    return all(
-        (is_column(side) or (isinstance(side, np.ndarray) and not holds_lists(side)))
-        and shape_of(side) == rows != (0,)
-        for side in (inputs.actual, inputs.predicted)
+def _has_one_value_a_row(inputs: Inputs) -> bool:
+    """Whether the labels and the scores are flat columns of one length."""
+    sides = inputs.actual, inputs.predicted, inputs.scores
+    flat = (
+        is_column(s) or (isinstance(s, np.ndarray) and s.ndim == 1 and not holds_lists(s))
+        for s in sides
     )
+    return all(flat) and set(map(shape_of, sides)) == {shape_of(inputs.actual)} - {(0,)}
 
 
 def _check_kind(inputs: Inputs, name: str) -> None:

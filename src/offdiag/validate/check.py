@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from offdiag.core.labels import NO_ANSWER, classes_among
-from offdiag.core.rows import Coded, Rows, Scores
+from offdiag.core.rows import Coded, Rows, ScoreKind, Scores
 from offdiag.core.transforms import at_threshold, one_vs_rest
 from offdiag.errors import InputError, option
 from offdiag.kernels.codes import recode
@@ -20,12 +20,12 @@ from offdiag.validate.classes import (
     attach_names,
     choose_positive,
     column_classes,
-    load_names,
     ordered,
 )
 from offdiag.validate.coding import occurring
 from offdiag.validate.containers import shape_of
 from offdiag.validate.inputs import (
+    Argmax,
     Checked,
     Inputs,
     Options,
@@ -37,7 +37,6 @@ from offdiag.validate.inputs import (
 from offdiag.validate.labels import check_labels, coded_sides, labels_of
 from offdiag.validate.scores import (
     Numbers,
-    best_columns,
     best_in_rows,
     check_range,
     log_odds,
@@ -52,30 +51,36 @@ DEFAULT_THRESHOLDS = {"probabilities": 0.5, "logits": 0.0}
 
 
 def check(inputs: Inputs, options: Options, complete: bool = False) -> Checked:
-    """Check everything once, and decide the rows that came with scores alone.
+    """Check the columns, and predict from the scores where no predictions were given.
 
     `complete` is whether these are all the rows. What a batch lacks says nothing about the labels.
     """
-    inputs = settled(inputs, options.multilabel)
-    _check_confidence(inputs)
-    if options.multilabel or (options.multilabel is None and are_sets(inputs.actual)):
-        from offdiag.validate.multi_label import check_multi_label
-
-        check_lengths(inputs)
-        checked = check_multi_label(inputs, options, complete)
+    if inputs.groups:  # These have one flat entry each.
+        _check_confidence(inputs)
+        checked = _check_single_label(inputs, options, complete)
     else:
-        inputs, note = flattened(inputs, options.multilabel)
-        check_lengths(inputs)
-        checked = check_single_label(inputs, options, complete, [note] if note else [])
+        checked = _check_rows(settled(inputs, options.multilabel), options, complete)
     threshold, scores = options.threshold, checked.rows.scores
-    by_default = inputs.predicted is None and threshold is None
-    checked = replace(checked, provenance=replace(checked.provenance, default_decisions=by_default))
+    if inputs.predicted is None and threshold is None:
+        checked = replace(checked, provenance=replace(checked.provenance, default_decisions=True))
     if threshold is None and checked.rows.predicted is None and scores:
         threshold = DEFAULT_THRESHOLDS.get(scores.kind)
     if threshold is None:
         return checked
     rows, positive = thresholded(checked.rows, checked.positive, threshold)
     return replace(checked, rows=rows, positive=positive, threshold=float(threshold))
+
+
+def _check_rows(inputs: Inputs, options: Options, complete: bool) -> Checked:
+    _check_confidence(inputs)
+    if options.multilabel or (options.multilabel is None and are_sets(inputs.actual)):
+        from offdiag.validate.multi_label import check_multi_label
+
+        check_lengths(inputs)
+        return check_multi_label(inputs, options, complete)
+    inputs, note = flattened(inputs, options.multilabel)
+    check_lengths(inputs)
+    return _check_single_label(inputs, options, complete, [note] if note else [])
 
 
 def _check_confidence(inputs: Inputs) -> None:
@@ -130,7 +135,7 @@ class _Columns:
     actual: Coded
     predicted: Coded | None
     table: Array | None
-    scores: Numbers | None
+    scores: Numbers | Argmax | None
 
 
 @dataclass
@@ -162,11 +167,11 @@ class _Classes:
         return ordered(self.found, listed, self.own_order)
 
 
-def check_single_label(
+def _check_single_label(
     inputs: Inputs, options: Options, complete: bool, notes: Sequence[str] = ()
 ) -> Checked:
     """Checked rows. Those that come with scores alone are not yet decided by a threshold."""
-    names = load_names(options.names)
+    names = options.names
     columns = _read(inputs, options, names, complete)
     ignore = [] if options.ignore is None else as_list(options.ignore)
     ignore = ignore and as_labels(ignore, labels_of(columns.actual))
@@ -184,7 +189,7 @@ def check_single_label(
         labels,
         _placed(columns.actual, labels),
         None if predicted is None else _placed(predicted, labels),
-        _scores(inputs, columns.scores, scored, labels) if columns.scores else None,
+        _scores(inputs.kind, columns.scores, scored, labels) if columns.scores else None,
         input_length=len(columns.actual.codes),
         **extra_columns(inputs, options, screening.kept),
     )
@@ -205,7 +210,7 @@ def _read(inputs: Inputs, options: Options, names: Names, complete: bool) -> _Co
         actual,
         predicted[0] if predicted else None,
         inputs.predicted if is_table else None,
-        None if inputs.scores is None else Numbers.of(inputs.scores),
+        Numbers.of(inputs.scores) if isinstance(inputs.scores, np.ndarray) else inputs.scores,
     )
 
 
@@ -219,8 +224,8 @@ def _screened(
         str(inputs.kind): columns.scores.gaps if columns.scores else None,
     }
     screening = screen(inputs, options, rows_with(columns.actual, ignore), gaps)
-    if scores := columns.scores:
-        check_range(inputs, scores.columns, scores.ends, screening.kept, exclusive=scores.width > 1)
+    if isinstance(scores := columns.scores, Numbers):
+        check_range(scores, inputs.kind, inputs.fault, screening.kept, exclusive=scores.width > 1)
     return screening
 
 
@@ -269,7 +274,7 @@ def _decided(
         every_class = scored or len(decided) <= 2
         more = scored + (decided if every_class else labels_of(occurring(predicted), kept))
     elif predicted is None and scores and scored:
-        predicted = Coded(best_columns(scores.columns), scored)
+        predicted = Coded(scores.best, scored)
     elif predicted and (gaps := rows_with(predicted, [None])) is not None:
         more = [*scored, NO_ANSWER] if kept is None or gaps[kept].any() else scored
     classes.found += more
@@ -277,12 +282,14 @@ def _decided(
 
 
 def _scores(
-    inputs: Inputs, numbers: Numbers, scored: list[Label], labels: tuple[Label, ...]
+    kind: ScoreKind, numbers: Numbers | Argmax, scored: list[Label], labels: tuple[Label, ...]
 ) -> Scores:
-    several_logits = inputs.kind == "logits" and numbers.width > 1
-    own = {label: label for label in labels}
-    columns = log_odds(numbers.columns) if several_logits else numbers.columns
-    return Scores(inputs.kind, columns, tuple(own[label] for label in scored))
+    spelled = {label: label for label in labels}  # As True or as 1.
+    classes = tuple(spelled[label] for label in scored)
+    if isinstance(numbers, Argmax):  # The classes are known, but no column is held.
+        return Scores(kind, np.empty((0, len(numbers.best))), classes)
+    several_logits = kind == "logits" and numbers.width > 1
+    return Scores(kind, log_odds(numbers.columns) if several_logits else numbers.columns, classes)
 
 
 def _placed(side: Coded, labels: tuple[Label, ...]) -> Array:

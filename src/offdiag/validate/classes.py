@@ -1,6 +1,5 @@
 """The classes: their order, their names, their columns of scores, and which one is positive."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, EnumType
@@ -16,14 +15,13 @@ from offdiag.core.labels import (
     match_label,
     natural_order,
 )
-from offdiag.core.rows import ScoreKind
 from offdiag.errors import InputError, option
 from offdiag.types import Label
 from offdiag.validate.coding import plain
 from offdiag.validate.containers import is_a
 from offdiag.validate.inputs import Inputs, Options
 from offdiag.validate.spelling import trimmed
-from offdiag.validate.vocabulary import KIND_WORDS, KINDS, roles_of, split_name, squeezed
+from offdiag.validate.vocabulary import split_name, squeezed
 from offdiag.wording import listing, quoted
 
 Names = Mapping[Any, Any] | list[Any] | None
@@ -200,56 +198,6 @@ def column_classes(
 
 def _is_sorted(labels: list[Any]) -> bool:
     return len({isinstance(label, str) for label in labels}) == 1 and labels == sorted(labels)
-
-
-def class_columns(
-    columns: Sequence[Any], labels: Sequence[Label], needed: bool
-) -> tuple[ScoreKind, list[Any]] | None:
-    """The columns that are named for classes, such as prob_cat, p_0 or cat.
-
-    Numbered ones that do not match the labels are taken only if there is nothing else: `needed`.
-    """
-    for kind, family in _families(columns):
-        named = named_classes(list(family), labels) or []
-        numbered = all(suffix.isdigit() for suffix in family.values())
-        if len(family) > 1 and (set(named) >= set(labels) or (numbered and needed)):
-            return kind, _without_strays(list(family), named, labels)
-        own = [column for column, label in zip(family, named, strict=False) if label in labels]
-        if len(own) == 1 and len(labels) <= 2:
-            return kind, own
-    bare = _bare(columns, labels)
-    return ("probabilities", bare) if len(bare) == len(labels) > 1 else None
-
-
-def may_name_more(columns: Sequence[Any], labels: Sequence[Label]) -> bool:
-    """Whether each of these labels has a column, and other columns could be later classes'."""
-    bare = _bare(columns, labels)
-    return len(bare) == len(labels) > 0 and any(c not in bare and not roles_of(c) for c in columns)
-
-
-def _bare(columns: Sequence[Any], labels: Sequence[Label]) -> list[Any]:
-    spelled = {str(label).casefold() for label in labels}
-    return [column for column in columns if str(column).strip().casefold() in spelled]
-
-
-def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:
-    """Columns that share a word for scores, each with the rest of its name; the surest first."""
-    families: dict[tuple[ScoreKind, str], dict[Any, str]] = {}
-    for column in columns:
-        word, rest = split_name(column) or ("", "")
-        for kind, pattern in KIND_WORDS.items():
-            if re.fullmatch(pattern, word) or (kind, word.strip(".")) == ("probabilities", "pred"):
-                families.setdefault((kind, word), {})[column] = rest
-    order = sorted(families, key=lambda key: KINDS.index(key[0]))
-    return [(key[0], families[key]) for key in order]
-
-
-def _without_strays(family: list[Any], named: list[Label], labels: Sequence[Label]) -> list[Any]:
-    """A column such as p_value is no class's."""
-    if not named or isinstance(labels[0], str):
-        return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
-    pairs = zip(family, named, strict=True)
-    return [column for column, label in pairs if not isinstance(label, str)]
 
 
 _OPPOSITES: list[tuple[Label, Label]] = [(0, 1), (-1, 1), ("no", "yes"), ("negative", "positive")]

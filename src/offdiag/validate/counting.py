@@ -4,7 +4,7 @@ Each function gives the actual label, predicted label and count of every cell, o
 must take the general way.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.kernels.pairs import count_small_numbers, pairs_in
 from offdiag.types import Array
+from offdiag.validate.coding import code
 from offdiag.validate.containers import is_a, to_array
+from offdiag.validate.totals import summed_totals
 
 
 def count_directly(actual: Any, predicted: Any) -> ConfusionMatrix | None:
@@ -104,10 +106,8 @@ def host_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> list[
     matrix = count_directly(*(to_array(side).reshape(-1) for side in (actual, predicted)))
     if matrix is None:
         return None
-    first, second, counts = matrix.cells
-    labels = np.array(matrix.labels)
-    unclear = _could_be_sets(actual, labels[first[-1]], options)
-    return None if unclear else [labels[first], labels[second], counts]
+    cells = labelled_cells(matrix)
+    return None if _could_be_sets(actual, cells[0][-1], options) else cells
 
 
 def _apply_to_cells(options: Mapping[str, Any]) -> bool:
@@ -127,3 +127,19 @@ def _has_class_axis(scores: tuple[int, ...], labels: tuple[int, ...]) -> bool:
     """On the second axis, and with no room to doubt it."""
     second = len(scores) > 1 and scores[1] > 2 and scores[:1] + scores[2:] == labels
     return second and (len(scores) == 2 or scores[:-1] != labels)
+
+
+def has_row_of_sums(actual: Array, predicted: Array, counts: Array) -> bool:
+    """Whether these cells hold a spreadsheet's row of sums, which the full checks refuse."""
+    return summed_totals([code(actual), code(predicted)], counts) is not None
+
+
+def labelled_cells(matrix: ConfusionMatrix) -> list[Array]:
+    """The actual label, the predicted label and the count of each cell."""
+    labels, (actual, predicted, counts) = np.array(matrix.labels), matrix.cells
+    return [labels[actual], labels[predicted], counts]
+
+
+def has_no_gaps(labels: Sequence[Any]) -> bool:
+    """Whether sorted whole numbers follow one another, so that none can be a sum of many rows."""
+    return bool(labels[-1] - labels[0] < len(labels))

@@ -15,7 +15,8 @@ from offdiag.types import Array, Label
 from offdiag.wording import counted
 
 
-def _row_number(row: int) -> str:
+def row_number(row: int) -> str:
+    """Where a person finds a row of arrays or of a frame."""
     return f"row {row:,} (counting from 0)"
 
 
@@ -25,6 +26,7 @@ class Options:
 
     classes: Sequence[Any] | None = None
     names: Any = None
+    """A list or a mapping by the time of the checks, which read no file."""
     positive: Any = None
     threshold: float | None = None
     ignore: Any = None
@@ -46,6 +48,32 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Groups:
+    """What is known of entries that each stand for several equal rows. Their weights are sums."""
+
+    repeats: Array
+    """How many rows each entry stands for."""
+    first_place: Callable[[Array], str]
+    """Where a person finds the first row behind a mask of entries."""
+    squares: Array | None = None
+    """The sum of each entry's squared weights."""
+    bad_weights: Array | bool = False
+    """Whether an entry's rows have weights that are negative, infinite or missing."""
+    fractional_weights: Array | bool = False
+
+
+@dataclass(frozen=True)
+class Argmax:
+    """Several columns of scores that stayed in an engine, of which each group has the highest."""
+
+    best: Array
+    width: int
+    gaps: Array
+    """A mask of the groups whose rows lack a score."""
+    ndim = 2
+
+
+@dataclass(frozen=True)
 class Inputs:
     """The columns of one evaluation, each in whatever container it came in."""
 
@@ -60,14 +88,15 @@ class Inputs:
     by: Mapping[str, Any] = field(default_factory=dict)
     label_names: Sequence[Any] | None = None
     """The labels that the columns of multi-label indicators stand for."""
-    repeats: Array | None = None
-    """How many rows each entry stands for, if equal rows were counted; `weights` are then sums."""
-    squares: Array | None = None
+    groups: Groups | None = None
     from_file: bool = False
-    place: Callable[[int], str] = _row_number
-    first_place: Callable[[Array], str] | None = None
-    """Where the first row of a mask of entries stands, if entries are not in the input's order."""
+    place: Callable[[int], str] = row_number
     details: Details | None = None
+
+    @property
+    def repeats(self) -> Array | None:
+        """How many rows each entry stands for, or None if each is one row."""
+        return self.groups.repeats if self.groups else None
 
     def count(self, entries: Array) -> int:
         """How many rows a mask of entries covers."""
@@ -76,7 +105,9 @@ class Inputs:
     def fault(self, entries: Array, problem: str, way_out: str) -> InputError:
         """The refusal of some rows: how many, the first, and what to do."""
         rows = self.count(entries)
-        first = self.first_place(entries) if self.first_place else self.place(int(entries.argmax()))
+        first = (
+            self.groups.first_place(entries) if self.groups else self.place(int(entries.argmax()))
+        )
         where = f"1 row, at {first}" if rows == 1 else f"{counted(rows, 'row')}, first at {first}"
         return InputError(f"{problem} in {where}. {way_out}")
 

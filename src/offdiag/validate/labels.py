@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from math import isinf
 from operator import is_
 from typing import Any
@@ -18,7 +17,6 @@ from offdiag.validate.coding import code, merged, occurring
 from offdiag.validate.containers import shape_of
 from offdiag.validate.inputs import Options
 from offdiag.validate.spelling import is_interval, read_labels, read_typed_labels, trimmed_values
-from offdiag.validate.totals import is_summary
 from offdiag.wording import listing, quoted
 
 
@@ -89,7 +87,6 @@ def check_labels(
     _check_not_sets([*actual, *predicted])
     if complete:
         check_types(actual, predicted, as_text=True)
-        _check_no_total(actual, predicted)
         _check_shared(actual, predicted, rows)
     elif options.ignore_case is None:
         check_case([*actual, *predicted])
@@ -193,14 +190,4 @@ def _check_shared(actual: Labels, predicted: Labels, rows: int) -> None:
         raise InputError(
             f"No label is on both sides: {_held(actual, predicted)}. Spell the classes alike, or "
             f"list them all in {option('classes')} if they really differ."
-        )
-
-
-def _check_no_total(actual: Labels, predicted: Labels) -> None:
-    labels = dict.fromkeys(map(str, (*actual, *predicted)))
-    words = list(islice((label for label in labels if as_number(label) is None), 2))
-    if len(words) == 1 < len(labels) and is_summary(words[0]):
-        raise InputError(
-            f"Among numbers, the label {words[0]!r} looks like a spreadsheet's last row. "
-            f"Remove that row, or list the classes in {option('classes')}."
         )

@@ -16,7 +16,6 @@ from offdiag.validate.classes import (
     as_list,
     attach_names,
     column_classes,
-    load_names,
     named_classes,
     ordered,
     stated_positive,
@@ -172,10 +171,10 @@ def check_multi_label(inputs: Inputs, options: Options, complete: bool) -> Check
     screening = screen(inputs, options, None, gaps)
     scored: list[Label] = []
     if numbers:
-        check_range(inputs, numbers.columns, numbers.ends, screening.kept, exclusive=False)
+        check_range(numbers, inputs.kind, inputs.fault, screening.kept, exclusive=False)
         sides, scored = _with_scores(inputs, options, sides, numbers.width)
 
-    names = attach_names(load_names(options.names), sides.labels, options.classes is not None)
+    names = attach_names(options.names, sides.labels, options.classes is not None)
     ignore = [] if options.ignore is None else as_list(options.ignore)
     gone = {sides.labels[find_label(key, sides.labels, names)] for key in ignore}
     labels = tuple(label for label in sides.labels if label not in gone)

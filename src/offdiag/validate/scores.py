@@ -1,18 +1,22 @@
 """Check a model's numbers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from offdiag.errors import option
+from offdiag.core.rows import ScoreKind
+from offdiag.errors import InputError, option
 from offdiag.kernels.ranks import transposed
 from offdiag.kernels.runtime import blocks, in_parts
 from offdiag.types import Array
-from offdiag.validate.inputs import Inputs
 
-SLACK = 1e-3
-HALF_PRECISION_SLACK = 1e-2
+SLACK = 1e-3  # Room for the rounding of a model's arithmetic.
+HALF_PRECISION_SLACK = 1e-2  # bfloat16 keeps under three digits.
+
+Fault = Callable[[Array, str, str], InputError]
+"""Makes the error for a mask of rows, from the problem and the way out."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,11 @@ class Numbers:
     @property
     def width(self) -> int:
         return len(self.columns)
+
+    @property
+    def best(self) -> Array:
+        """The position of each row's highest column."""
+        return best_columns(self.columns)
 
     @property
     def gaps(self) -> Array | None:
@@ -56,56 +65,45 @@ def _copied(values: Array) -> Array:
 
 
 def check_range(
-    inputs: Inputs, columns: Array, ends: tuple[float, float], kept: Array | None, exclusive: bool
+    numbers: Numbers, kind: ScoreKind, fault: Fault, kept: Array | None, exclusive: bool
 ) -> None:
-    """Refuse numbers that cannot be of the kind that they were passed as."""
-    low, high = ends
-    if inputs.kind in ("logits", "scores"):
+    """Refuse numbers that cannot be of their kind. `exclusive` is whether a row has one class."""
+    columns, (low, high) = numbers.columns, numbers.ends
+
+    def among_kept(rows: Array) -> Array:
+        return rows if kept is None else rows & kept
+
+    def other_kinds() -> str:
+        return (
+            f"Pass raw outputs as {option('logits')}, or anything that only ranks as "
+            f"{option('scores')}."
+        )
+
+    if kind in ("logits", "scores"):
         if not -np.inf < low <= high < np.inf:
-            _check_finite(inputs, columns, kept, exclusive)
+            if kind == "logits" and exclusive:  # Minus infinity rules a class out.
+                columns = columns.max(axis=0, keepdims=True)
+            if (rows := among_kept(any_in(np.isinf(columns)))).any():
+                raise fault(rows, f"{kind} are infinite", "Replace them by finite numbers.")
         return
     if not -SLACK <= low <= high <= 1 + SLACK:
         outside = (columns < -SLACK) | (columns > 1 + SLACK)
-        if (rows := _among(any_in(outside), kept)).any():
+        if (rows := among_kept(any_in(outside))).any():
             example = columns[outside & rows][0]
-            problem = (
-                f"{inputs.kind} must lie between 0 and 1, but have values such as {example:.4g}"
-            )
-            raise inputs.fault(rows, problem, _other_kinds())
-    if exclusive:
-        _check_sums(inputs, columns, kept)
-
-
-def _check_finite(inputs: Inputs, columns: Array, kept: Array | None, exclusive: bool) -> None:
-    masked = inputs.kind == "logits" and exclusive  # Minus infinity rules a class out.
-    values = columns.max(axis=0, keepdims=True) if masked else columns
-    if (rows := _among(any_in(np.isinf(values)), kept)).any():
-        raise inputs.fault(rows, f"{inputs.kind} are infinite", "Replace them by finite numbers.")
-
-
-def _check_sums(inputs: Inputs, columns: Array, kept: Array | None) -> None:
+            problem = f"{kind} must lie between 0 and 1, but have values such as {example:.4g}"
+            raise fault(rows, problem, other_kinds())
+    if not exclusive:
+        return
     with np.errstate(invalid="ignore", over="ignore"):  # Rows that are left out hold anything.
         sums = columns.sum(axis=0)
-    off = _among(np.abs(sums - 1) > SLACK, kept)
-    if off.any():
+    if (off := among_kept(np.abs(sums - 1) > SLACK)).any():
         off &= np.abs(sums - 1) > _slack(columns[:, off.nonzero()[0][:1000]])
     if off.any():
-        raise inputs.fault(
+        raise fault(
             off,
             f"probabilities must add up to 1, but give sums such as {sums[off.argmax()]:.4g}",
-            f"{_other_kinds()} For independent labels, pass {option('multilabel', True)}.",
+            f"{other_kinds()} For independent labels, pass {option('multilabel', True)}.",
         )
-
-
-def _among(rows: Array, kept: Array | None) -> Array:
-    return rows if kept is None else rows & kept
-
-
-def _other_kinds() -> str:
-    return (
-        f"Pass raw outputs as {option('logits')}, or anything that only ranks as "
-        f"{option('scores')}."
-    )
 
 
 def _slack(columns: Array) -> float:

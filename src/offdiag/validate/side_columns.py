@@ -55,8 +55,7 @@ def segment_column(
     if (few and bins is None) or not np.isfinite(numbers).any():
         return grouping(column, from_file)
     edges = bin_edges(numbers, bins, repeats)
-    codes = np.where(np.isnan(numbers), len(edges) + 1, edges.searchsorted(numbers))
-    return Coded(codes.astype(np.uint16), [*_ranges(edges), None])
+    return in_ranges(np.where(np.isnan(numbers), -1, edges.searchsorted(numbers)), edges)
 
 
 def _plain_numbers(column: Any, from_file: bool) -> Array | None:
@@ -90,10 +89,12 @@ def _rounded(edges: Array, span: float) -> Array:
     return np.round(edges, 1 - int(np.floor(np.log10(step)))) if step > 0 else edges
 
 
-def _ranges(edges: Array) -> list[str]:
-    names = [np.format_float_positional(edge, trim="-") for edge in edges]
-    inner = [f"over {low} to {high}" for low, high in pairwise(names)]
-    return [f"up to {names[0]}", *inner, f"over {names[-1]}"] if names else ["all"]
+def in_ranges(positions: Array, edges: Array) -> Coded:
+    """A column of named ranges, from how many edges lie below each row's value, or -1 for none."""
+    ends = [np.format_float_positional(edge, trim="-") for edge in edges]
+    inner = [f"over {low} to {high}" for low, high in pairwise(ends)]
+    names = [f"up to {ends[0]}", *inner, f"over {ends[-1]}"] if ends else ["all"]
+    return Coded(np.where(positions < 0, len(names), positions).astype(np.uint16), [*names, None])
 
 
 MOST_ROWS = 2**53  # Counts stay exact as floats.
@@ -116,29 +117,33 @@ def extra_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[
 def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Array | None]:
     if inputs.weights is None:
         return {"weights": inputs.repeats, "repeats": inputs.repeats}
-    weights = to_numbers(inputs.weights, "weights").astype(float)
+    weights, groups = to_numbers(inputs.weights, "weights").astype(float), inputs.groups
     if kept is not None:
         weights[~kept] = 0
-    if not 0 <= weights.min() <= weights.max() < np.inf:
-        bad = ~(np.isfinite(weights) & (weights >= 0))
-        raise inputs.fault(
-            bad, "weights are negative, infinite or missing", "Each must be 0 or more."
-        )
+
+    def refuse(rows: Array, problem: str, way_out: str) -> None:
+        if (rows := rows if kept is None else rows & kept).any():
+            raise inputs.fault(rows, f"weights are {problem}", way_out)
+
+    if groups or not 0 <= weights.min() <= weights.max() < np.inf:
+        bad = ~(np.isfinite(weights) & (weights >= 0)) | (groups.bad_weights if groups else False)
+        refuse(bad, "negative, infinite or missing", "Each must be 0 or more.")
     total = weights.sum()
-    if not 1e-100 < total < 1e100:
+    if not 1e-100 < total < 1e100:  # Their squares and products must not overflow.
         raise InputError(
             f"The weights add up to {total:g}. Give the rows weights of an ordinary size."
         )
     if options.weights_are != "counts":
-        squares = weights**2 if inputs.squares is None else inputs.squares
+        squares = groups.squares if groups else weights**2
         return {"weights": weights, "squares": squares, "repeats": inputs.repeats}
-    if (fractional := weights % 1 > 0).any() or total > MOST_ROWS:
-        way_out = (
-            f"Counts are whole, and below 2**53 in all; or use {option('weights_are', 'sampling')}."
-        )
-        raise inputs.fault(
-            fractional if fractional.any() else weights > 0, "weights are not counts", way_out
-        )
+    way_out = (
+        f"Counts are whole, and below 2**53 in all; or use {option('weights_are', 'sampling')}."
+    )
+    refuse(
+        (weights % 1 > 0) | (groups.fractional_weights if groups else False), "not counts", way_out
+    )
+    if total > MOST_ROWS:
+        refuse(weights > 0, "not counts", way_out)
     counts = weights.astype(np.int64)
     return {"weights": counts, "repeats": counts}
 

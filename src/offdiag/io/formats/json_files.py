@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.io.formats.stored import FrameTable, Table
+from offdiag.io.formats.stored import FrameTable, StoredTable
 from offdiag.io.formats.text_files import first_lines
 from offdiag.io.origin import Origin
 from offdiag.validate.vocabulary import roles_of
@@ -46,7 +46,7 @@ def parse(text: str, name: str, first_line: int = 1) -> Any:
         raise InputError(f"{name} has JSON nested too deeply, or too long a number.") from None
 
 
-def read_json(origin: Origin) -> Table:
+def read_json(origin: Origin) -> StoredTable:
     """The first line tells JSON Lines from one document, whatever the file is called."""
     first, *more = (line.strip() for line in first_lines(origin))
     whole_object = first.startswith("{") and first.endswith("}")
@@ -57,7 +57,7 @@ def read_json(origin: Origin) -> Table:
     return _table(origin, [content] if one_row else content, lambda row: f"item {row + 1}")
 
 
-def _read_lines(origin: Origin) -> Table:
+def _read_lines(origin: Origin) -> StoredTable:
     def numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
 
@@ -80,7 +80,7 @@ def _read_lines(origin: Origin) -> Table:
     )
 
 
-def _table(origin: Origin, content: Any, place: Callable[[int], str]) -> Table:
+def _table(origin: Origin, content: Any, place: Callable[[int], str]) -> StoredTable:
     bare = isinstance(content, list) and dict not in set(map(type, content))
     columns = {Path(origin.name).stem: content} if bare else _columns(content, origin.name)
     if len(lengths := {len(column) for column in columns.values()}) > 1:

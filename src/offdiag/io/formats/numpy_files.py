@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.io.formats.stored import FrameTable, Table, checked_source, intact
+from offdiag.io.formats.stored import FrameTable, StoredTable, checked_source, intact
 from offdiag.io.origin import Origin
 from offdiag.types import Array
 from offdiag.validate.coding import code
@@ -32,7 +32,7 @@ def load_arrays(origin: Origin) -> dict[str, Array]:
             return {name: np.asarray(loaded[name]) for name in loaded.files}
 
 
-def read_numpy(origin: Origin) -> Table:
+def read_numpy(origin: Origin) -> StoredTable:
     arrays = load_arrays(origin)
     lengths = Counter(len(array) for array in arrays.values() if array.ndim and array.size)
     rows = max(lengths, key=lambda length: (lengths[length], length), default=0)

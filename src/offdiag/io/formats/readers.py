@@ -11,7 +11,7 @@ import polars as pl
 from offdiag.errors import InputError, option
 from offdiag.io.formats.json_files import read_json
 from offdiag.io.formats.numpy_files import read_numpy
-from offdiag.io.formats.stored import FrameTable, Stacked, Table, intact, readable
+from offdiag.io.formats.stored import FrameTable, Stacked, StoredTable, intact, readable
 from offdiag.io.formats.text_files import read_text
 from offdiag.io.formats.workbooks import read_workbook
 from offdiag.io.origin import FileOptions, Origin, origins
@@ -22,7 +22,7 @@ Samples = Callable[[IO[bytes], list[str]], Iterator[Any]]
 """Gives an Arrow batch from each part of a file that may have categories of its own."""
 
 
-def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> Table:
+def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredTable:
     """pyarrow, which wrote such a file, is loaded only if a column is categorical."""
     with readable(origin.name):
         names = [name for name, kind in scan.collect_schema().items() if kind == pl.Categorical]
@@ -63,7 +63,7 @@ def arrow_samples(stream: IO[bytes], _: list[str]) -> Iterator[Any]:
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(origin: Origin) -> Table:
+def read_parquet(origin: Origin) -> StoredTable:
     """Folders such as label=cat give columns, but only those that the file does not have."""
     scan = pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=False)
     if origin.partition:
@@ -77,25 +77,25 @@ def read_parquet(origin: Origin) -> Table:
     return with_orders(origin, scan, parquet_samples)
 
 
-def read_arrow(origin: Origin) -> Table:
+def read_arrow(origin: Origin) -> StoredTable:
     if origin.head(6) == b"ARROW1":
         return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_samples)
     with readable(origin.name):
         return with_orders(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_samples)
 
 
-def refuse_pickle(origin: Origin) -> Table:
+def refuse_pickle(origin: Origin) -> StoredTable:
     raise InputError(
         f"{origin.name} is a pickle, which can run code when it is opened. "
         "Save the predictions as CSV, Parquet or .npy."
     )
 
 
-def refuse_archive(origin: Origin) -> Table:
+def refuse_archive(origin: Origin) -> StoredTable:
     raise InputError(f"{origin.name} is an archive. Unpack it first; only gzip is read as it is.")
 
 
-Reader = Callable[[Origin], Table]
+Reader = Callable[[Origin], StoredTable]
 READERS: dict[Reader, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
     read_text: ((".csv", ".tsv", ".txt"), ()),
     read_parquet: ((".parquet", ".pq"), (b"PAR1",)),
@@ -119,7 +119,7 @@ def reader_for(origin: Origin) -> Reader:
     )
 
 
-def open_table(paths: Any, options: FileOptions) -> Table:
+def open_table(paths: Any, options: FileOptions) -> StoredTable:
     """One table from a path, a glob, a folder of parts, or a list of them."""
     check_not_forked()
     parts = [reader_for(origin)(origin) for origin in origins(paths, options)]

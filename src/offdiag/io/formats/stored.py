@@ -22,7 +22,7 @@ BATCH_ROWS = 1 << 19
 PEEKED_ROWS = 10_000
 
 
-class Table(ABC):
+class StoredTable(ABC):
     """Named columns, read a batch of rows at a time."""
 
     name: str
@@ -57,7 +57,7 @@ class Table(ABC):
         return self.batches(self.columns, PEEKED_ROWS)
 
 
-class FrameTable(Table):
+class FrameTable(StoredTable):
     """A table that Polars holds or can scan."""
 
     def __init__(
@@ -88,10 +88,10 @@ class FrameTable(Table):
         return f"{self._place(row)} of {self.name}"
 
 
-class Stacked(Table):
+class Stacked(StoredTable):
     """Several files as one set. Their columns are matched by name."""
 
-    def __init__(self, parts: list[Table]) -> None:
+    def __init__(self, parts: list[StoredTable]) -> None:
         self._parts, first = parts, parts[0]
         # The name has at most one folder: that of every part, in which images are looked for.
         is_one_folder = len({os.path.dirname(part.name) for part in parts}) == 1
@@ -119,7 +119,7 @@ class Stacked(Table):
                 mixed = self._as_text.intersection(columns)
                 yield whole.cast(dict.fromkeys(mixed, pl.String)) if mixed else whole
 
-    def _spelled(self, part: Table, columns: Sequence[str]) -> dict[str, str]:
+    def _spelled(self, part: StoredTable, columns: Sequence[str]) -> dict[str, str]:
         """From a part's own name for each of the columns that it has, to the first part's."""
         if self.bare:
             return dict(zip(part.columns, columns, strict=False))
@@ -149,7 +149,7 @@ def chosen(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame({name: frame.get_column(name) for name in columns})
 
 
-def unchanged(table: Table, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def unchanged(table: StoredTable, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The batches, and then a refusal if a file was written to while they were read."""
     yield from batches
     for origin in table.origins:
@@ -172,19 +172,6 @@ def is_numbered(name: str) -> bool:
     return name.removeprefix("column ").isdigit() and not name.isdigit()
 
 
-@contextmanager
-def readable(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise unreadable(name, error) from None
-
-
-def unreadable(name: str, error: BaseException) -> InputError:
-    cause = str(error).partition("\n")[0][:200].rstrip(".")
-    return InputError(f"Cannot read {name}: {cause}. Is it whole, and of the kind its name says?")
-
-
 def distinct_names(header: Sequence[str]) -> list[str]:
     """Header cells as column names. A repeated name gets spaces, which matching ignores."""
     seen: Counter[str] = Counter()
@@ -196,7 +183,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     return names
 
 
-def named_columns(table: Table) -> list[str]:
+def named_columns(table: StoredTable) -> list[str]:
     return [name for name in table.columns if not is_index(name)]
 
 
@@ -228,3 +215,16 @@ def intact(origin: Origin, *faults: type[BaseException]) -> Iterator[None]:
                 "Save numbers or text instead, as with array.astype(str)."
             ) from None
         raise unreadable(origin.name, error) from None
+
+
+@contextmanager
+def readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise unreadable(name, error) from None
+
+
+def unreadable(name: str, error: BaseException) -> InputError:
+    cause = str(error).partition("\n")[0][:200].rstrip(".")
+    return InputError(f"Cannot read {name}: {cause}. Is it whole, and of the kind its name says?")

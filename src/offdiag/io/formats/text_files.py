@@ -1,13 +1,12 @@
 """CSV, TSV and lists of labels. Every cell is read as text, so that 007 stays 007."""
 
 import csv
-import io
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import accumulate, dropwhile, islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +18,7 @@ from offdiag.io.formats.stored import (
     BATCH_ROWS,
     PEEKED_ROWS,
     FrameTable,
-    Table,
+    StoredTable,
     chosen,
     distinct_names,
     numbered_names,
@@ -115,6 +114,7 @@ def find_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> in
 
 SEPARATORS = "\t;,|"
 SAMPLED_LINES = 100
+MOST_BLANK_LINES = 2_000_000  # A spreadsheet may export all its 1,048,576 rows.
 LONGEST_ROW = 1 << 24  # Characters: room for a long book, or a picture as text, in a cell.
 
 Record = tuple[int, list[str]]
@@ -129,15 +129,25 @@ def _too_long(origin: Origin, line: int) -> InputError:
     )
 
 
+def _check_blank_lines(origin: Origin, blank: int, filled: int) -> None:
+    if blank > MOST_BLANK_LINES + 4 * filled:  # Text that was saved twice has a few for each row.
+        raise InputError(
+            f"{origin.name} is past the limit of {MOST_BLANK_LINES:,} blank lines. Remove them."
+        )
+
+
 def first_lines(origin: Origin) -> list[str]:
-    """Those that are not blank; fewer if they are long, and the last may be cut short."""
+    """The first lines that are not blank; fewer if they are long, and the last may be cut short."""
+    origin.check_swelling()
     lines: list[str] = []
-    room = LONGEST_ROW
+    room, blank = LONGEST_ROW, 0
     with origin.text() as text:
         while room > 0 and len(lines) < SAMPLED_LINES and (line := text.readline(room)):
             if line.strip():
                 lines.append(line)
                 room -= len(line)
+            else:
+                _check_blank_lines(origin, blank := blank + 1, 0)
     if not lines:
         raise InputError(f"{origin.name} is empty: it has no header and no rows.")
     return lines
@@ -172,7 +182,7 @@ def is_markup(text: str) -> bool:
 def records(origin: Origin, separator: str) -> Iterator[Record]:
     """Each record that is not blank."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-    line, room = 1, LONGEST_ROW
+    line, room, blank = 1, LONGEST_ROW, 0
 
     def lines(text: IO[str]) -> Iterator[str]:
         nonlocal room
@@ -187,6 +197,8 @@ def records(origin: Origin, separator: str) -> Iterator[Record]:
             for cells in reader:
                 if "".join(cells).strip():
                     yield line, cells
+                else:
+                    _check_blank_lines(origin, blank := blank + 1, line - blank)
                 line, room = reader.line_num + 1, LONGEST_ROW
         except csv.Error as error:
             raise InputError(
@@ -215,7 +227,7 @@ class _Irregular(Exception):
     """The rest of the file needs the csv module."""
 
 
-class Delimited(Table):
+class Delimited(StoredTable):
     """Polars reads the rows while they are regular; from the first that is not, `csv` does."""
 
     def __init__(self, origin: Origin, separator: str) -> None:
@@ -285,8 +297,6 @@ class Delimited(Table):
         origin = self._origin
         if self._separator == " " or re.search(rb'\r[^\n]|[,;\t|] +"', origin.head(1 << 16)):
             raise _Irregular
-        if origin.gzipped and not self._small and self._may_have_long_row:
-            raise _Irregular
         # All columns are parsed: given only some, Polars passes long rows and joins misquoted ones.
         scan = pl.scan_csv(
             origin.unpacked or origin.path or origin.content,
@@ -296,12 +306,13 @@ class Delimited(Table):
             schema={str(position): pl.String for position in range(len(self.columns))},
             glob=False,
         )
-        parsed, doubtful = 0, False
+        parsed, filled, doubtful = 0, 0, False
         for batch in [scan.collect()] if self._small else _in_batches(scan, rows):
             parsed += len(batch)
             if batch.to_series(-1).has_nulls():
                 batch = batch.filter(~pl.all_horizontal(pl.all().is_null()))
                 doubtful |= batch.to_series(-1).has_nulls()
+            _check_blank_lines(origin, parsed - (filled := filled + len(batch)), filled)
             if self._has_odd_rows(batch):
                 raise _Irregular
             batch.columns = self.columns
@@ -330,18 +341,6 @@ class Delimited(Table):
         with self._origin.binary() as stream:
             chunks = iter(lambda: stream.read(1 << 20), b"")
             return self._separator == "\t" and any(b'"' in chunk for chunk in chunks)
-
-    @cached_property
-    def _may_have_long_row(self) -> bool:
-        """Whether no row seems to end in some long stretch. Polars would hold a row of any size."""
-        in_quotes = 0
-        with self._origin.binary() as stream:
-            while len(chunk := stream.read(LONGEST_ROW // 2)) == LONGEST_ROW // 2:
-                quotes = (line.count(b'"') for line in io.BytesIO(chunk) if line.endswith(b"\n"))
-                if all((in_quotes + so_far) % 2 for so_far in accumulate(quotes)):
-                    return True
-                in_quotes += chunk.count(b'"')
-        return False
 
     def _separators_in_rows(self) -> int:
         count, in_quotes, separator = 0, 0, self._separator.encode()
@@ -402,7 +401,7 @@ def _in_batches(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 ENOUGH_LINES = 20
 
 
-def read_text(origin: Origin) -> Table:
+def read_text(origin: Origin) -> StoredTable:
     lines = first_lines(origin)
     # In a plain list, a comma is part of a label: "tench, Tinca tinca".
     plain = origin.suffix == ".txt" and not origin.options.expected
@@ -416,7 +415,7 @@ def read_text(origin: Origin) -> Table:
     return _one_a_line(origin, lines)
 
 
-def _one_a_line(origin: Origin, lines: list[str]) -> Table:
+def _one_a_line(origin: Origin, lines: list[str]) -> StoredTable:
     """A blank line among the labels is a missing one."""
     text = origin.whole_text().rstrip()
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -15,7 +15,7 @@ import polars as pl
 from offdiag.errors import InputError, option
 from offdiag.io.formats.stored import (
     FrameTable,
-    Table,
+    StoredTable,
     checked_source,
     distinct_names,
     intact,
@@ -108,7 +108,7 @@ def sheet_records(origin: Origin) -> list[list[str]]:
     return list(_chosen_sheet(origin, _open(origin), None).rows.values())
 
 
-def read_workbook(origin: Origin) -> Table:
+def read_workbook(origin: Origin) -> StoredTable:
     book = _open(origin)
     sheet = _chosen_sheet(origin, book, SAMPLED_ROWS)
     top, headed = list(sheet.rows.values()), origin.options.header is not False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import isclose
 from typing import Any
 
@@ -18,8 +18,7 @@ from offdiag.io.lazy.groups import Counted, finest_groups, mean_scores, spans_of
 from offdiag.io.lazy.plan import NOT_ONE, OUTSIDE, Plan, among, flag, total
 from offdiag.io.lazy.scan import ROWS, Frame, Query, adding, check_unchanged, keeping, nw
 from offdiag.types import Array
-from offdiag.validate.inputs import Inputs
-from offdiag.validate.scores import check_range, extremes
+from offdiag.validate.scores import Numbers, check_range
 
 STATED, BRIER = "stated", "squared_error"
 SUSPECTS = 1000
@@ -84,28 +83,23 @@ def ranking_of(table: pl.DataFrame, plan: Plan) -> Ranking:
 
 
 def check_scores(counted: Counted) -> None:
-    """The engine marks suspect rows. The worst of them come here, for the usual test."""
-    plan, flaws = counted.plan, counted.table["flaw"].to_numpy()
+    """Refuse scores that are out of range. The engine marks suspects, and the worst come here."""
+    flaws = counted.table["flaw"].to_numpy()
     for flaw in (OUTSIDE, NOT_ONE):
-        if (suspect := (flaws == flaw) & counted.kept).any():
-            chosen = keeping(among(counted.table, suspect, plan.label_keys))
-            query = plan.each_row() + Query({}, [chosen, adding({"miss": plan.miss()})])
-            worst = plan.scan.top(query, "miss", SUSPECTS).sort("miss", descending=True)
-            columns = worst[[f"score{i}" for i in range(plan.width)]].to_numpy().T
-            columns = columns.astype(plan.score_fields[2])
-            inputs = _Suspects(None, kind=plan.choice.kind, whole=counted.inputs, entries=suspect)
-            check_range(inputs, columns, extremes(columns), None, exclusive=True)
+        if (suspects := (flaws == flaw) & counted.kept).any():
+            _check_worst_rows(counted, suspects)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Suspects(Inputs):
-    """A few rows, whose refusal speaks of all the rows like them."""
+def _check_worst_rows(counted: Counted, suspects: Array) -> None:
+    def fault(_: Array, problem: str, way_out: str) -> InputError:
+        return counted.inputs.fault(suspects, problem, way_out)
 
-    whole: Inputs
-    entries: Array
-
-    def fault(self, entries: Array, problem: str, way_out: str) -> InputError:
-        return self.whole.fault(self.entries, problem, way_out)
+    plan = counted.plan
+    chosen = keeping(among(counted.table, suspects, plan.label_keys))
+    query = plan.each_row() + Query({}, [chosen, adding({"miss": plan.miss()})])
+    worst = plan.scan.top(query, "miss", SUSPECTS).sort("miss", descending=True)
+    scores = worst[[f"score{i}" for i in range(plan.width)]].to_numpy().astype(plan.score_fields[2])
+    check_range(Numbers.of(scores), plan.choice.kind, fault, None, exclusive=True)
 
 
 def _kept(counted: Counted) -> Callable[[Frame], Frame]:

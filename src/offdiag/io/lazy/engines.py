@@ -5,15 +5,24 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from offdiag.errors import InputError
+from offdiag.io.columns import UNNAMED_TABLE, Choice
 from offdiag.io.formats.stored import PEEKED_ROWS
-from offdiag.io.lazy.scan import ROWS, Field, Frame, Query, Scan, nw
+from offdiag.io.lazy.plan import MOST_SCORE_COLUMNS, Plan
+from offdiag.io.lazy.scan import ROWS, Field, Frame, Query, Scan, keeping, nw, row_where
+from offdiag.types import Label
+from offdiag.validate.coding import code
 from offdiag.validate.containers import is_a
 from offdiag.validate.forks import check_not_forked
+from offdiag.validate.inputs import Options
+from offdiag.validate.labels import labels_of
+from offdiag.validate.totals import SUMMARIES, check_not_footer, is_summary, numbers_in
 
 
 def column_names(data: Any) -> list[str]:
@@ -154,7 +163,7 @@ def _from_pandas(column: Any, mixed_as_text: bool) -> pl.Series:
 class EngineScan(Scan):
     """Only the columns that are used are read, so the others may hold anything."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, request: Choice) -> None:
         check_not_forked()
         self._data, self.columns = data, column_names(data)
         plain = [f"column{at}" for at in range(len(self.columns))]
@@ -163,6 +172,56 @@ class EngineScan(Scan):
         self._frame = as_frame(data, plain)
         self._head = self.head = pl.DataFrame()
         self._peeked: list[str] = []
+        self.peek(
+            request.resolved(self.columns, UNNAMED_TABLE).columns
+        )  # In one look, if all are named.
+
+    def labels(self, column: str, every_row: bool) -> list[Label]:
+        if (cells := self.first(column)).dtype.is_nested():
+            return []
+        query = Query({"label": Field(column)}, keys=["label"])
+        groups = self.grouped(query, MOST_SCORE_COLUMNS) if every_row else None
+        return labels_of(code(cells if groups is None else groups["label"]))
+
+    def read(self, choice: Choice, options: Options) -> Plan:
+        try:
+            self.peek(choice.columns)
+        except InputError:
+            if "ids" not in choice.guessed:
+                raise
+            # An id that was only found by its name never blocks the report.
+            return self.read(replace(choice, ids=(), guessed=choice.guessed - {"ids"}), options)
+        plan = Plan(self, choice, options)
+        if plan.obstacle:
+            raise InputError(
+                f"An engine cannot count {plan.obstacle}. Collect the columns into memory, or "
+                "evaluate the parts one by one, save each result as JSON and merge those."
+            )
+        if options.classes is None:
+            for column in dict.fromkeys([*choice.ids, *self.shown[:1]]):
+                self._check_no_footer(column, list(plan.label_columns.values()))
+        return plan
+
+    def _check_no_footer(self, column: str, labels: list[str]) -> None:
+        """The rows have no end to look at, so search a column of text if it starts with numbers."""
+        if column in labels or self._frame.collect_schema()[self._plain[column]] != nw.String:
+            return
+        self.peek([column])
+        usual = [not is_summary(cell) for cell in self.first(column)]
+        if not numbers_in(self.first(column).filter(usual)):
+            return
+        fields = {f"cell{at}": Field(name) for at, name in enumerate([column, *labels])}
+        word = nw.col("cell0").str.to_lowercase().str.strip_chars(": ")
+        query = Query(fields, [keeping(word.is_in(sorted(SUMMARIES)))], list(fields))
+        suspects = self.grouped(query, PEEKED_ROWS)
+        for cells in [] if suspects is None else suspects[list(fields)].rows():
+            row = dict(zip([column, *labels], cells, strict=True))
+            check_not_footer(
+                row,
+                lambda name: self.first(name).filter(usual).to_list(),
+                labels,
+                partial(row_where, row),
+            )
 
     @property
     def shown(self) -> list[str]:

@@ -15,11 +15,11 @@ from offdiag.core.sketch import EXACT, MOST_SCORES, Spans
 from offdiag.errors import InputError
 from offdiag.io.formats.stored import PEEKED_ROWS
 from offdiag.io.lazy.plan import FRACTION, MISSING, NO_WEIGHT, Plan
-from offdiag.io.lazy.scan import POSITION, ROWS, Field, Query, Scan, check_unchanged
-from offdiag.io.reader import check_found
+from offdiag.io.lazy.scan import POSITION, ROWS, Field, Query, Scan, check_unchanged, row_where
+from offdiag.io.reader import check_chosen
 from offdiag.types import Array
-from offdiag.validate.inputs import Checked, Inputs
-from offdiag.validate.side_columns import segment_column
+from offdiag.validate.inputs import Argmax, Checked, Groups, Inputs
+from offdiag.validate.side_columns import in_ranges, segment_column
 
 MOST_GROUPS = 1 << 22
 MOST_EXACT_GROUPS = 1 << 17
@@ -103,13 +103,13 @@ class Counted:
 
     @cached_property
     def checked(self) -> Checked:
-        """With several columns of scores, these rows' scores only mark the highest column."""
-        plan, scan = self.plan, self.plan.scan
-        choice = replace(plan.choice, ids=plan.given.ids and plan.choice.ids)
+        """The groups as checked rows. Of several columns of scores they hold only the classes."""
+        choice, scan = self.plan.choice, self.plan.scan
         notes = list(scan.notes)
-        if plan.choice.ids and not plan.given.ids:
-            notes += scan.id_notes(plan.choice.ids[0], int(self.table[ROWS].sum()))
-        return check_found(self.inputs, plan.options, plan.given, choice, scan.name, notes)
+        if "ids" in choice.guessed:
+            notes += scan.id_notes(choice.ids[0], int(self.table[ROWS].sum()))
+            choice = replace(choice, ids=())
+        return check_chosen(self.inputs, choice, self.plan.options, scan.name, notes)
 
     @cached_property
     def rows(self) -> Rows:
@@ -166,34 +166,38 @@ class Counted:
 
     @cached_property
     def inputs(self) -> Inputs:
+        """The groups in the form that the checks take."""
         plan, table = self.plan, self.table
-        weights = squares = None
+        groups, weights = Groups(table[ROWS].to_numpy(), self._first_place), None
         if plan.choice.weights:
-            flaw, sums = table["weight_flaw"].to_numpy(), table["weight"].to_numpy()
-            weights = np.select([flaw == NO_WEIGHT, flaw == FRACTION], [np.nan, 0.5], sums)
-            squares = table["square"].to_numpy()
+            flaws, weights = table["weight_flaw"].to_numpy(), table["weight"].to_numpy()
+            groups = replace(
+                groups,
+                squares=table["square"].to_numpy(),
+                bad_weights=flaws == NO_WEIGHT,
+                fractional_weights=flaws == FRACTION,
+            )
+        labels = {
+            role: plan.scan.in_order(column, table[role])
+            for role, column in plan.label_columns.items()
+        }
         return Inputs(
-            plan.scan.in_order(plan.choice.actual[0], table["actual"]),
-            plan.scan.in_order(plan.choice.predicted[0], table["predicted"])
-            if plan.choice.predicted
-            else None,
+            labels["actual"],
+            labels.get("predicted"),
             self._scores(),
             plan.choice.kind,
             plan.score_fields[1] or None,
             weights,
             cluster=table.get_column("cluster", default=None),
-            repeats=table[ROWS].to_numpy(),
-            squares=squares,
+            groups=groups,
             from_file=plan.scan.name is not None,
-            first_place=self._first_place,
         )
 
-    def _scores(self) -> Array | None:
-        if self.plan.width < 2:
-            return mean_scores(self.table, self.plan.precision) if self.plan.width else None
-        marks: Array = np.eye(self.plan.width, dtype=np.float32)[self.table["best"].to_numpy()]
-        marks[self.table["flaw"].to_numpy() == MISSING] = np.nan
-        return marks
+    def _scores(self) -> Array | Argmax | None:
+        plan, table = self.plan, self.table
+        if plan.width > 1:
+            return Argmax(table["best"].to_numpy(), plan.width, table["flaw"].to_numpy() == MISSING)
+        return mean_scores(table, plan.precision) if plan.width else None
 
     def _first_place(self, entries: Array) -> str:
         """A file is read again for the line. An engine's rows have no order, but can be found."""
@@ -205,9 +209,7 @@ class Counted:
             found = groups(plan.scan, query).join(wanted, query.keys, "semi", nulls_equal=True)
             return plan.scan.place(int(found[POSITION].to_numpy().min()))
         group = self.table.row(int(entries.argmax()), named=True)
-        named = {"actual": plan.choice.actual, "predicted": plan.choice.predicted}
-        facts = (f"{names[0]} is {group[role]!r}" for role, names in named.items() if names)
-        return f"one where {' and '.join(facts)}"
+        return row_where({column: group[role] for role, column in plan.label_columns.items()})
 
 
 def spans_of(table: pl.DataFrame, plan: Plan) -> Spans:
@@ -223,8 +225,7 @@ def segments_of(plan: Plan, table: pl.DataFrame) -> dict[str, Coded]:
             repeats, values = table[ROWS].to_numpy(), plan.scan.in_order(column, values)
             segments[name] = segment_column(name, values, from_file, plan.options.bins, repeats)
         else:  # The engine gave each row's range, and -1 if it has none.
-            inside = np.append(edges, [edges[-1] + abs(edges[-1]) + 1, np.nan])[values.to_numpy()]
-            segments[name] = segment_column(name, inside, False, edges.tolist())
+            segments[name] = in_ranges(values.to_numpy(), edges)
     return segments
 
 

@@ -22,7 +22,8 @@ from offdiag.validate.inputs import Options
 from offdiag.validate.scores import SLACK
 
 LARGE, SMALL = 1e150, 1e-280  # Between these, no engine's arithmetic overflows or raises.
-MOST_TERMS = 2000
+MOST_TERMS = 2000  # Engines are slow to plan a longer condition, or overflow their stack.
+MOST_SCORE_COLUMNS = 256  # A query has several expressions for each.
 
 
 def flag(condition: nw.Expr) -> nw.Expr:
@@ -116,7 +117,6 @@ NO_WEIGHT, FRACTION = 1, 2  # and with its weight.
 @dataclass(frozen=True, eq=False)
 class Plan:
     scan: Scan
-    given: Choice
     choice: Choice
     options: Options
     cuts: tuple[float, ...] = ()
@@ -145,6 +145,33 @@ class Plan:
     @property
     def has_lone_score(self) -> bool:
         return self.width == 1 or self.focus is not None
+
+    @property
+    def given(self) -> Choice:
+        """The same as `choice`."""
+        return self.choice
+
+    @property
+    def label_columns(self) -> dict[str, str]:
+        """The name of the actual column, and of the predicted one if there is one."""
+        roles = {"actual": self.choice.actual, "predicted": self.choice.predicted}
+        return {role: names[0] for role, names in roles.items() if names}
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the rows cannot be reduced to groups, if they cannot."""
+        choice = self.choice
+        labels = [self.scan.first(name) for name in (*choice.actual, *choice.predicted)]
+        several = len(choice.actual) > 1 or len(choice.predicted) > 1
+        if self.options.multilabel or several or any(map(cells.holds_lists, labels)):
+            return "rows that do not have one actual and one predicted label"
+        if any(column.dtype.is_nested() for column in labels):
+            return "labels in lists"
+        if self.width > MOST_SCORE_COLUMNS:
+            return f"more than {MOST_SCORE_COLUMNS} columns of scores"
+        if self.width > 1 and choice.cluster:
+            return "clusters with several columns of scores"
+        return None
 
     @property
     def label_keys(self) -> list[str]:
@@ -184,8 +211,7 @@ class Plan:
         return query + self.in_cells(bits) if self.has_lone_score else query
 
     def each_row(self) -> Query:
-        roles = {"actual": self.choice.actual, "predicted": self.choice.predicted}
-        query = self._query({role: Field(names[0]) for role, names in roles.items() if names})
+        query = self._query({role: Field(name) for role, name in self.label_columns.items()})
         query += self._weights()
         query += self._query({f"score{i}": f for i, f in enumerate(self.score_fields[0])})
         if self.width:

@@ -61,7 +61,7 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
         weights=found["weight"].to_numpy() if plan.choice.weights else None,
         squares=None,
         repeats=None,
-        ids=columns[plan.choice.ids[0]].to_numpy() if plan.given.ids else None,
+        ids=columns[plan.choice.ids[0]].to_numpy() if plan.choice.named_ids else None,
         origin=origin,
         details=SampleDetails(columns, origin),
     )

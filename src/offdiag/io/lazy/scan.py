@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import polars as pl
 
 from offdiag.errors import InputError, option
-from offdiag.io.columns import Choice
-from offdiag.io.reader import repeats_note
+from offdiag.io.columns import Choice, repeats_note
 from offdiag.validate.inputs import Checked, Options
 
 ROWS, POSITION = "rows", "position"
@@ -164,3 +163,8 @@ class Scan(ABC):
     def fits(self, choice: Choice, rows: int) -> bool:
         """Whether `whole` would take little memory."""
         return False
+
+
+def row_where(cells: Mapping[str, object]) -> str:
+    """Describe a row by its cells, since an engine's rows have no numbers."""
+    return "one where " + " and ".join(f"{name} is {cell!r}" for name, cell in cells.items())
