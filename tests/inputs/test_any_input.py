@@ -27,14 +27,14 @@ def mutated(text, chance):
 
 
 def results(attempt):
-    """How many attempts gave a result, so that the test does not pass on refusals alone."""
+    """The share of attempts that gave a result, so that a test cannot pass on refusals alone."""
     passed = 0
     for seed in range(TRIES):
         try:
             passed += attempt(random.Random(seed)) is not None
         except od.InputError as error:
             assert len(str(error)) < 3000
-    return passed
+    return passed / TRIES
 
 
 def report(path, **options):

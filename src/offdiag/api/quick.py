@@ -7,12 +7,12 @@ from offdiag.types import Column, Table
 from offdiag.validate.counting import (
     count_directly,
     device_cells,
-    has_no_gaps,
     has_row_of_sums,
     host_cells,
     labelled_cells,
     on_accelerator,
 )
+from offdiag.validate.totals import has_no_gaps
 
 
 def confusion_matrix(

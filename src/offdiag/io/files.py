@@ -133,14 +133,15 @@ class FileScan(Scan):
     def _watching(self, batches: Batches, column: str) -> Batches:
         """Pass the batches on, and note whether their ids keep rising or have distinct hashes."""
         counts_up = rising = _rises(self.head[column], None)
-        rows, last, hashes = 0, None, []
+        rows, last, hashes, is_several = 0, None, [], len(self._table.origins) > 1
         for batch in batches:
             ids = cells.unnamed(batch[column])
             rows += len(ids)
             if rising and len(ids):
                 rising, last = _rises(ids, last), ids[-1:]
             elif not counts_up and rows <= IDS_AT_ONCE and not ids.dtype.is_nested():
-                hashes.append(cells.as_text(ids).hash().to_numpy())
+                # Several files may give one id as a number and as text.
+                hashes.append((cells.as_text(ids) if is_several else ids).hash().to_numpy())
             yield batch
         self._rows, self._distinct[column] = rows, rising
         if hashes and rows <= IDS_AT_ONCE:

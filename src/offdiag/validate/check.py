@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from math import isfinite
 from typing import Any
 
@@ -294,6 +295,7 @@ def _scores(
 
 def _placed(side: Coded, labels: tuple[Label, ...]) -> Array:
     """Each row's position. Missing is the last column; a value that only dropped rows had, 0."""
-    index: dict[Any, int] = {label: position for position, label in enumerate(labels)}
+    index: dict[Label | None, int] = dict(zip(labels, range(len(labels)), strict=True))
     index[None] = len(labels) - 1
-    return recode(side.codes, np.array([index.get(value, 0) for value in side.values]), len(labels))
+    positions = np.fromiter(map(index.get, side.values, repeat(0)), np.int64, len(side.values))
+    return recode(side.codes, positions, len(labels))

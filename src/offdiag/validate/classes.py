@@ -77,8 +77,9 @@ def ordered(
                 f"or drop the rows of an actual class with {option('ignore')}."
             )
     first = list(own_order if classes is None else classes)
-    labels = (*first, *natural_order(found.keys() - set(first)))
-    if {int, bool} <= set(map(type, labels)):  # True beside 0 is written 1.
+    kinds, rest = {*map(type, first), *map(type, found)}, found.keys() - set(first)
+    labels = (*first, *(natural_order(rest) if str in kinds else sorted(rest)))
+    if bool in kinds and {int, bool} <= set(map(type, labels)):  # True beside 0 is written 1.
         return tuple(int(label) if isinstance(label, bool) else label for label in labels)
     return labels
 
@@ -102,6 +103,8 @@ def attach_names(names: Names, labels: Sequence[Label], classes_given: bool) -> 
     A name that two classes share is followed by the label, as in "crane (134)": it cannot be
     refused, since ImageNet has such. Absent classes count too, so that all parts name alike.
     """
+    if names is None:
+        return {}
     named = _all_names(names, labels, classes_given)
     uses = Counter([*named.values(), *(str(label) for label in labels if label not in named)])
     known = set(labels)
@@ -112,9 +115,9 @@ def attach_names(names: Names, labels: Sequence[Label], classes_given: bool) -> 
     }
 
 
-def _all_names(names: Names, labels: Sequence[Label], classes_given: bool) -> dict[Label, str]:
-    if names is None:
-        return {}
+def _all_names(
+    names: Mapping[Any, Any] | list[Any], labels: Sequence[Label], classes_given: bool
+) -> dict[Label, str]:
     if isinstance(names, Mapping):
         keys, values = as_labels(as_list(names), labels), as_list(names.values())
         if not set(keys) & set(labels):  # A mapping from name to label, as class_to_idx is.

@@ -4,7 +4,7 @@ Each function gives the actual label, predicted label and count of every cell, o
 must take the general way.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -138,8 +138,3 @@ def labelled_cells(matrix: ConfusionMatrix) -> list[Array]:
     """The actual label, the predicted label and the count of each cell."""
     labels, (actual, predicted, counts) = np.array(matrix.labels), matrix.cells
     return [labels[actual], labels[predicted], counts]
-
-
-def has_no_gaps(labels: Sequence[Any]) -> bool:
-    """Whether sorted whole numbers follow one another, so that none can be a sum of many rows."""
-    return bool(labels[-1] - labels[0] < len(labels))

@@ -99,7 +99,8 @@ def check_types(actual: Labels, predicted: Labels, as_text: bool) -> None:
             for own, other in ((actual, predicted), (predicted, actual))
         )
     else:
-        mixed = len({isinstance(label, str) for label in (*actual, *predicted)}) > 1
+        kinds = {*map(type, actual), *map(type, predicted)}
+        mixed = str in kinds and len(kinds) > 1
     if mixed:
         way_out = (
             f"If the numbers stand for those words, say which is which with {option('names')}."
@@ -120,7 +121,8 @@ def _held(actual: Labels, predicted: Labels) -> str:
 
 def _check_not_scores(actual: Labels, predicted: Labels) -> None:
     """Refuse fractions, unless most of them are classes on both sides, as half stars are."""
-    fractions = set(filter(_is_fraction, {*actual, *predicted}))
+    labels = {*actual, *predicted}
+    fractions = set() if set(map(type, labels)) == {int} else set(filter(_is_fraction, labels))
     if not fractions:
         return
     own, other = fractions.intersection(actual), fractions.intersection(predicted)
@@ -143,7 +145,8 @@ def _check_not_scores(actual: Labels, predicted: Labels) -> None:
 
 def _is_fraction(label: Label) -> bool:
     if isinstance(label, str):
-        return label[-1:].isdigit() and isinstance(as_number(label.replace(",", ".")), float)
+        is_numeral = label[:1] in "+-.,0123456789" and label[-1:].isdigit()
+        return is_numeral and isinstance(as_number(label.replace(",", ".")), float)
     return isinstance(label, float)
 
 

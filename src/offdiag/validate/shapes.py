@@ -264,7 +264,9 @@ def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
     if _is_table(ready.get("predicted")) and (other := column_names(inputs.predicted)):
         ready["predicted"] = in_order(ready["predicted"], other, names or other)
         names = names or other
-    return replace(inputs, **ready, actual=actual, label_names=names)
+    ready |= {"actual": actual, "label_names": names}
+    changed = {role: value for role, value in ready.items() if value is not getattr(inputs, role)}
+    return replace(inputs, **changed) if changed else inputs  # A copy takes as long as the rest.
 
 
 def _is_table(value: Any) -> bool:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any
 
 from offdiag.core.labels import as_number
@@ -124,7 +125,7 @@ def read_typed_labels(
     columns: list[list[Any]], ignore_case: bool | None, declared: Collection[str]
 ) -> list[list[Any]]:
     """As `read_labels`, for values that have a type: text stays text, and numbers stay numbers."""
-    if _are_plain({value for column in columns for value in column if isinstance(value, str)}):
+    if str not in map(type, chain(*columns)) or _are_plain(set(chain(*columns))):
         return columns
     texts = [sorted(value for value in column if isinstance(value, str)) for column in columns]
     label: dict[str, Label | None] = {}
@@ -137,8 +138,9 @@ def read_typed_labels(
     return [[label.get(value, value) for value in column] for column in columns]
 
 
-def _are_plain(texts: set[str]) -> bool:
-    """Whether no rule could change these words: the usual case, and several times quicker."""
+def _are_plain(values: set[Any]) -> bool:
+    """Whether no rule could change these values: the usual case, and several times quicker."""
+    texts = [value for value in values if type(value) is str]
     words = set(map(str.casefold, texts))
     special = words & _DOUBTFUL or words & {"true", "false"}
     return len(words) == len(texts) and not special and all(map(_PLAIN_WORDS.fullmatch, texts))

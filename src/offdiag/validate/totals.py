@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import islice
 from operator import or_
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,10 @@ def check_no_totals(
     inputs: Inputs, options: Options, sides: Sequence[Coded], kept: Array | None
 ) -> None:
     """Refuse rows whose labels are totals. `sides` are the actual labels, then any predicted."""
-    totals = _named_totals(inputs, sides, kept)
+    kinds = {*map(type, sides[0].values), *map(type, sides[-1].values)}
+    if kinds <= {int, bool} and has_no_gaps({*sides[0].values, *sides[-1].values}):
+        return
+    totals = _named_totals(inputs, sides, kept) if str in kinds else None
     if totals is None and options.weights_are != "counts":
         totals = summed_totals(sides, inputs.repeats, kept)
     if totals is not None:
@@ -53,10 +57,8 @@ def check_no_totals(
 def _named_totals(inputs: Inputs, sides: Sequence[Coded], kept: Array | None) -> Array | None:
     """The rows with a word for a total that is alone among numbers, or is hardly ever used."""
     texts = [value for side in sides for value in side.values if type(value) is str]
-    if not texts:
-        return None
-    words = list(islice((text for text in dict.fromkeys(texts) if as_number(text) is None), 2))
-    among_numbers = len(words) == 1 < len(set(texts)) and is_summary(words[0])
+    words = list(islice((text for text in texts if as_number(text) is None), len(sides) + 1))
+    among_numbers = len(set(words)) == 1 < len(set(texts)) and is_summary(words[0])
     if not among_numbers:
         spelled = "".join(texts).casefold()  # One search is far quicker than one for each class.
         if not any(word in spelled for word in TOTALS):
@@ -79,7 +81,7 @@ def summed_totals(
     totals = None
     for side in sides:
         numbers = _whole_numbers(side.values)
-        if (least := least_outsized(numbers)) is None:
+        if len(numbers) < 2 or (least := _least_outsized(numbers)) is None:
             return None
         counts = np.ones(len(side.codes), np.uint8) if repeats is None else repeats
         counts = counts if kept is None else counts * kept
@@ -97,7 +99,7 @@ def summed_totals(
     return totals
 
 
-def least_outsized(numbers: Array) -> float | None:
+def _least_outsized(numbers: Array) -> float | None:
     """The first of the distinct labels that is at least the sum of the smaller ones, if any is."""
     rising = np.sort(numbers)
     outsized = rising[1:][rising[1:] >= np.maximum(rising.cumsum()[:-1], FEWEST_SUMMED)]
@@ -171,3 +173,8 @@ def numbers_in(cells: Iterable[object]) -> set[float]:
 
 def _number(cell: object) -> float | None:
     return as_number(str(cell).strip().replace(",", ".").removesuffix("%"))
+
+
+def has_no_gaps(labels: Collection[Any]) -> bool:
+    """Whether distinct whole numbers follow one another, so that none is a sum of many rows."""
+    return bool(max(labels) - min(labels) < len(labels))

@@ -7,12 +7,14 @@ import zipfile
 from collections.abc import Iterator
 from functools import reduce
 from math import prod
+from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from offdiag.errors import InputError, option
+from offdiag.io.cells import unnamed
 from offdiag.io.formats.stored import (
     FrameTable,
     StoredTable,
@@ -109,22 +111,51 @@ def sheet_records(origin: Origin) -> list[list[str]]:
 
 
 def read_workbook(origin: Origin) -> StoredTable:
+    """Read the sheet that holds the predictions, from its header down."""
     book = _open(origin)
+    name, start, frame = _plain_sheet(origin, book) or _sheet_below_header(origin, book)
+    if frame.is_empty():
+        raise InputError(f"{origin.name} has no rows of data.")
+    texts = (unnamed(column).cast(pl.String).str.strip_chars().fill_null("") for column in frame)
+    filled = next(texts) != ""
+    if not filled.all():
+        filled = reduce(or_, (text != "" for text in texts), filled)
+        frame = frame.filter(filled)
+    table = FrameTable(origin, frame, lambda row: f"row {filled.arg_true()[row] + start + 1}")
+    table.notes = (f"sheet {name!r}",) if len(book.sheet_names) > 1 else ()
+    return table
+
+
+def _plain_sheet(origin: Origin, book: Any) -> tuple[str, int, pl.DataFrame] | None:
+    """As `_sheet_below_header` but in one parse, for a lone sheet that starts with its header."""
+    options, (name, *others) = origin.options, book.sheet_names or [None]
+    if name is None or others or options.header is False or options.sheet is not None:
+        return None
+    frame = _cells(origin, book, name, header_row=0, skip_rows=0, schema_sample_rows=None)
+    header = ["" if cell.startswith("__UNNAMED__") else cell for cell in frame.columns]
+    # fastexcel gives a repeated name a number, as in label_1.
+    repeats = any(
+        re.sub(r"_\d+$", "", cell) in header[:at] for at, cell in enumerate(header) if cell
+    )
+    if repeats or named_header([header], options.expected) is None:
+        return None
+    frame.columns = distinct_names(header)
+    return name, 1, frame
+
+
+def _sheet_below_header(origin: Origin, book: Any) -> tuple[str, int, pl.DataFrame]:
+    """The name of the chosen sheet, the position of its first row of data, and its cells."""
     sheet = _chosen_sheet(origin, book, SAMPLED_ROWS)
     top, headed = list(sheet.rows.values()), origin.options.header is not False
     at = find_header(top, origin.options.expected) if headed else 0
     start = list(sheet.rows)[at] + headed
     # Read again with its types, since as text a number loses digits.
-    frame = _cells(origin, book, sheet.name, skip_rows=start, schema_sample_rows=None)
-    if frame.is_empty():
-        raise InputError(f"{origin.name} has no rows of data.")
-    filled = pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars().fill_null("") != "")
-    kept = frame.select(filled).to_series()
-    frame, numbers = frame.filter(kept), kept.arg_true() + start + 1
-    frame.columns = distinct_names(top[at]) if headed else numbered_names(frame.width)
-    table = FrameTable(origin, frame, lambda row: f"row {numbers[row]}")
-    table.notes = (f"sheet {sheet.name!r}",) if len(book.sheet_names) > 1 else ()
-    return table
+    frame = _cells(
+        origin, book, sheet.name, header_row=None, skip_rows=start, schema_sample_rows=None
+    )
+    if not frame.is_empty():
+        frame.columns = distinct_names(top[at]) if headed else numbered_names(frame.width)
+    return sheet.name, start, frame
 
 
 def _open(origin: Origin) -> Any:
@@ -142,7 +173,7 @@ def _cells(origin: Origin, book: Any, name: str, **options: Any) -> pl.DataFrame
     from fastexcel import FastExcelError
 
     with intact(origin, FastExcelError):
-        sheet = book.load_sheet(name, header_row=None, **options)
+        sheet = book.load_sheet(name, **options)
         return pl.DataFrame(sheet.to_polars() if sheet.height else None)
 
 
@@ -150,7 +181,9 @@ def _chosen_sheet(origin: Origin, book: Any, rows: int | None) -> Sheet:
     """The one that was asked for, or else the only one with known column names or with data."""
     sheets = []
     for name in _candidates(origin, book.sheet_names):
-        frame = _cells(origin, book, name, skip_rows=0, n_rows=rows, dtypes="string")
+        frame = _cells(
+            origin, book, name, header_row=None, skip_rows=0, n_rows=rows, dtypes="string"
+        )
         text = ([cell or "" for cell in row] for row in frame.rows())
         if filled := {at: row for at, row in enumerate(text) if "".join(row).strip()}:
             sheets.append(Sheet(name, filled))
