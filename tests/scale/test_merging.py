@@ -142,11 +142,12 @@ def test_what_another_prevalence_leaves_out_is_named(tmp_path):
         ev.save(path) if with_tally else path.write_text(ev.to_json(), "utf-8")
         return od.load(path).at_prevalence(mix).to_dict()["input"]["notes"][-1]
 
-    three = od.evaluate("animal", "said", probabilities="p_ant,p_bee,p_cat", data=SMALL)
-    assert notes(three, {"ant": 0.1}).startswith("roc_auc, average_precision, log_loss, brier and")
+    many = od.evaluate(np.arange(30), logits=np.eye(30))
+    assert notes(many, {0: 0.1}).startswith("roc_auc, average_precision, log_loss, brier and")
     assert "scores were not saved" in notes(od.evaluate(data=SMALL, **P), 0.1, with_tally=False)
     pets = od.evaluate(np.array(["cat", "dog"])[SMALL["truth"]], probabilities=TWO_COLUMNS)
-    assert notes(pets, {"cat": 0.1}).startswith("log_loss, brier and ece left out")
+    reopened = od.load(pets.save(tmp_path / "pets.json")).at_prevalence({"cat": 0.1})
+    assert reopened.ece.value == pytest.approx(pets.at_prevalence({"cat": 0.1}).ece.value)
 
 
 def test_a_chosen_threshold_stays_marked_as_chosen(tmp_path):

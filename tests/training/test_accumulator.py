@@ -94,6 +94,7 @@ def test_many_classes_tokens_and_more_rows_than_the_buffer_holds(either_way, mon
 
 def test_kept_scores_stay_bounded_and_state_their_error(monkeypatch):
     monkeypatch.setattr("offdiag.training.seen.bounded", partial(bounded, budget=512))
+    monkeypatch.setattr("offdiag.training.seen.MOST_UNSORTED", 512)
     monkeypatch.setitem(_LARGEST_PENDING, "scores", 512)
     generator = np.random.default_rng(0)
     actual = generator.integers(0, 2, 50_000)
@@ -319,3 +320,53 @@ def test_weighted_batches_do_not_join_plain_ones(keep, either_way):
         with pytest.raises(od.InputError, match="weights"):
             join()
     assert plain.evaluate().matrix.tolist() == MATRIX and weighted.evaluate().rows == 300
+
+
+def clustered_batches(**options):
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.arange(600) // 10)
+    actual = rng.integers(0, 3, 60)[patient]
+    logits = (
+        2 * np.eye(3)[actual] + rng.normal(size=(60, 3))[patient] + rng.normal(0, 0.3, (600, 3))
+    )
+    acc = od.Accumulator(**options)
+    for rows in np.array_split(np.arange(600), 7):
+        acc.update(actual[rows], logits=logits[rows], cluster=patient[rows])
+    return acc.evaluate(), od.evaluate(actual, logits=logits, cluster=patient)
+
+
+@pytest.mark.parametrize("options", [{}, {"worst": 5}, {"keep": "rows"}], ids=str)
+def test_clusters_that_span_batches_widen_the_intervals_as_in_one_call(options):
+    batched, whole = clustered_batches(**options)
+    for change in (lambda ev: ev, lambda ev: ev.at_prevalence({0: 0.1})):
+        for name in ("accuracy", "macro_f1", *(["roc_auc"] if "keep" in options else [])):
+            assert change(batched).metric(name).to_dict() == pytest.approx(
+                change(whole).metric(name).to_dict()
+            )
+    assert whole.accuracy.high - whole.accuracy.low > 0.15
+
+
+def test_clusters_are_in_every_batch_or_none_and_scores_need_their_rows():
+    with pytest.raises(od.InputError, match="keep='rows'"):
+        clustered_batches(keep="scores")
+    acc = od.Accumulator()
+    acc.update([0, 1], [0, 1], cluster=["a", "b"])
+    with pytest.raises(od.InputError, match="Some batches have clusters"):
+        acc.update([0, 1], [0, 1])
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_kept_scores_of_three_classes_follow_another_prevalence(saved, tmp_path):
+    from sklearn.metrics import log_loss, roc_auc_score
+
+    rng = np.random.default_rng(0)
+    actual = np.arange(900) % 3
+    stated = rng.dirichlet([1, 1, 1], 900) * 0.7 + 0.3 * np.eye(3)[actual]
+    acc = od.Accumulator(keep="scores")
+    for rows in np.array_split(actual.argsort(), 5):
+        acc.update(actual[rows], probabilities=stated[rows])
+    ev = od.load(acc.evaluate().save(tmp_path / "r.json")) if saved else acc.evaluate()
+    ev, weights = ev.at_prevalence({0: 0.9, 1: 0.08}), np.array([0.9, 0.08, 0.02])[actual]
+    area = roc_auc_score(actual, stated, multi_class="ovr", sample_weight=weights)
+    assert ev.roc_auc.value == pytest.approx(area)
+    assert ev.log_loss.value == pytest.approx(log_loss(actual, stated, sample_weight=weights))

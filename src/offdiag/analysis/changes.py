@@ -142,7 +142,8 @@ def at_prevalence(dataset: Dataset, prevalence: float | Mapping[Any, float]) -> 
         why = _why_scores_are_lost(dataset)
         changed = changed.with_note(f"{listing(lost)} left out at this prevalence, since {why}")
     summarized = (isinstance(changed.ranking(label), Sketch) for label in changed.scored)
-    if "log_loss" in kept and changed.rows is None and any(summarized):
+    from_rankings = changed.rows is None and len(dataset.classes) == 2 and changed.top_label is None
+    if "log_loss" in kept and from_rankings and any(summarized):
         note = "log_loss and brier approximate, being reweighted from summarized scores"
         changed = changed.with_note(note)
     return changed

@@ -22,7 +22,7 @@ from offdiag.analysis.grouping import (
 from offdiag.core.labels import classes_among, find_label
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.core.ranking import Ranking
-from offdiag.core.rows import Rows, ScoreKind
+from offdiag.core.rows import Rows, ScoreKind, members
 from offdiag.core.sketch import Sketch
 from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError, option
@@ -39,6 +39,7 @@ from offdiag.validate.side_columns import Bins
 
 USUAL_LEVEL = 0.95
 MOST_FULL_SEGMENTS = 100  # With more, each gets only what can be counted for all of them at once.
+MOST_REMIXED_CLASSES = 20  # Their scores by actual class are the square of this many rankings.
 
 Result = TypeVar("Result")
 Part = Literal["rows", "scores", "segments", "scores of each fold"]
@@ -431,12 +432,17 @@ class InMemory(Dataset):
         return Moments.of(metric(self.entries), self.entries.weights, self.entries.squares)
 
     def tally(self) -> Tally:
-        scores = None
-        if self.kind is not None:
-            losses = ["log_loss", "brier"] if self.kind in ("probabilities", "logits") else []
-            means = {name: self.moments(find_metric(name)) for name in losses}
-            rankings = dict(zip(self.scored, self.map_rankings(lambda r: r), strict=True))
-            scores = ScoreTally(self.kind, rankings, self.top_label, means)
+        scores = self._score_tally()
+        # Of two classes, a ranking's two sides already tell each row's class.
+        told = len(self.classes) == 2 and self.positive in self.scored
+        if scores and not (told or self.multilabel or len(self.classes) > MOST_REMIXED_CLASSES):
+            members_of = members(self.entries.actual, len(self.labels))
+            by_class = {
+                label: self.over(rows)._score_tally()
+                for label, rows in zip(self.labels, map(self.entries.take, members_of), strict=True)
+                if rows.mass.any()
+            }
+            scores = replace(scores, by_class=by_class)  # type: ignore[arg-type]
         segments = {name: self._segment_tallies(name) for name in self.groupings}
         return Tally(self.labels, self.size, self.matrix, self.label_sets, scores, segments)
 
@@ -481,11 +487,28 @@ class InMemory(Dataset):
         mixed = rows.scores and rows.scores.mixed
         return Sketch.within(ranking, mixed) if mixed and len(mixed.lows) else ranking
 
+    def _score_tally(self) -> ScoreTally | None:
+        if self.kind is None:
+            return None
+        losses = ["log_loss", "brier"] if self.kind in ("probabilities", "logits") else []
+        means = {name: self.moments(find_metric(name)) for name in losses}
+        rankings = dict(zip(self.scored, self.map_rankings(lambda each: each), strict=True))
+        return ScoreTally(self.kind, rankings, self.top_label, means)
+
     def _segment_tallies(self, column: str) -> dict[Label | None, Tally]:
         grouping = self.groupings[column]
         counts_only = len(grouping.values) > MOST_FULL_SEGMENTS and self.sample is not None
-        parts = (replace(rows, scores=None) if counts_only else rows for rows in grouping.parts())
-        return {v: self.over(rows).tally() for v, rows in zip(grouping.values, parts, strict=True)}
+        tallies = (
+            Tally(
+                self.labels,
+                p.size,
+                p.matrix,
+                p.label_sets,
+                None if counts_only else p._score_tally(),
+            )
+            for p in self.segments(column)
+        )
+        return dict(zip(grouping.values, tallies, strict=True))
 
     @cached_property
     def _places(self) -> dict[Label, tuple[int, int]]:

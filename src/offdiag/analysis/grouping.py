@@ -64,13 +64,7 @@ class RowGrouping:
         """Each segment's rows. Plain labels come as the cells of their matrix, which is quicker."""
         rows, codes = self.rows, self.column.codes
         if not (rows.scores or rows.cluster or rows.multilabel or rows.final_predicted is not None):
-            actual, predicted, codes, cells = self._cells
-            counted = cells
-            if rows.squares is not None:
-                unweighted = replace(rows, weights=rows.repeats, squares=None)
-                counted = cells_by_group(unweighted, self.column.codes, len(self.values))[3]
-            repeats = counted.totals[counted.keys.searchsorted(cells.keys)]
-            rows = Rows(rows.labels, actual, predicted, None, cells.totals, cells.squares, repeats)
+            rows, codes = counted_cells(rows, self.column)
         return (replace(rows.take(at), segments={}) for at in members(codes, len(self.values)))
 
     def outcomes(self, squared: bool) -> Counts:
@@ -128,6 +122,17 @@ class TallyGrouping:
 
     def crowding(self) -> float:
         return 1.0
+
+
+def counted_cells(rows: Rows, column: Coded) -> tuple[Rows, Array]:
+    """An entry for each cell of each group's matrix, and the group that each entry is of."""
+    actual, predicted, group, cells = cells_by_group(rows, column.codes, len(column.values))
+    counted = cells
+    if rows.squares is not None:
+        unweighted = replace(rows, weights=rows.repeats, squares=None)
+        counted = cells_by_group(unweighted, column.codes, len(column.values))[3]
+    repeats = counted.totals[counted.keys.searchsorted(cells.keys)]
+    return Rows(rows.labels, actual, predicted, None, cells.totals, cells.squares, repeats), group
 
 
 def sample_of(

@@ -12,8 +12,8 @@ from offdiag.analysis.grouping import RowGrouping
 from offdiag.analysis.tallied import Tallied
 from offdiag.core.labels import positions, union
 from offdiag.core.rows import Coded, Rows
+from offdiag.core.transforms import relabelled
 from offdiag.errors import InputError, option
-from offdiag.kernels.codes import recode
 from offdiag.kernels.pairs import count_pairs
 from offdiag.stats.intervals import quantile
 from offdiag.types import Array, Label
@@ -128,10 +128,10 @@ def paired(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     own = [model.rows for model in models if model.rows is not None]
     models = judged_alike(models, names)
     labels = reduce(union, (rows.labels for rows in own))
-    first = _relabelled(own[0], labels)
+    first = relabelled(own[0], labels)
     lined_up = [first]
     for rows, name in zip(own[1:], names[1:], strict=True):
-        lined_up.append(_in_order_of(first, _relabelled(rows, labels), (names[0], name)))
+        lined_up.append(_in_order_of(first, relabelled(rows, labels), (names[0], name)))
         _check_same_truth(first, lined_up[-1], (names[0], name))
     shared = {
         "positive": next((m.positive for m in models if m.positive is not None), None),
@@ -179,34 +179,6 @@ def _shared_cluster(lined_up: Sequence[Rows], names: Sequence[str]) -> Coded | N
                 f"{option('cluster')} to each."
             )
     return next(iter(clusters.values()), None)
-
-
-def _relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
-    if rows.labels == labels:
-        return rows
-    moved = positions(rows.labels, labels)
-
-    def move(codes: Array) -> Array:
-        if not rows.multilabel:
-            return recode(codes, moved, len(labels))
-        table = np.zeros((len(labels), len(rows)), bool)
-        table[moved] = codes
-        return table
-
-    scores = rows.scores
-    if scores and rows.multilabel:  # Its columns must stay those of the labels.
-        whole = len(moved) == len(labels)
-        scores = (
-            replace(scores, columns=scores.columns[moved.argsort()], classes=labels)
-            if whole
-            else None
-        )
-    moves = {
-        name: move(codes)
-        for name in ("actual", "predicted", "final_predicted")
-        if (codes := getattr(rows, name)) is not None
-    }
-    return replace(rows, labels=labels, scores=scores, **moves)  # type: ignore[arg-type]
 
 
 def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:

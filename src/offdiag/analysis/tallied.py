@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from offdiag.analysis.dataset import Dataset, InMemory, Part, Picked, Stated, Transform
+from offdiag.analysis.dataset import Dataset, InMemory, Part, Picked, Settings, Stated, Transform
 from offdiag.analysis.grouping import TallyGrouping
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.core.ranking import Ranking
@@ -15,6 +15,7 @@ from offdiag.core.rows import Rows, ScoreKind, Scores
 from offdiag.core.sketch import Sketch
 from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError, option
+from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.types import Array, Label
 from offdiag.validate.side_columns import Bins
@@ -46,7 +47,7 @@ class Tallied(Dataset):
     worst: Rows | None = None
     """The most confident mistakes, if they were kept."""
     groups: Rows | None = None
-    """The rows in groups without their scores, if they were counted beside another model's."""
+    """The rows in groups without their scores, where clusters or another model need them."""
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -125,7 +126,7 @@ class Tallied(Dataset):
         saved = replace(self.saved, estimates={}, segments={}, weighted=weighted)
         # The kept mistakes were the worst under other decisions.
         worst = None if transform.reads_scores else self.worst
-        plain = replace(self, saved=saved, worst=worst, groups=None)
+        plain = replace(self, saved=saved, worst=worst)
         return plain._decided(transform) if transform.reads_scores else plain._weighted(transform)
 
     def with_settings(self, **changes: Any) -> Self:
@@ -166,7 +167,9 @@ class Tallied(Dataset):
 
         def decided(tally: Tally) -> Tally:
             assert tally.scores is not None
-            new = InMemory(transform.apply(rows_of_ranking(tally, label))).tally()
+            rows = transform.apply(rows_of_ranking(tally, label))
+            assert rows.scores is not None
+            new = InMemory(rows, settings=Settings(positive=rows.scores.classes[0])).tally()
             assert new.scores is not None
             # The saved losses are exact, and still hold unless classes were merged.
             means = tally.scores.means if new.labels == self.classes else new.scores.means
@@ -187,29 +190,37 @@ class Tallied(Dataset):
         return changed
 
     def _weighted(self, transform: Transform) -> "Tallied":
-        """Scores follow only where they tell each row's class, as one class's do among two."""
-        follows = len(self.classes) == 2 and "scores of each fold" not in self.lost
-        # Without a positive class, calibration is of the predicted one, which they do not tell.
-        kind = self.kind if self.positive in self.scored else "scores"
+        """Scores follow where each row's class is known: kept apart, or one of two."""
+        pooled = "scores of each fold" not in self.lost
+        one_each = transform.apply(Rows(self.labels, np.arange(len(self.labels))))
+        factors = dict(zip(self.labels, one_each.mass.tolist(), strict=True))
 
         def weighted(tally: Tally) -> Tally:
             matrix = tally.matrix and transform.apply(rows_of_matrix(tally.matrix)).matrix
-            scores = None
-            if follows and kind and tally.scores and tally.scores.rankings:
-                columns = {
-                    label: InMemory(transform.apply(rows_of_ranking(tally, label)))
-                    for label in tally.scores.rankings
-                }
-                rankings = {label: column.ranking(label) for label, column in columns.items()}
-                positive = columns[self.positive].tally().scores if kind != "scores" else None  # type: ignore[index]
-                scores = ScoreTally(kind, rankings, None, positive.means if positive else {})
+            scores = tally.scores if pooled else None
+            scores = scores and (scores.remixed(factors) or self._of_two(tally, transform))
             return replace(tally, matrix=matrix, scores=scores)
 
         counts = weighted(self.counts).each_segment(lambda part: weighted(part.among(self.labels)))
-        dropped = self.counts.scores is not None and counts.scores is None
-        return replace(
-            self, counts=counts, lost_parts=self.lost | ({"scores"} if dropped else set())
-        )
+        lost: set[Part] = {"scores"} if self.counts.scores and not counts.scores else set()
+        groups = self.groups and transform.apply(self.groups)
+        return replace(self, counts=counts, groups=groups, lost_parts=self.lost | lost)
+
+    def _of_two(self, tally: Tally, transform: Transform) -> ScoreTally | None:
+        """The reweighted scores of two classes, where each side of a ranking is one of them."""
+        if len(self.classes) != 2 or not tally.scores or not tally.scores.rankings:
+            return None
+        columns = {
+            label: InMemory(transform.apply(rows_of_ranking(tally, label)))
+            for label in tally.scores.rankings
+        }
+        rankings = {label: column.ranking(label) for label, column in columns.items()}
+        if self.positive is None or self.positive not in columns:
+            # Calibration would be of the predicted class, which a ranking does not tell.
+            return ScoreTally("scores", rankings, None, {})
+        positive = columns[self.positive]
+        means = {name: positive.moments(find_metric(name)) for name in tally.scores.means}
+        return ScoreTally(tally.scores.kind, rankings, None, means)
 
 
 def rows_of_matrix(matrix: ConfusionMatrix) -> Rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, field, replace
+from functools import reduce
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -58,7 +59,8 @@ class Moments:
         return Moments(*sums, largest=max(self.largest, other.largest))  # type: ignore[misc]
 
 
-GROUPS = 64
+GROUPS = 64  # Enough for the jackknife to have a steady variance.
+FEWEST_CELLS = 16  # However many share a budget, a ranking keeps the shape of its curve.
 
 
 @dataclass(frozen=True)
@@ -142,23 +144,50 @@ class ScoreTally:
     """The probability of the predicted class, with the rows that it got right as positives."""
     means: Mapping[str, Moments]
     """By the name of the metric, such as `log_loss`."""
+    by_class: "Mapping[Label, ScoreTally] | None" = None
+    """The same for each actual class's rows, so that the classes can be mixed anew."""
 
-    def less_sure(self, effect: float) -> "ScoreTally":
-        def side(own: Sorted) -> Sorted:
-            return Sorted(own.values, own.each_weight, own.each_square * effect)
+    def scaled(self, weights: float, squares: float) -> "ScoreTally":
+        """With every weight and every squared weight multiplied by a factor."""
 
-        def ranked(own: Ranking) -> Ranking:
-            sides = side(own.positives), side(own.negatives)
-            return replace(own, positives=sides[0], negatives=sides[1], _results={})
+        def side(scores: Sorted) -> Sorted:
+            return Sorted(scores.values, scores.each_weight * weights, scores.each_square * squares)
 
-        def mean(own: Moments) -> Moments:
-            return Moments(*np.multiply(astuple(own), [1, 1, effect, effect, effect, 1]).tolist())
+        def ranked(ranking: Ranking) -> Ranking:
+            positives, negatives = side(ranking.positives), side(ranking.negatives)
+            return replace(ranking, positives=positives, negatives=negatives, _results={})
 
+        factors = [weights, weights, squares, squares, squares, 1]
         return ScoreTally(
             self.kind,
-            {label: ranked(own) for label, own in self.rankings.items()},
+            {label: ranked(ranking) for label, ranking in self.rankings.items()},
             self.top_label and ranked(self.top_label),
-            {name: mean(own) for name, own in self.means.items()},
+            {n: Moments(*np.multiply(astuple(m), factors).tolist()) for n, m in self.means.items()},
+            self._each_class(lambda part: part.scaled(weights, squares)),
+        )
+
+    def remixed(self, factors: Mapping[Label, float]) -> "ScoreTally | None":
+        """With each actual class's rows weighted by its factor, if they were kept apart."""
+        if not self.by_class:
+            return None
+        parts = {c: part.scaled(factors[c], factors[c] ** 2) for c, part in self.by_class.items()}
+        return replace(reduce(ScoreTally.__add__, parts.values()), by_class=parts)
+
+    def renamed(self, spelling: Mapping[Label, Label]) -> "ScoreTally":
+        """The same scores under other labels, which must stay distinct."""
+        rankings = {spelling.get(label, label): each for label, each in self.rankings.items()}
+        parts = self._each_class(lambda part: part.renamed(spelling))
+        by_class = parts and {spelling.get(label, label): part for label, part in parts.items()}
+        return replace(self, rankings=rankings, by_class=by_class)
+
+    def bounded(self, cells: int) -> "ScoreTally":
+        """With at most so many distinct scores in each ranking, which its parts share too."""
+        share = max(cells // len(self.by_class or [None]), FEWEST_CELLS)
+        return replace(
+            self,
+            rankings={label: fitted(ranking, cells) for label, ranking in self.rankings.items()},
+            top_label=self.top_label and fitted(self.top_label, cells),
+            by_class=self._each_class(lambda part: part.bounded(share)),
         )
 
     def __add__(self, other: "ScoreTally") -> "ScoreTally":
@@ -169,12 +198,24 @@ class ScoreTally:
             _shared_sums(self.rankings, other.rankings),
             _sum(self.top_label, other.top_label),
             _shared_sums(self.means, other.means),
+            self.by_class and other.by_class and _all_sums(self.by_class, other.by_class),
         )
+
+    def _each_class(
+        self, change: "Callable[[ScoreTally], ScoreTally]"
+    ) -> "dict[Label, ScoreTally] | None":
+        if self.by_class is None:
+            return None
+        return {label: change(part) for label, part in self.by_class.items()}
 
 
 @dataclass(frozen=True)
 class Tally:
-    """A sum keeps what both parts have."""
+    """Everything that the metrics need, without the rows.
+
+    Tallies of separate batches add up to that of all their rows. A part that only one of them has,
+    such as scores, is left out of the sum.
+    """
 
     labels: tuple[Label, ...]
     size: int
@@ -208,15 +249,12 @@ class Tally:
         matrix, sets, scores = self.matrix, self.label_sets, self.scores
         if matrix is not None:
             matrix = matrix.from_cells(labels, *matrix.cells, matrix.squares)
-        if scores is not None:
-            rankings = {spelling.get(c, c): own for c, own in scores.rankings.items()}
-            scores = replace(scores, rankings=rankings)
         return replace(
             self.each_segment(lambda part: part.renamed(spelling)),
             labels=labels,
             matrix=matrix,
             label_sets=sets and replace(sets, labels=labels),
-            scores=scores,
+            scores=scores and scores.renamed(spelling),
         )
 
     def without_scores(self) -> "Tally":
@@ -234,7 +272,7 @@ class Tally:
             sets = replace(sets, squares=squares * effect, pattern_weights=weights)
         wider = self.each_segment(lambda part: part.less_sure(effect))
         return replace(
-            wider, matrix=matrix, label_sets=sets, scores=scores and scores.less_sure(effect)
+            wider, matrix=matrix, label_sets=sets, scores=scores and scores.scaled(1, effect)
         )
 
     def each_segment(self, change: Callable[["Tally"], "Tally"]) -> "Tally":
@@ -254,7 +292,7 @@ class Tally:
             _sum(self.label_sets, other.label_sets),
             _sum(self.scores, other.scores),
             {
-                name: {**own, **other.segments[name], **_shared_sums(own, other.segments[name])}
+                name: _all_sums(own, other.segments[name])
                 for name, own in self.segments.items()
                 if name in other.segments
             },
@@ -263,6 +301,10 @@ class Tally:
 
 def _sum(first: Any, second: Any) -> Any:
     return None if first is None or second is None else first + second
+
+
+def _all_sums(first: Mapping[Key, Any], second: Mapping[Key, Any]) -> dict[Key, Any]:
+    return {**first, **second, **_shared_sums(first, second)}
 
 
 def _shared_sums(first: Mapping[Key, Any], second: Mapping[Key, Any]) -> dict[Key, Any]:
@@ -275,15 +317,13 @@ def bounded(tally: Tally, budget: int = MOST_SCORES) -> Tally:
     Only the rankings change. The matrix and the means, such as the log loss, stay exact.
     """
     segments = {
-        name: {value: bounded(part, max(budget // len(parts), 16)) for value, part in parts.items()}
+        name: {
+            value: bounded(part, max(budget // len(parts), FEWEST_CELLS))
+            for value, part in parts.items()
+        }
         for name, parts in tally.segments.items()
     }
     if (scores := tally.scores) is not None:
         share = max(FULL_BUDGETS / max(len(scores.rankings), FULL_BUDGETS), 1 / LEAST_SHARE)
-        each = max(int(budget * share), 16)
-        scores = replace(
-            scores,
-            rankings={label: fitted(own, each) for label, own in scores.rankings.items()},
-            top_label=scores.top_label and fitted(scores.top_label, each),
-        )
+        scores = scores.bounded(max(int(budget * share), FEWEST_CELLS))
     return replace(tally, scores=scores, segments=segments)

@@ -1,4 +1,4 @@
-"""The same rows under another decision rule, or another mix of classes."""
+"""The same rows under other decisions, weights or labels, or joined with more rows."""
 
 from dataclasses import replace
 from math import isfinite
@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from offdiag.core.labels import classes_among
-from offdiag.core.rows import Rows, ScoreKind
+from offdiag.core.labels import classes_among, positions, union
+from offdiag.core.rows import Coded, Rows, ScoreKind, Scores
 from offdiag.errors import InputError
-from offdiag.kernels.codes import look_up
+from offdiag.kernels.codes import look_up, recode
 from offdiag.types import Array, Label
 
 ABOVE_EVERY_PROBABILITY = 1.01  # Rounded ones pass 1 a little, and a threshold may flag none.
@@ -68,3 +68,64 @@ def reweighted(rows: Rows, factors: Array) -> Rows:
     factor = look_up(factors, rows.actual)
     squares = rows.mass if rows.squares is None else rows.squares
     return replace(rows, weights=rows.mass * factor, squares=squares * factor**2)
+
+
+def relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
+    """The same rows among other labels, which must include theirs."""
+    if rows.labels == labels:
+        return rows
+    moved = positions(rows.labels, labels)
+
+    def move(codes: Array) -> Array:
+        if not rows.multilabel:
+            return recode(codes, moved, len(labels))
+        table = np.zeros((len(labels), len(rows)), bool)
+        table[moved] = codes
+        return table
+
+    scores = rows.scores
+    if scores and rows.multilabel:  # Its columns must stay those of the labels.
+        whole = len(moved) == len(labels)
+        scores = (
+            replace(scores, columns=scores.columns[moved.argsort()], classes=labels)
+            if whole
+            else None
+        )
+    moves = {
+        name: move(codes)
+        for name in ("actual", "predicted", "final_predicted")
+        if (codes := getattr(rows, name)) is not None
+    }
+    return replace(rows, labels=labels, scores=scores, **moves)  # type: ignore[arg-type]
+
+
+def joined(first: Rows, second: Rows) -> Rows:
+    """The rows of both, which have the same columns. Labels and clusters match by value."""
+    labels = union(first.labels, second.labels)
+    parts = relabelled(first, labels), relabelled(second, labels)
+    names = ("actual", "predicted", "weights", "squares", "repeats", "ids")
+    stacked: dict[str, Any] = {
+        name: np.concatenate([getattr(rows, name) for rows in parts], axis=-1)
+        for name in names
+        if getattr(first, name) is not None
+    }
+    return Rows(
+        labels,
+        **stacked,
+        scores=first.scores and _joined_scores(parts[0].scores, parts[1].scores),
+        cluster=first.cluster and second.cluster and _joined_codes(first.cluster, second.cluster),
+        origin=np.concatenate([rows.positions for rows in parts]),
+    )
+
+
+def _joined_scores(first: Scores | None, second: Scores | None) -> Scores:
+    if first is None or second is None or set(first.classes) != set(second.classes):
+        raise InputError("Cannot merge scores that are for different classes.")
+    in_order = first.classes == second.classes
+    later = second.columns if in_order else second.columns[positions(first.classes, second.classes)]
+    return replace(first, columns=np.concatenate([first.columns, later], axis=-1))
+
+
+def _joined_codes(first: Coded, second: Coded) -> Coded:
+    values = list(dict.fromkeys(first.values + second.values))
+    return Coded(np.append(first.codes, positions(second.values, values)[second.codes]), values)

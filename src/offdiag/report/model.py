@@ -333,7 +333,9 @@ def from_plain(content: object, model: type[Model]) -> Model:
 
 
 def _read_estimate(kind: type, content: Any) -> Estimate:
-    msgspec.convert(content, _SavedEstimate)
+    has_value = msgspec.convert(content, _SavedEstimate).value is not None
+    if has_value and not {"low", "high"} <= content.keys():
+        raise ValueError("an estimate lacks its interval")
     return Estimate.from_dict(content)
 
 

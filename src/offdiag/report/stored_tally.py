@@ -26,11 +26,12 @@ class StoredRanking(Struct, omit_defaults=True):
     mixed: tuple[Packed, Packed, Annotated[int, Meta(ge=0, le=EXACT)]] | None = None
 
 
-class StoredScores(Struct):
+class StoredScores(Struct, omit_defaults=True):
     kind: ScoreKind
     rankings: list[tuple[Value, StoredRanking]]
     top_label: StoredRanking | None
     means: dict[str, tuple[Amount, Amount, Amount, Amount, Amount, Amount]]
+    by_class: list[tuple[Value, "StoredScores"]] = []
 
 
 class StoredTally(Struct, omit_defaults=True):
@@ -53,14 +54,7 @@ def stored(tally: Tally) -> StoredTally:
         else _all_packed(
             sets.outcomes, sets.group_totals, sets.squares, sets.patterns, sets.pattern_weights
         ),
-        None
-        if scores is None
-        else StoredScores(
-            scores.kind,
-            [(label, _stored_ranking(own)) for label, own in scores.rankings.items()],
-            _stored_ranking(scores.top_label) if scores.top_label else None,
-            {name: astuple(moments) for name, moments in scores.means.items()},
-        ),
+        None if scores is None else _stored_scores(scores),
         {
             name: [(value, stored(part.among(tally.labels))) for value, part in parts.items()]
             for name, parts in tally.segments.items()
@@ -125,6 +119,16 @@ def _amounts(text: str | None) -> Any:
     return array
 
 
+def _stored_scores(scores: ScoreTally) -> StoredScores:
+    return StoredScores(
+        scores.kind,
+        [(label, _stored_ranking(ranking)) for label, ranking in scores.rankings.items()],
+        _stored_ranking(scores.top_label) if scores.top_label else None,
+        {name: astuple(moments) for name, moments in scores.means.items()},
+        [(label, _stored_scores(part)) for label, part in (scores.by_class or {}).items()],
+    )
+
+
 def _stored_ranking(ranking: Ranking) -> StoredRanking:
     sides = (ranking.positives, ranking.negatives)
     positives, negatives = (_all_packed(s.values, s.weights, s.squares) for s in sides)
@@ -158,7 +162,11 @@ def _scores(saved: StoredScores, labels: tuple[Label, ...]) -> ScoreTally:
     means = {name: Moments(*sums) for name, sums in saved.means.items()}
     _require(all(own.weight and own.squared_weight for own in means.values()), "the means")
     top_label = _ranking(saved.top_label) if saved.top_label else None
-    return ScoreTally(saved.kind, rankings, top_label, means)
+    parts = {label: _scores(part, labels) for label, part in saved.by_class}
+    shape = saved.kind, rankings.keys(), top_label is None
+    alike = ((p.kind, p.rankings.keys(), p.top_label is None) == shape for p in parts.values())
+    _require(parts.keys() <= set(labels) and all(alike), "the scores of each class")
+    return ScoreTally(saved.kind, rankings, top_label, means, parts or None)
 
 
 def _label_sets(labels: tuple[Label, ...], *arrays: Any) -> LabelSetTally:

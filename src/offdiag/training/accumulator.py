@@ -17,7 +17,7 @@ from offdiag.kernels.runtime import SMALL, worth_compiling
 from offdiag.training.batches import Batch, BatchReader, Keep, Settings, is_tensor, size_of
 from offdiag.training.counters import DeviceCounts, QuickCounts
 from offdiag.training.distributed import Share, distributed_sampler, from_all_ranks, rank_count
-from offdiag.training.seen import MAPS, Seen, check_alike
+from offdiag.training.seen import MAPS, UNWEIGHTED, Seen, check_alike
 from offdiag.validate.classes import as_list, load_names
 from offdiag.validate.containers import to_numbers
 from offdiag.validate.counting import on_accelerator
@@ -69,10 +69,11 @@ class Pile:
         self._device = DeviceCounts(settings)
 
     def add(self, batch: Batch, number: int) -> None:
-        if self._quick is not None and self._quick.add(batch):
+        plain = batch.cluster is None
+        if plain and self._quick is not None and self._quick.add(batch):
             return
         output = batch.predicted if batch.scores is None else batch.scores
-        if on_accelerator(output) and not self._weighted and self._device.add(batch):
+        if plain and on_accelerator(output) and self._only_counts and self._device.add(batch):
             if self._device.full:
                 self._collect()
             return
@@ -80,16 +81,19 @@ class Pile:
         if isinstance(checked, int):
             self.push(Seen(offered=checked, provenance=Provenance(ignored=checked)))
             return
-        seen = Seen.of(checked, self._settings)
-        self.push(seen.noting(MAPS) if seen.offered > size_of(batch.actual) else seen)
+        seen = Seen.of(checked, self._settings, clustered=not plain)
+        self.push(seen.noting(MAPS) if plain and seen.offered > size_of(batch.actual) else seen)
         # Checking a small batch in full costs as much as counting many rows.
         values = checked.rows.scores.columns.size if checked.rows.scores else seen.offered
-        if self._settings.counts_only and worth_compiling(max(values, SMALL)):
+        if plain and self._settings.counts_only and worth_compiling(max(values, SMALL)):
             self._renew_quick(batch, checked.rows.scores)
 
     def push(self, seen: Seen) -> None:
         """Parts of like size are added, so that no row is copied or sorted again and again."""
-        if "weights" in seen.form:  # Rows that wait on a device must be checked against these.
+        if seen.form not in (
+            (),
+            UNWEIGHTED,
+        ):  # Rows that wait on a device must be checked against these.
             self._collect()
         parts = list(self._parts)
         for earlier in parts:
@@ -109,8 +113,8 @@ class Pile:
         return vars(self) | {"_reader": copy(self._reader), "_device": DeviceCounts(self._settings)}
 
     @property
-    def _weighted(self) -> bool:
-        return any("weights" in part.form for part in self._parts)
+    def _only_counts(self) -> bool:
+        return all(part.form in ((), UNWEIGHTED) for part in self._parts)
 
     def _collect(self) -> None:
         if self._device.rows:
@@ -195,13 +199,16 @@ class Accumulator:
         confidence: Any = None,
         weights: Any = None,
         ids: Any = None,
+        cluster: Any = None,
         loss: Any = None,
     ) -> None:
         """Add a batch, in any form that `evaluate` takes. One that is refused changes nothing.
 
         `loss` is the batch's mean, or a value for each sample.
         """
-        batch = Batch.of(actual, predicted, probabilities, logits, scores, confidence, weights, ids)
+        batch = Batch.of(
+            actual, predicted, probabilities, logits, scores, confidence, weights, ids, cluster
+        )
         size = real = size_of(actual)
         with self._lock:
             if self._share and (real := self._share.real_among(size, self._samples)) < size:

@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     kind: ScoreKind
     weights: Any
     ids: Any
+    cluster: Any
 
     @classmethod
     def of(
@@ -41,12 +42,13 @@ class Batch(NamedTuple):
         confidence: Any,
         weights: Any,
         ids: Any,
+        cluster: Any,
     ) -> "Batch":
         if probabilities is scores is confidence is None:  # The usual case, without a search.
-            return cls(actual, predicted, logits, "logits", weights, ids)
+            return cls(actual, predicted, logits, "logits", weights, ids, cluster)
         numbers = dict(zip(KINDS, (probabilities, logits, scores, confidence), strict=True))
         given = Given(actual, predicted, numbers, weights, ids, None, None)
-        return cls(actual, predicted, given.scores, given.kind, weights, ids)
+        return cls(actual, predicted, given.scores, given.kind, weights, ids, cluster)
 
     def first(self, count: int) -> "Batch":
         columns = {

@@ -1,19 +1,20 @@
 """What an accumulator holds: batches reduced to something that adds up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from offdiag.analysis.dataset import Dataset, InMemory
 from offdiag.analysis.dataset import Settings as Judging
+from offdiag.analysis.grouping import counted_cells
 from offdiag.analysis.mistakes import mistakes
 from offdiag.analysis.tallied import Tallied
-from offdiag.core.labels import classes_among, evident_positive, find_label, positions, union
+from offdiag.core.labels import classes_among, evident_positive, find_label
 from offdiag.core.matrix import ConfusionMatrix
-from offdiag.core.rows import Rows, Scores
-from offdiag.core.tally import Tally, bounded
+from offdiag.core.rows import Coded, Rows
+from offdiag.core.tally import ScoreTally, Tally, bounded
+from offdiag.core.transforms import joined
 from offdiag.errors import InputError, option
 from offdiag.training.batches import Settings
 from offdiag.training.distributed import unknown_order
@@ -25,39 +26,58 @@ from offdiag.validate.side_columns import has_repeats
 
 MAPS = "label maps read element by element, each taken as independent"
 UNWEIGHTED = ("no weights",)
+MOST_UNSORTED = 1 << 19  # Scores that wait to be sorted together, which costs far less each.
+
+Addable = TypeVar("Addable", Tally, ScoreTally)
 
 
 @dataclass(frozen=True)
 class Seen:
+    """Some batches. Two add up with `followed_by`."""
+
     tally: Tally | None = None
+    """Of the labels alone."""
     rows: Rows | None = None
     """All of them, or the worst mistakes, if either was asked for."""
     offered: int = 0
     """How many rows came, with those that were left out."""
-    provenance: Provenance = Provenance()  # noqa: RUF009
+    provenance: Provenance = field(default_factory=Provenance)
     positive: Label | None = None
     threshold: float | None = None
     form: tuple[str, ...] = ()
     """What came with the labels, where that is kept and so must be alike in all batches."""
+    scores: ScoreTally | None = None
+    unsorted: Rows | None = None
+    """The rows whose scores are not yet in `scores`."""
+    clusters: Rows | None = None
+    """The cells of each cluster's matrix, unless all rows are kept."""
 
     @classmethod
-    def of(cls, checked: Checked, settings: Settings) -> "Seen":
-        rows = replace(checked.rows, cluster=None)
-        tally = InMemory(rows if settings.keep == "scores" else replace(rows, scores=None)).tally()
+    def of(cls, checked: Checked, settings: Settings, clustered: bool) -> "Seen":
+        """One batch. Without `clustered`, the clusters that label maps imply are left out."""
+        rows = checked.rows if clustered else replace(checked.rows, cluster=None)
+        by_cell = clustered and settings.keep != "rows"
+        if by_cell and (settings.keep == "scores" or rows.multilabel):
+            raise InputError(
+                f"With scores or sets of labels, clusters need {option('keep', 'rows')}."
+            )
         return cls(
-            bounded(tally) if tally.scores else tally,
+            InMemory(replace(rows, scores=None)).tally(),
             _kept(rows, settings),
             rows.input_length,
             checked.provenance,
             checked.positive if rows.scores else None,
             checked.threshold,
             _form(rows, settings),
-        )
+            unsorted=replace(rows, ids=None) if settings.keep == "scores" and rows.scores else None,
+            clusters=_by_cluster(rows) if by_cell else None,
+        )._sorted(MOST_UNSORTED)
 
     @classmethod
     def of_counts(
         cls, matrix: ConfusionMatrix, ignored: int, threshold: float | None = None
     ) -> "Seen":
+        """Batches that were counted without a stop on the host."""
         size = int(matrix.total)
         tally = Tally(matrix.labels, size, matrix) if size else None
         provenance, form = Provenance(ignored=ignored), UNWEIGHTED if size else ()
@@ -67,9 +87,8 @@ class Seen:
         """What was kept, with the names and the positive class that all the batches settle."""
         tally, options = self.tally, settings.options
         if tally is None:
-            why = (
-                f"all were left out by {option('ignore')}" if self.offered else "call update first"
-            )
+            ignored = f"all were left out by {option('ignore')}"
+            why = ignored if self.offered else "call update first"
             raise InputError(f"There are no rows to evaluate: {why}.")
         classes = classes_among(tally.labels)
         if options.classes is None:  # The two spellings may have come in different batches.
@@ -80,13 +99,15 @@ class Seen:
             positive = classes[find_label(options.positive, classes, names)]
         elif positive is None and tally.label_sets is None:
             positive = evident_positive(classes)
-        judged = Judging(names, positive, self.threshold, level=level)
+        judging = Judging(names, positive, self.threshold, level=level)
         if settings.keep != "rows" or self.rows is None:
+            scores = self._sorted(0).scores
             return Tallied(
-                tally,
-                lost_parts=frozenset() if tally.scores else frozenset(["scores"]),
+                replace(tally, scores=scores),
+                lost_parts=frozenset() if scores else frozenset(["scores"]),
                 worst=self.rows,
-                settings=judged,
+                groups=self.clusters,
+                settings=judging,
                 provenance=self.provenance,
                 reduction="accumulated",
             )
@@ -95,12 +116,12 @@ class Seen:
                 "An id came in more than one batch. Give each row its own, and call reset() "
                 "after each epoch."
             )
-        return InMemory(self.rows, settings=judged, provenance=self.provenance)
+        return InMemory(self.rows, settings=judging, provenance=self.provenance)
 
     def noting(self, note: str) -> "Seen":
-        return replace(
-            self, provenance=replace(self.provenance, notes=(*self.provenance.notes, note))
-        )
+        """With a remark for the report's first line."""
+        notes = (*self.provenance.notes, note)
+        return replace(self, provenance=replace(self.provenance, notes=notes))
 
     def renumbered(self, places: list[int], length: int) -> "Seen":
         """With each row at its place in a data set of this length, given those of the samples."""
@@ -113,30 +134,41 @@ class Seen:
         return replace(self, rows=rows.take(origin.argsort()))
 
     def followed_by(self, later: "Seen", settings: Settings) -> "Seen":
+        """These batches and the later ones together."""
         check_alike(self.form, later.form)
-        tallies = [part.tally for part in (self, later) if part.tally is not None]
-        tally = sum(tallies[1:], tallies[0]) if tallies else None
-        moved = later.rows and replace(later.rows, origin=later.rows.positions + self.offered)
         offered = self.offered + later.offered
-        parts = [rows for rows in (self.rows, moved) if rows is not None]
-        readings = self.provenance, later.provenance
+        moved = later.rows and replace(later.rows, origin=later.rows.positions + self.offered)
+        rows, clusters = _both(self.rows, moved), _both(self.clusters, later.clusters)
+        sources = self.provenance, later.provenance
         return Seen(
-            bounded(tally) if tally and tally.scores else tally,
-            _kept(_joined(parts, offered), settings) if parts else None,
+            _sum(self.tally, later.tally),
+            rows and _kept(replace(rows, input_length=offered), settings),
             offered,
             Provenance(
-                notes=tuple(dict.fromkeys(note for each in readings for note in each.notes)),
-                ignored=sum(each.ignored for each in readings),
-                dropped=sum(each.dropped for each in readings),
-                default_decisions=any(each.default_decisions for each in readings),
+                notes=tuple(dict.fromkeys(note for source in sources for note in source.notes)),
+                ignored=sum(source.ignored for source in sources),
+                dropped=sum(source.dropped for source in sources),
+                default_decisions=any(source.default_decisions for source in sources),
             ),
             later.positive if self.positive is None else self.positive,
             later.threshold if self.threshold is None else self.threshold,
             self.form or later.form,
-        )
+            _bounded(_sum(self.scores, later.scores)),
+            _both(self.unsorted, later.unsorted),
+            clusters and _by_cluster(clusters),
+        )._sorted(MOST_UNSORTED)
+
+    def _sorted(self, most_waiting: int) -> "Seen":
+        """With the waiting scores in the tally, if there are more than so many."""
+        rows = self.unsorted
+        if rows is None or rows.scores is None or rows.scores.columns.size <= most_waiting:
+            return self
+        scores = InMemory(rows, settings=Judging(positive=self.positive)).tally().scores
+        return replace(self, scores=_bounded(_sum(self.scores, scores)), unsorted=None)
 
 
 def check_alike(first: tuple[str, ...], second: tuple[str, ...]) -> None:
+    """Refuse batches of two forms."""
     if first and second and first != second:
         raise InputError(
             f"Some batches have {' and '.join(first)}, but others {' and '.join(second)}. "
@@ -145,51 +177,37 @@ def check_alike(first: tuple[str, ...], second: tuple[str, ...]) -> None:
 
 
 def _form(rows: Rows, settings: Settings) -> tuple[str, ...]:
+    """In words, since a refusal quotes it."""
+    beside = {"weights": rows.weights, "clusters": rows.cluster, "ids": rows.ids}
+    given = [name for name, column in beside.items() if column is not None]
     if settings.counts_only:
-        return UNWEIGHTED if rows.weights is None else ("weights",)
+        return tuple(name for name in given if name != "ids") or UNWEIGHTED
     scores = rows.scores
     outputs = f"{scores.kind} in {len(scores.columns):,} columns" if scores else "labels alone"
-    outputs += " without predictions" * (rows.predicted is None)
-    return (outputs, *(name for name in ("weights", "ids") if getattr(rows, name) is not None))
+    return (f"{outputs} without predictions" if rows.predicted is None else outputs, *given)
 
 
 def _kept(rows: Rows, settings: Settings) -> Rows | None:
     if settings.keep == "rows":
         return rows
-    worst = mistakes(InMemory(rows)).first(settings.worst).rows if settings.worst else None
-    return worst or None
+    if not settings.worst:
+        return None
+    return mistakes(InMemory(replace(rows, cluster=None))).first(settings.worst).rows or None
 
 
-def _joined(parts: Sequence[Rows], offered: int) -> Rows:
-    labels = union(parts[0].labels, parts[-1].labels)
-    first = parts[0].scores
+def _by_cluster(rows: Rows) -> Rows:
+    assert rows.cluster is not None
+    cells, cluster = counted_cells(rows, rows.cluster)
+    return replace(cells, cluster=Coded(cluster, rows.cluster.values))
 
-    def recoded(rows: Rows, codes: Any) -> Any:
-        moved = positions(rows.labels, labels)
-        if codes is None or not rows.multilabel:
-            return codes if codes is None else moved.astype(np.min_scalar_type(len(labels)))[codes]
-        table = np.zeros((len(labels), len(rows)), bool)
-        table[moved] = codes
-        return table
 
-    def columns(scores: Scores | None) -> Any:
-        if scores is None or first is None or scores.classes == first.classes:
-            return scores and scores.columns
-        if set(scores.classes) != set(first.classes):
-            raise InputError("Cannot merge scores that are for different classes.")
-        return scores.columns[positions(first.classes, scores.classes)]
+def _both(first: Rows | None, second: Rows | None) -> Rows | None:
+    return joined(first, second) if first and second else first or second
 
-    def stacked(arrays: list[Any]) -> Any:
-        return None if arrays[0] is None else np.concatenate(arrays, axis=-1)
 
-    return Rows(
-        labels,
-        stacked([recoded(rows, rows.actual) for rows in parts]),
-        stacked([recoded(rows, rows.predicted) for rows in parts]),
-        first and replace(first, columns=stacked([columns(rows.scores) for rows in parts])),
-        weights=stacked([rows.weights for rows in parts]),
-        squares=stacked([rows.squares for rows in parts]),
-        ids=stacked([rows.ids for rows in parts]),
-        origin=stacked([rows.positions for rows in parts]),
-        input_length=offered,
-    )
+def _sum(first: Addable | None, second: Addable | None) -> Addable | None:
+    return first + second if first and second else first or second
+
+
+def _bounded(scores: ScoreTally | None) -> ScoreTally | None:
+    return scores and bounded(Tally((), 0, scores=scores)).scores
