@@ -27,5 +27,7 @@ Column: TypeAlias = ArrayLike | str | int
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = Mapping[Any, Any] | PathLike | Sequence[Any] | _HasColumns
 """A data frame, a dict of columns, an engine's table, or the paths of files."""
+Names: TypeAlias = Mapping[Any, str] | ArrayLike | PathLike
+"""The classes' names: by label, in order, or in a file."""
 Costs: TypeAlias = Mapping[Any, Any] | ArrayLike | PathLike | _HasColumns
 """What each outcome costs: by its name, or by actual and predicted label."""

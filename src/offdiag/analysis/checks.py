@@ -23,6 +23,7 @@ from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.stats.estimate import Estimate, newcombe, revised
 from offdiag.stats.intervals import quantile, two_sided_p
+from offdiag.types import Label
 
 Status = Literal["passed", "failed", "undecided"]
 SEVERITY = ("failed", "undecided", "passed")
@@ -30,6 +31,9 @@ WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")
 WATCHED_UNCUT = ("roc_auc", "brier")  # Ranking and calibration, which need no threshold.
 UNPAIRED = "Newcombe, unpaired"
 NAMES = ("the earlier result", "this one")
+
+SegmentKey = tuple[str, Label | None]
+"""A column and its value."""
 
 
 class Outcome(NamedTuple):
@@ -43,7 +47,7 @@ class Outcome(NamedTuple):
     """Whether the interval has values on both sides of the limit."""
     holds: bool
     """Whether the value is within the limit. Without a margin, a fall may pass all the same."""
-    segment: tuple[str, object] | None = None
+    segment: SegmentKey | None = None
 
 
 class Rivals(NamedTuple):
@@ -52,7 +56,7 @@ class Rivals(NamedTuple):
     old: Dataset
     new: Dataset
     is_paired: bool
-    segment: tuple[str, object] | None = None
+    segment: SegmentKey | None = None
 
 
 def check(
@@ -84,7 +88,7 @@ def check(
     return outcomes
 
 
-def _segments(dataset: Dataset) -> Iterator[tuple[tuple[str, object], Dataset]]:
+def _segments(dataset: Dataset) -> Iterator[tuple[SegmentKey, Dataset]]:
     if "segments" in dataset.lost:
         raise dataset.refusal("A check must hold in each segment, and", "segments")
     for column, grouping in dataset.groupings.items():
@@ -111,7 +115,7 @@ def _met(
     condition: Condition,
     dataset: Dataset,
     confident: bool,
-    segment: tuple[str, object] | None = None,
+    segment: SegmentKey | None = None,
 ) -> Outcome:
     """A limit on the worst class is one on every class; in a segment, on those that it has."""
     metric = over_actual_classes(condition.metric) if segment else condition.metric
@@ -137,7 +141,7 @@ def _met(
 
 
 def _judged(
-    condition: Condition, measured: Estimate, confident: bool, segment: tuple[str, object] | None
+    condition: Condition, measured: Estimate, confident: bool, segment: SegmentKey | None
 ) -> Outcome:
     if confident and condition.metric.exact:
         raise InputError(

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from math import ceil, floor, log10
+from math import ceil, floor, inf, log10
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from offdiag.analysis.calibration import calibrated_class
 from offdiag.analysis.conditions import parse_condition
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.differences import difference
-from offdiag.analysis.estimates import FROM_SCORES, applicable, default_metrics, resolved
+from offdiag.analysis.estimates import FROM_SCORES, applicable, default_metrics, estimate, resolved
 from offdiag.analysis.findings import Finding
+from offdiag.analysis.pairing import paired_segments
 from offdiag.analysis.risk_models import is_risk_model, is_uncut, ranking_comes_first
 from offdiag.errors import InputError, option
+from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.names import find_metric
 from offdiag.metrics.registry import Metric
 from offdiag.stats.estimate import Estimate, revised
@@ -23,7 +26,8 @@ from offdiag.stats.intervals import holm, quantile
 from offdiag.types import Label
 from offdiag.wording import listing, p_value, signed
 
-POWER = 0.8
+POWER = 0.8  # The usual aim when a study is sized (Cohen, 1988).
+MOST_COMPARED_SEGMENTS = 1000  # Each takes its own paired test.
 DECIDING = ("cost", "accuracy", "macro_f1", "roc_auc")
 
 
@@ -40,6 +44,17 @@ class Subject(NamedTuple):
     @property
     def title(self) -> str:
         return self.metric.title + ("" if self.label is None else f" of {self.label}")
+
+
+class SegmentChange(NamedTuple):
+    """Both models' values of a metric where `column` has `value`, and the paired difference."""
+
+    column: str
+    value: Label | None
+    rows: int
+    old: Estimate
+    new: Estimate
+    change: Estimate
 
 
 @dataclass(frozen=True)
@@ -116,9 +131,48 @@ class Pair:
             },
         )
 
+    @cached_property
+    def segment_changes(self) -> list[SegmentChange]:
+        """The deciding metric in each segment, the worst change first. P-values have Holm's."""
+        parts = paired_segments(self.old, self.new)
+        if len(parts) > MOST_COMPARED_SEGMENTS:
+            raise InputError(
+                f"A comparison takes at most {MOST_COMPARED_SEGMENTS:,} segments, and there are "
+                f"{len(parts):,}. Choose a coarser column."
+            )
+        metric, label = over_actual_classes(self.deciding.metric), self.deciding.label
+        if parts and not all(applicable(side, [metric]) for side in next(iter(parts.values()))):
+            raise self.new.refusal(f"Comparing {metric.name} by segment", "rows")
+        changes = _with_holm([difference(*sides, metric, label) for sides in parts.values()])
+        listed = []
+        for ((column, value), sides), change in zip(parts.items(), changes, strict=True):
+            before, after = (estimate(side, metric, label) for side in sides)
+            listed.append(SegmentChange(column, value, sides[0].size, before, after, change))
+        columns = [each.column for each in listed]
+        return sorted(
+            listed, key=lambda each: (columns.index(each.column), self._gain(each.change))
+        )
+
+    def _gain(self, change: Estimate) -> float:
+        """How much better the new model is. An undefined change sorts last."""
+        if not change.defined:
+            return inf
+        return -change.value if self.deciding.metric.better == "lower" else change.value
+
+    def _segment_findings(self) -> list[Finding]:
+        fallen = [
+            f"{each.column} = {'(missing)' if each.value is None else each.value} "
+            f"({self.deciding.title} {signed(each.change.value)})"
+            for each in self.segment_changes
+            if self._gain(each.change) < 0 and (each.change.p or 0) < 1 - self.new.level
+        ]
+        message = f"{self.names[1]} is clearly worse for {listing(fallen, 3)}."
+        return [Finding("segment_regressed", "warning", message)] if fallen else []
+
     def findings(self) -> list[Finding]:
         code = {None: "cannot_tell", self.names[0]: "worse", self.names[1]: "better"}[self.winner]
         found = [Finding(code, "warning" if code == "worse" else "note", self.verdict)]
+        found += self._segment_findings()
         if self.new.sample and self.old.sample and any(map(is_risk_model, (self.old, self.new))):
             note = "No threshold was chosen, so accuracy and the counts rest on default decisions."
             return [*found, Finding("no_threshold", "note", note)]
@@ -168,11 +222,16 @@ def compare_all(
         titles = names[first], names[second]
         pairs.append(Pair(titles, old, new, list(by_name.values()), candidates, changes))
     for name in by_name:
-        tested = [pair.differences for pair in pairs if pair.differences[name].p is not None]
-        adjusted = holm(np.array([changes[name].p for changes in tested]))
-        for changes, p in zip(tested, adjusted.tolist(), strict=True):
-            changes[name] = revised(changes[name], p=p)
+        adjusted = _with_holm([pair.differences[name] for pair in pairs])
+        for pair, change in zip(pairs, adjusted, strict=True):
+            pair.differences[name] = change
     return pairs
+
+
+def _with_holm(changes: Sequence[Estimate]) -> list[Estimate]:
+    """The changes with their p-values corrected for how many have one."""
+    adjusted = iter(holm(np.array([each.p for each in changes if each.p is not None])).tolist())
+    return [each if each.p is None else revised(each, p=next(adjusted)) for each in changes]
 
 
 def best_of(pairs: Sequence[Pair]) -> str | None:

@@ -147,7 +147,7 @@ def paired(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
 
 def paired_segments(
     old: Dataset, new: Dataset
-) -> dict[tuple[str, object], tuple[Dataset, Dataset]]:
+) -> dict[tuple[str, Label | None], tuple[Dataset, Dataset]]:
     """Two `paired` models in each segment of the new one, or else of the old one."""
     before, after = old.rows, new.rows
     assert before is not None and after is not None

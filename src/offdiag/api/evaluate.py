@@ -1,7 +1,6 @@
 """From predictions, or from counts that someone already has, to an evaluation."""
 
 from collections.abc import Mapping, Sequence
-from os import PathLike
 from typing import Any, Literal
 
 from offdiag.analysis.dataset import USUAL_LEVEL, Settings
@@ -12,34 +11,35 @@ from offdiag.api.result import keeps_files_read
 from offdiag.core.labels import evident_positive, find_label
 from offdiag.core.tally import Tally
 from offdiag.errors import InputError, option
-from offdiag.validate.classes import attach_names, load_names
+from offdiag.types import ArrayLike, Column, Costs, Names, PathLike, Table
+from offdiag.validate.classes import as_list, attach_names, load_names
 from offdiag.validate.inputs import Options, Provenance
 
 
 @keeps_files_read
 def evaluate(
-    actual: Any = None,
-    predicted: Any = None,
+    actual: Column | Table | None = None,
+    predicted: Column | None = None,
     *,
-    probabilities: Any = None,
-    logits: Any = None,
-    scores: Any = None,
-    confidence: Any = None,
-    data: Any = None,
-    truth: Any = None,
-    classes: Sequence[Any] | None = None,
-    names: Any = None,
-    positive: Any = None,
+    probabilities: Column | None = None,
+    logits: Column | None = None,
+    scores: Column | None = None,
+    confidence: Column | None = None,
+    data: Table | None = None,
+    truth: PathLike | None = None,
+    classes: ArrayLike | None = None,
+    names: Names | None = None,
+    positive: object = None,
     threshold: float | None = None,
-    weights: Any = None,
+    weights: Column | None = None,
     weights_are: Literal["sampling", "counts"] = "sampling",
-    ids: Any = None,
-    cluster: Any = None,
-    by: Any = None,
+    ids: Column | None = None,
+    cluster: Column | None = None,
+    by: Column | None = None,
     bins: int | Sequence[float] | None = None,
-    costs: Any = None,
+    costs: Costs | None = None,
     prevalence: float | Mapping[Any, float] | None = None,
-    ignore: Any = None,
+    ignore: object = None,
     missing: Literal["drop", "wrong"] | None = None,
     multilabel: bool | None = None,
     metrics: str | Sequence[str] | None = None,
@@ -98,8 +98,9 @@ def evaluate(
         "confidence": confidence,
     }
     given = Given(actual, predicted, numbers, weights, ids, cluster, by)
+    listed = None if classes is None else as_list(classes)
     options = Options(
-        classes, names, positive, threshold, ignore, missing, multilabel, weights_are, case, bins
+        listed, names, positive, threshold, ignore, missing, multilabel, weights_are, case, bins
     )
     ev = read(
         given, data, truth, options, level, {"header": header, "sheet": sheet, "encoding": encoding}
@@ -109,22 +110,26 @@ def evaluate(
 
 @keeps_files_read
 def from_matrix(
-    counts: Any,
+    counts: ArrayLike | Table,
     rows: Literal["actual", "predicted"] | None = None,
     *,
-    classes: Sequence[Any] | None = None,
-    names: Any = None,
-    positive: Any = None,
-    costs: Any = None,
+    classes: ArrayLike | None = None,
+    names: Names | None = None,
+    positive: object = None,
+    costs: Costs | None = None,
     prevalence: float | Mapping[Any, float] | None = None,
     metrics: str | Sequence[str] | None = None,
-    level: float = 0.95,
+    level: float | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
 ) -> Evaluation:
-    """Evaluate a confusion matrix: an array, a labelled frame, text such as "3 2; 1 4", or a path.
+    """Evaluate a confusion matrix that someone has already counted.
 
-    `rows` says whether its rows are the actual or the predicted class, since textbooks differ.
+    Args:
+        counts: An array, a labelled frame, text such as "3 2; 1 4", or a path.
+        rows: Whether its rows are the actual or the predicted class, since textbooks differ.
+        classes, names, positive, costs, prevalence, metrics, level: As for `evaluate`.
+        sheet, encoding: How to read a file.
 
     >>> import offdiag as od
     >>> ev = od.from_matrix([[3, 2], [1, 4]], rows="actual", classes=["yes", "no"])
@@ -134,7 +139,8 @@ def from_matrix(
     from offdiag.io.matrices import counted_matrix
     from offdiag.io.origin import FileOptions
 
-    matrix = counted_matrix(counts, rows, classes, FileOptions(sheet=sheet, encoding=encoding))
+    listed = None if classes is None else as_list(classes)
+    matrix = counted_matrix(counts, rows, listed, FileOptions(sheet=sheet, encoding=encoding))
     named = {**matrix.names, **attach_names(load_names(names), matrix.labels, classes is not None)}
     chosen = (
         evident_positive(matrix.labels)
@@ -154,14 +160,29 @@ def from_matrix(
 
 
 @keeps_files_read
-def load(path: str | PathLike[str] | Sequence[str | PathLike[str]]) -> Evaluation:
-    """Reopen an evaluation that was saved as JSON. Several, or a glob, are merged into one."""
+def load(path: PathLike | Sequence[PathLike]) -> Evaluation:
+    """Reopen an evaluation that was saved as JSON.
+
+    Args:
+        path: A file. Several, or a glob, are merged into one evaluation.
+
+    >>> import tempfile
+    >>> import offdiag as od
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     od.load(od.evaluate([0, 1], [0, 0]).save(f"{folder}/result.json")).accuracy.value
+    0.5
+    """
     from offdiag.api.saved import load_results
 
     return load_results(path)
 
 
-def _adjusted(ev: Evaluation, costs: Any, prevalence: Any, metrics: Any) -> Evaluation:
+def _adjusted(
+    ev: Evaluation,
+    costs: Costs | None,
+    prevalence: float | Mapping[Any, float] | None,
+    metrics: str | Sequence[str] | None,
+) -> Evaluation:
     if prevalence is not None:
         ev = ev.at_prevalence(prevalence)
     if costs is not None:

@@ -1,12 +1,11 @@
 """Evaluate batch by batch."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
 from math import inf
 from threading import RLock
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, SupportsFloat
 
 from offdiag.api.evaluation import Evaluation
 from offdiag.core.rows import Scores
@@ -18,6 +17,7 @@ from offdiag.training.batches import Batch, BatchReader, Keep, Settings, is_tens
 from offdiag.training.counters import DeviceCounts, QuickCounts
 from offdiag.training.distributed import Share, distributed_sampler, from_all_ranks, rank_count
 from offdiag.training.seen import MAPS, UNWEIGHTED, Seen, check_alike
+from offdiag.types import ArrayLike, Names
 from offdiag.validate.classes import as_list, load_names
 from offdiag.validate.containers import to_numbers
 from offdiag.validate.counting import on_accelerator
@@ -26,6 +26,8 @@ from offdiag.validate.inputs import Options, Provenance
 
 @dataclass(frozen=True)
 class MeanLoss:
+    """The mean of a loss over batches of different sizes."""
+
     total: Any = 0.0
     """A tensor stays on its device until the mean is asked for."""
     rows: int = 0
@@ -62,6 +64,8 @@ _LARGEST_PENDING = {"counts": 0, "scores": MOST_SCORES, "rows": inf}
 
 
 class Pile:
+    """Sends each batch to the quickest way of counting it, and adds up what comes of them."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._reader = settings, BatchReader(settings)
         self._parts: list[Seen] = []
@@ -69,6 +73,7 @@ class Pile:
         self._device = DeviceCounts(settings)
 
     def add(self, batch: Batch, number: int) -> None:
+        """Count a batch. `number` names it in a refusal."""
         plain = batch.cluster is None
         if plain and self._quick is not None and self._quick.add(batch):
             return
@@ -104,6 +109,7 @@ class Pile:
         self._parts = [*parts, seen]
 
     def total(self) -> Seen:
+        """All the batches so far."""
         self._collect()
         return reduce(lambda a, b: a.followed_by(b, self._settings), self._parts or [Seen()])
 
@@ -158,15 +164,15 @@ class Accumulator:
 
     def __init__(
         self,
-        classes: Sequence[Any] | None = None,
+        classes: ArrayLike | int | None = None,
         *,
         keep: Keep = "counts",
         worst: int = 0,
-        sampler: Any = None,
-        names: Any = None,
-        positive: Any = None,
+        sampler: object = None,
+        names: Names | None = None,
+        positive: object = None,
         threshold: float | None = None,
-        ignore: Any = None,
+        ignore: object = None,
         missing: Literal["drop", "wrong"] | None = None,
         multilabel: bool | None = None,
     ) -> None:
@@ -183,28 +189,45 @@ class Accumulator:
         self.reset()
 
     def reset(self) -> None:
-        """Forget every batch, as at the start of an epoch."""
+        """Forget every batch, as at the start of an epoch.
+
+        >>> acc = Accumulator()
+        >>> acc.update([0, 1], [1, 0])
+        >>> acc.reset()
+        >>> acc.update([0, 1], [0, 1])
+        >>> acc.evaluate().accuracy.value
+        1.0
+        """
         with self._lock:
             self._pile, self._loss = Pile(self._settings), MeanLoss()
             self._batches = self._samples = 0
 
     def update(
         self,
-        actual: Any,
-        predicted: Any = None,
+        actual: ArrayLike,
+        predicted: ArrayLike | None = None,
         *,
-        probabilities: Any = None,
-        logits: Any = None,
-        scores: Any = None,
-        confidence: Any = None,
-        weights: Any = None,
-        ids: Any = None,
-        cluster: Any = None,
-        loss: Any = None,
+        probabilities: ArrayLike | None = None,
+        logits: ArrayLike | None = None,
+        scores: ArrayLike | None = None,
+        confidence: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        loss: SupportsFloat | ArrayLike | None = None,
     ) -> None:
         """Add a batch, in any form that `evaluate` takes. One that is refused changes nothing.
 
-        `loss` is the batch's mean, or a value for each sample.
+        Args:
+            actual, predicted, probabilities, logits, scores, confidence, weights, ids: As for
+                `evaluate`.
+            cluster: What rows share, such as a patient. A cluster may span batches.
+            loss: The batch's mean, or a value for each sample.
+
+        >>> acc = Accumulator()
+        >>> acc.update([0, 1, 1], probabilities=[0.2, 0.9, 0.4], cluster=["a", "a", "b"])
+        >>> acc.evaluate().matrix.tolist()
+        [[1, 0], [1, 1]]
         """
         batch = Batch.of(
             actual, predicted, probabilities, logits, scores, confidence, weights, ids, cluster
@@ -222,7 +245,17 @@ class Accumulator:
             self._samples += size
 
     def merge(self, other: "Accumulator") -> Self:
-        """Add what another has seen, as if its batches had followed. Classes match by label."""
+        """Add what another has seen, as if its batches had followed. Classes match by label.
+
+        Args:
+            other: An accumulator with the same options. It stays as it is.
+
+        >>> first, second = Accumulator(), Accumulator()
+        >>> first.update([0, 1], [0, 1])
+        >>> second.update([1, 2], [1, 1])
+        >>> first.merge(second).evaluate().accuracy.value
+        0.75
+        """
         if not isinstance(other, Accumulator) or other is self:
             raise InputError("An accumulator merges with another accumulator.")
         self._settings.check_same(other._settings)
@@ -235,7 +268,14 @@ class Accumulator:
     def gathered(self, group: Any = None, *, padded: bool = True) -> "Accumulator":
         """A new accumulator of what all `torch.distributed` ranks have seen. All must call this.
 
-        It needs the `sampler` to have been given, or `padded=False` if no sample was repeated.
+        Args:
+            group: The process group. By default, all ranks.
+            padded: False if no sample was repeated. Otherwise the accumulator needs its `sampler`.
+
+        >>> acc = Accumulator()
+        >>> acc.update([0, 1], [0, 1])
+        >>> acc.gathered().evaluate().rows  # Outside torch.distributed there is one rank.
+        2
         """
         if rank_count(group) > 1 and padded and self._share is None:
             raise InputError(
@@ -261,7 +301,16 @@ class Accumulator:
         return whole
 
     def evaluate(self, level: float = 0.95) -> Evaluation:
-        """The evaluation of every batch so far. Later batches do not change it."""
+        """The evaluation of every batch so far. Later batches do not change it.
+
+        Args:
+            level: That of the intervals.
+
+        >>> acc = Accumulator()
+        >>> acc.update([0, 1, 1], [0, 1, 0])
+        >>> acc.evaluate(level=0.8).accuracy
+        0.667 (0.321 to 0.894)
+        """
         seen, loss = self._totals()
         result = Evaluation(seen.dataset(self._settings, level), loss=loss.value)
         result._files_read = frozenset(self._files_read)

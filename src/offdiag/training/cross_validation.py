@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from inspect import signature
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -30,10 +31,11 @@ from offdiag.validate.containers import to_array
 from offdiag.wording import suggestion
 
 TRAINING_SAMPLE = 2000  # Rows a fold, since predicting for them all can cost more than the fit.
-_OPTIONS = (
-    *("classes", "names", "positive", "threshold", "weights", "weights_are", "ids", "by", "bins"),
-    *("costs", "prevalence", "ignore", "missing", "multilabel", "metrics", "level"),
-    *("ignore_case", "match_case"),
+# Those of `evaluate`, but for what the folds give and what is about files.
+_OPTIONS = sorted(
+    signature(evaluate).parameters.keys()
+    - {"actual", "predicted", *get_args(ScoreKind), "cluster"}
+    - {"data", "truth", "header", "sheet", "encoding"}
 )
 _OUR_WORDS = {
     "cluster": ("groups", "group"),
@@ -84,6 +86,12 @@ def cross_validate(
         progress: Whether to show a bar on standard error. By default, if that is a terminal.
         fit_params: Arguments of `fit`. Those with a value for each row are cut to the fold.
         options: As for `evaluate`, such as `positive`, `names`, `costs`, `weights` or `ids`.
+        X, y: The features and the labels.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> ev = cross_validate(DecisionTreeClassifier(), [[0], [1]] * 10, ["no", "yes"] * 10, cv=2)
+    >>> ev.accuracy.value, len(ev.folds)
+    (1.0, 2)
     """
     parallel = optional("sklearn.utils.parallel", "cross_validate")
     if not (hasattr(model, "fit") and hasattr(model, "predict")) or isinstance(model, type):
