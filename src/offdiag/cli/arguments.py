@@ -15,6 +15,7 @@ class Parser(ArgumentParser):
     """A parser that raises `InputError`, with a suggestion, in place of printing its usage."""
 
     def error(self, message: str) -> NoReturn:
+        """Raise argparse's message as an `InputError`."""
         unknown = re.search(r"unrecognized arguments: (--\S+)", message)
         near = suggestion(unknown[1], self._option_string_actions) if unknown else ""
         raise InputError(f"{message[0].upper()}{message[1:]}.{near} See `{self.prog} --help`.")

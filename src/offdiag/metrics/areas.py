@@ -59,7 +59,7 @@ def _share_of_pairs(ranking: Ranking, won: float) -> float:
     return min(float(won) / (ranking.positives.total * ranking.negatives.total), 1.0)
 
 
-def share_in_order(ranking: Ranking) -> float:
+def roc_auc_value(ranking: Ranking) -> float:
     """Compute ROC AUC alone, without the variance that takes most of the time."""
 
     def won(at: Corners) -> Array:
@@ -148,7 +148,7 @@ def _mean_of(precision: Array, weight: Array, ranking: Ranking) -> float:
     return min(float(np.einsum("i,i", weight, precision)) / ranking.positives.total, 1.0)
 
 
-def mean_precision(ranking: Ranking) -> float:
+def average_precision_value(ranking: Ranking) -> float:
     """Compute average precision alone, without its variance."""
     _, weight, _, precision = _precision_steps(ranking)
     return _mean_of(precision, weight, ranking)

@@ -52,6 +52,7 @@ class Forecasts(NamedTuple):
 
     @property
     def total(self) -> float:
+        """The number of rows, or their total weight."""
         return total_weight(self.weights, len(self.actual))
 
 

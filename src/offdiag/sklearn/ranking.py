@@ -15,7 +15,7 @@ from offdiag.core.rows import Coded
 from offdiag.errors import InputError
 from offdiag.kernels.ranks import transposed
 from offdiag.kernels.runtime import blocks, in_threads
-from offdiag.metrics.areas import mean_precision, share_in_order
+from offdiag.metrics.areas import average_precision_value, roc_auc_value
 from offdiag.metrics.counts import Counts, mean_over_classes
 from offdiag.metrics.per_class import fnr, fpr, precision, recall
 from offdiag.sklearn import overall, per_class
@@ -364,7 +364,7 @@ def _roc_area(max_fpr: float, ranking: Ranking) -> float:
         warn_undefined("ROC AUC needs both positive and negative rows, so it is NaN.")
         return nan
     if max_fpr == 1:
-        return share_in_order(ranking)
+        return roc_auc_value(ranking)
     return _partial_roc_auc(*_roc_points(ranking.steps)[:2], max_fpr)
 
 
@@ -372,7 +372,7 @@ def _precision_area(ranking: Ranking) -> float:
     if not len(ranking.positives.values):
         warn("y_true has no positive row, so average precision is given as 0.")
         return 0.0
-    return mean_precision(ranking)
+    return average_precision_value(ranking)
 
 
 def _check_multiclass(
@@ -427,7 +427,7 @@ def _one_vs_one(columns: Array, scores: Array, average: str | None) -> float:
 
     def between(first: int, second: int) -> float:
         column = np.concatenate([groups[first][first], groups[second][first]])
-        return share_in_order(rank(column, np.arange(len(column)) < groups[first].shape[1], None))
+        return roc_auc_value(rank(column, np.arange(len(column)) < groups[first].shape[1], None))
 
     pairs = list(combinations(groups, 2))
     values = in_threads(lambda pair: between(*pair) + between(*pair[::-1]), pairs, scores.size)

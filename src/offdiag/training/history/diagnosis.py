@@ -80,6 +80,7 @@ class Trend:
 
     @property
     def start(self) -> float:
+        """The first value."""
         return float(self.values[0])
 
     @property
