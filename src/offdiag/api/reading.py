@@ -1,4 +1,4 @@
-"""Send what was handed to `evaluate` to the source that can read it."""
+"""Turn the arguments of `evaluate` into checked rows or a plan, and then into an evaluation."""
 
 import sys
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ class Given:
     actual: Any
     predicted: Any
     numbers: Mapping[str, Any]
-    """By kind. False stands for none, and none to be looked for."""
+    """The scores by kind. False means that there are none, and that none are looked for."""
     weights: Any
     ids: Any
     cluster: Any
@@ -46,6 +46,7 @@ class Given:
 
     @property
     def kind(self) -> ScoreKind:
+        """Which kind of score was passed. More than one is refused."""
         kinds = [
             kind for kind, value in self.numbers.items() if value is not None and value is not False
         ]
@@ -55,6 +56,7 @@ class Given:
 
     @property
     def scores(self) -> Any:
+        """The scores of that kind, or None."""
         return None if (value := self.numbers[self.kind]) is False else value
 
 
@@ -107,8 +109,8 @@ def _asked(
     given: Given, truth: Any, options: Options, file_options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The arguments that are not at their defaults, by the names that `evaluate` has for them."""
-    own = {name: value for name, value in vars(given).items() if name != "numbers"}
-    asked = {**own, **given.numbers, "truth": truth, **vars(options), **file_options}
+    columns = {name: value for name, value in vars(given).items() if name != "numbers"}
+    asked = {**columns, **given.numbers, "truth": truth, **vars(options), **file_options}
     if options.weights_are == Options.weights_are:
         del asked["weights_are"]
     if options.ignore_case is False:
@@ -172,7 +174,7 @@ def _read_table(
 
 
 def _choice(given: Given) -> tuple[Choice, dict[str, Any]]:
-    """The roles that name columns, and those that are data of their own."""
+    """Split the arguments into those that name columns and those that are arrays themselves."""
     names: dict[str, Any] = {}
     arrays = {}
     for role in (*_ROLES, "by"):

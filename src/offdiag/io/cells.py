@@ -47,6 +47,7 @@ _THOUSANDS = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+({}\d*)?$"
 
 
 def first_cell(column: pl.Series) -> Any:
+    """The first cell that is not empty, which is taken to show the type of all."""
     cells = (column[row] for row in range(min(len(column), 1000)))
     return next((cell for cell in cells if cell is not None), None)
 
@@ -96,11 +97,12 @@ def is_narrow(dtype: Any) -> bool:
 
 
 def unnamed(column: pl.Series) -> pl.Series:
-    """Most methods of a series take a name such as ^x$ for a pattern, and fail."""
+    """The column without its name. Most methods take one such as ^x$ for a pattern, and fail."""
     return column.alias("")
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    """The column cast to text."""
     if column.dtype == pl.String:
         return column
     with readable(f"column {column.name!r} as text"):
@@ -116,7 +118,7 @@ def told_mark(text: pl.Series) -> str | None:
 
 
 def decimal_mark(parts: Iterable[pl.Series], place: Place, likely: str | None) -> str:
-    """One for a whole column, whose parts are read only until a cell tells."""
+    """Find the decimal mark of a whole column, whose parts are read only until a cell tells."""
     done, doubt = 0, None
     for text in map(as_text, parts):
         if mark := told_mark(text):
@@ -163,7 +165,7 @@ def _with_mark(bare: pl.Series, mark: str) -> pl.Series:
 
 
 def _ungrouped(text: pl.Series, mark: str, point: str) -> pl.Series:
-    """Without the marks between thousands."""
+    """Remove the marks between thousands."""
     grouped = text.str.contains(_THOUSANDS.format(mark, point)).fill_null(False)
     return text.str.replace_all(mark, "").zip_with(grouped, text) if grouped.any() else text
 
@@ -177,7 +179,7 @@ def _refusal(text: pl.Series, bad: pl.Series, place: Place, why: str, done: int 
 
 
 def number_table(column: pl.Series, place: Place) -> tuple[Array, list[str] | None]:
-    """Cells that each hold several numbers, as one table; with their names if they have any."""
+    """Read cells that each hold several numbers as one table, with its column names if any."""
     cell = first_cell(column)
     if isinstance(cell, str) and cell.lstrip().startswith("{"):
         column = _mappings(column, place)
@@ -249,7 +251,7 @@ def _by_class(column: pl.Series, place: Place) -> tuple[Array, list[str]]:
 
 
 def _mappings(column: pl.Series, place: Place) -> pl.Series:
-    """Cells such as {'cat': 0.7, 'dog': 0.3} as a struct of text."""
+    """Parse cells such as {'cat': 0.7, 'dog': 0.3} into a struct of text."""
     rows = []
     for row, cell in enumerate(column):
         pairs = [
@@ -266,7 +268,7 @@ def _mappings(column: pl.Series, place: Place) -> pl.Series:
 
 
 def as_ids(column: pl.Series) -> pl.Series:
-    """Whole numbers if that loses nothing, so that 7 meets a spreadsheet's 7.0; else tidy text."""
+    """Read ids as whole numbers if that loses nothing, so that 7 meets 7.0; else as tidy text."""
     if column.dtype.is_integer():
         return unnamed(column)
     text = unnamed(as_text(column))
@@ -291,7 +293,7 @@ def _whole_numbers(text: pl.Series) -> pl.Series | None:
 
 
 def indicators(column: pl.Series, place: Place) -> Array:
-    """A column of yes or no, as numbers."""
+    """Read a column of yes and no, or of true and false, as numbers."""
     if column.dtype == pl.String:
         words = {"true": "1", "yes": "1", "false": "0", "no": "0"}
         words |= {"np.true_": "1", "np.false_": "0"}
@@ -308,6 +310,8 @@ Lookup = Callable[[str, str], Column]
 def as_inputs(
     choice: Choice, find: Lookup, multilabel: bool | None, likely_mark: str | None = None
 ) -> Inputs:
+    """Read a file's chosen columns into the form that the checks take."""
+
     def columns(role: str, names: Sequence[str]) -> list[Column]:
         return [find(role, name) for name in names]
 
@@ -380,7 +384,7 @@ def _is_table(column: pl.Series, multilabel: bool | None) -> bool:
 
 
 def _without_role(headers: list[str]) -> list[str]:
-    """`true_cat` and `true_dog` as `cat` and `dog`."""
+    """Shorten names such as `true_cat` and `true_dog` to `cat` and `dog`."""
     parts = [part for header in headers if (part := split_name(header))]
     one_word = len(parts) == len(headers) and len({word for word, _ in parts}) == 1
     return [rest for _, rest in parts] if one_word else headers

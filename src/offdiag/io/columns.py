@@ -1,4 +1,4 @@
-"""Find the columns by the names people use. Never by position, or by how the values look."""
+"""The names of a table's columns: which the user chose, and which suggest a role or a class."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ UNNAMED_TABLE = "the data"
 
 @dataclass(frozen=True)
 class Choice:
-    """The columns for each role. Before `choose`, they are as the user gave them."""
+    """The columns for each role: as the user typed them, or as the reader then chose them."""
 
     actual: Sequence[Any] = ()
     predicted: Sequence[Any] = ()
@@ -46,12 +46,14 @@ class Choice:
         return bool(self.ids) and "ids" not in self.guessed
 
     def by_role(self) -> dict[str, Sequence[Any]]:
+        """The columns of each role that has any. Scores go under their kind."""
         roles = {"actual": self.actual, "predicted": self.predicted, self.kind: self.scores}
         roles |= {"weights": self.weights, "ids": self.ids, "cluster": self.cluster, "by": self.by}
         return {role: names for role, names in roles.items() if names}
 
     @property
     def columns(self) -> list[Any]:
+        """Every chosen column, once."""
         return list(dict.fromkeys(name for names in self.by_role().values() for name in names))
 
     @property
@@ -62,6 +64,7 @@ class Choice:
         )
 
     def described(self) -> dict[str, str]:
+        """The columns of each role, as the report's first line names them."""
         return {role: quoted(names, 4) for role, names in self.by_role().items()}
 
     def resolved(self, columns: Sequence[Any], source: str, roles: Sequence[str] = ROLES) -> Self:
@@ -76,13 +79,13 @@ class Choice:
 
 
 def is_index(name: object) -> bool:
-    """The row numbers that pandas and R write."""
+    """Whether the name is that of the row numbers that pandas and R write."""
     return str(name).strip().casefold() in ("", "unnamed: 0", "__index_level_0__")
 
 
 def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[Any]:
-    """Columns given by name, in any case, by position from 1, or separated by commas."""
-    found = []
+    """Find the columns given by name in any case, by position from 1, or in a list with commas."""
+    matches = []
     for name in given:
         alike = [column for column in columns if column == name]
         alike = alike or [c for c in columns if str(c).casefold() == str(name).strip().casefold()]
@@ -90,29 +93,29 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
         if len(alike) > 1:
             raise InputError(f"{source} has several columns named {name!r}. Rename one.")
         if alike:
-            found += alike
+            matches += alike
         elif isinstance(name, str) and "," in name:
-            found += resolve(name.split(","), columns, source)
+            matches += resolve(name.split(","), columns, source)
         elif re.fullmatch("[0-9]{1,9}", str(name)) and 1 <= int(name) <= len(columns):
-            found.append(columns[int(name) - 1])
+            matches.append(columns[int(name) - 1])
         else:
             near = suggestion(str(name), map(str, columns))
             raise InputError(
                 f"{source} has no column {name!r}. Its columns are {quoted(columns, 30)}.{near}"
             )
-    return found
+    return matches
 
 
 def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
     """The one column whose name says most surely that it has the role, or none."""
     ranks = {column: roles[role] for column in columns if role in (roles := roles_of(column))}
-    found = [column for column, rank in ranks.items() if rank == min(ranks.values())]
-    if len(found) > 1 and role != "ids":
+    matches = [column for column, rank in ranks.items() if rank == min(ranks.values())]
+    if len(matches) > 1 and role != "ids":
         raise InputError(
-            f"In {source}, {quoted(found)} could each be the {role} column. "
-            f"Say which, as in {option(role, found[0])}."
+            f"In {source}, {quoted(matches)} could each be the {role} column. "
+            f"Say which, as in {option(role, matches[0])}."
         )
-    return found if len(found) == 1 else []
+    return matches if len(matches) == 1 else []
 
 
 def repeats_note(column: str) -> str:
@@ -135,9 +138,11 @@ def class_columns(
         numbered = all(suffix.isdigit() for suffix in family.values())
         if len(family) > 1 and (set(named) >= set(labels) or (numbered and needed)):
             return kind, _without_strays(list(family), named, labels)
-        own = [column for column, label in zip(family, named, strict=False) if label in labels]
-        if len(own) == 1 and len(labels) <= 2:
-            return kind, own
+        for_classes = [
+            column for column, label in zip(family, named, strict=False) if label in labels
+        ]
+        if len(for_classes) == 1 and len(labels) <= 2:
+            return kind, for_classes
     bare = _bare(columns, labels)
     return ("probabilities", bare) if len(bare) == len(labels) > 1 else None
 
@@ -166,7 +171,7 @@ def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:
 
 
 def _without_strays(family: list[Any], named: list[Label], labels: Sequence[Label]) -> list[Any]:
-    """A column such as p_value is no class's."""
+    """Leave out a column such as p_value, which is no class's."""
     if not named or isinstance(labels[0], str):
         return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
     pairs = zip(family, named, strict=True)

@@ -15,7 +15,7 @@ from offdiag.io.matrices import labelled_table
 from offdiag.types import Array, Label
 from offdiag.wording import listing, quoted
 
-MOST_CLASSES = 5000
+MOST_CLASSES = 5000  # The table then takes 200 MB.
 OUTCOMES = {"tn": (0, 0), "fp": (0, 1), "fn": (1, 0), "tp": (1, 1)}
 _NUMBER = (int, float, np.integer, np.floating)
 
@@ -26,7 +26,7 @@ Entries = Iterable[tuple[Any, Any]]
 def cost_table(
     costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], positive: Label | None
 ) -> Array:
-    """Costs as [actual, predicted]. An error that is not listed costs 1, and a right answer 0."""
+    """Make the table of costs by [actual, predicted]. By default an error costs 1, and a hit 0."""
     if len(labels) > MOST_CLASSES:
         raise InputError(
             f"Costs take at most {MOST_CLASSES:,} classes, and there are {len(labels):,}."

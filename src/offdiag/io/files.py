@@ -181,8 +181,8 @@ class FileScan(Scan):
         best: list[pl.DataFrame] = []
         with closing(self._frames(query)) as frames:
             for frame in frames:
-                found = _prepared(frame, query).top_k(count, by=by).collect()
-                best = [stacked([*best, found], self.name).top_k(count, by=by)]
+                highest = _prepared(frame, query).top_k(count, by=by).collect()
+                best = [stacked([*best, highest], self.name).top_k(count, by=by)]
         return best[0]
 
     def head_fields(self, query: Query) -> Frame:
@@ -313,7 +313,7 @@ def _ends_in_sums(labels: pl.DataFrame) -> bool:
 
 
 def with_progress(batches: Iterable[pl.DataFrame], name: str) -> Batches:
-    """One line that rewrites itself, and is gone when the reading ends in any way."""
+    """Pass the batches on, with one line on a terminal that says how far a long read has come."""
     watched = sys.stderr is not None and sys.stderr.isatty()
     start = time.monotonic()
     rows, due, shown = 0, start + PATIENCE, False
@@ -332,7 +332,7 @@ def with_progress(batches: Iterable[pl.DataFrame], name: str) -> Batches:
 
 
 class FileDetails:
-    """Columns that were kept are given from memory; the rest are read again when asked for."""
+    """A file's other columns. Those that were kept are in memory, and the rest are read again."""
 
     def __init__(
         self, table: StoredTable, kept: pl.DataFrame | None = None, order: Array | None = None
@@ -341,11 +341,13 @@ class FileDetails:
         self.columns = [] if table.bare else named_columns(table)
 
     def check_unchanged(self) -> None:
+        """Refuse a file that was written to since it was first opened."""
         check_not_forked()
         for origin in self.table.origins:
             origin.check_unchanged()
 
     def frame(self, names: list[str]) -> pl.DataFrame:
+        """The named columns, in the order of the evaluated rows."""
         check_not_forked()
         if self._kept is not None and set(names) <= set(self._kept.columns):
             frame = chosen(self._kept, names)

@@ -33,7 +33,7 @@ _REPEATED = object()
 
 
 class FrameDetails:
-    """A snapshot of a frame's columns."""
+    """A copy of a frame's columns, for showing mistakes and for later segments."""
 
     def __init__(self, columns: Mapping[Any, Any], rows: int) -> None:
         self._columns = {
@@ -75,14 +75,14 @@ def _cells(column: Any, rows: slice) -> list[object]:
 
 
 def _length(column: Any) -> int | None:
-    """None for what a dict holds beside its columns, such as the name of the run."""
+    """A column's length, or None for what a dict holds beside columns, such as a run's name."""
     if isinstance(column, list | tuple) or is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return len(column)
     return next(iter(getattr(column, "shape", ())), None)
 
 
 def _snapshot(column: Any) -> Any:
-    """Numbers may lie in an array that the caller can overwrite; Arrow's text cannot."""
+    """Copy a column that the caller could overwrite. Arrow's text cannot be, and is shared."""
     if is_a(column, "pandas", "Series"):
         return column.copy()
     if is_a(column, "polars", "Series"):

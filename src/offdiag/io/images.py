@@ -34,13 +34,13 @@ class _Header(NamedTuple):
 
 
 def numpy_file(name: str) -> tuple[str, str] | None:
-    """The path, and the array's name if one is given, as in `mnist.npz:x_test`."""
+    """Split a name such as `mnist.npz:x_test` into a path and a key. None if it is no NumPy file."""
     path, _, key = name.rpartition(":") if ".npz:" in name.lower() else (name, "", "")
     return (path, key) if path.lower().endswith((".npy", ".npz")) else None
 
 
 def read_images(path: str, key: str, length: int) -> Any:
-    """An .npy is mapped. Of an .npz, only the array named `key`, or of that length, is unpacked."""
+    """Map an .npy, or unpack from an .npz only the array that is named `key` or has that length."""
     try:
         loaded = np.load(os.path.expanduser(path), mmap_mode="r", allow_pickle=False)
         record(os.path.expanduser(path))
@@ -68,7 +68,7 @@ def _header(stream: IO[bytes]) -> _Header:
 
 
 def _chosen(headers: dict[str, _Header], path: str, key: str, length: int) -> str:
-    stacks = [name for name, each in headers.items() if len(each.shape) > 1]
+    stacks = [name for name, header in headers.items() if len(header.shape) > 1]
     fitting = [name for name in stacks if headers[name].shape[0] == length] or stacks
     names = [name for name in headers if name == key] if key else fitting
     if len(names) != 1:
@@ -182,7 +182,7 @@ class Images:
 
 
 def _as_pixels(values: Array) -> Array | None:
-    """Height, width and any colours. A flat row is taken for a square."""
+    """The values as height, width and any colours. A flat row is taken for a square."""
     if values.dtype.kind not in "biuf" or values.size < 4:
         return None
     if values.ndim == 1 and isqrt(values.size) ** 2 == values.size:
@@ -198,7 +198,7 @@ def _as_pixels(values: Array) -> Array | None:
 
 
 def _range(values: Array) -> tuple[float, float]:
-    """Black and white: 0 and 1, or 0 and 255 for bytes, or else the ends of the values."""
+    """The values of black and white: 0 and 1, or 0 and 255 for bytes, or else the extremes."""
     finite = values[np.isfinite(values)]
     low, high = float(finite.min(initial=0)), float(finite.max(initial=1))
     return (0, 255) if values.dtype == np.uint8 and high > 1 else (low, high)
@@ -278,8 +278,8 @@ def _keys_in(images: Mapping[Any, Any], rows: Rows, length: int) -> Array:
         raise InputError(f"Images in a dict go by id, and there are none. Pass {option('ids')}.")
     spelled = {str(key): key for key in images}  # A file's ids may have been read as text.
     keys = np.empty(length, object)
-    for row, each in zip(rows.positions.tolist(), rows.ids.tolist(), strict=True):
-        keys[row] = each if each in images else spelled.get(str(each))
+    for row, row_id in zip(rows.positions.tolist(), rows.ids.tolist(), strict=True):
+        keys[row] = row_id if row_id in images else spelled.get(str(row_id))
         if keys[row] is None:
-            raise InputError(f"There is no image for the id {each!r}. Give each id one, or None.")
+            raise InputError(f"There is no image for the id {row_id!r}. Give each id one, or None.")
     return keys

@@ -22,32 +22,33 @@ from offdiag.validate.scores import SLACK
 from offdiag.validate.vocabulary import KINDS, has_role, roles_of, split_name, squeezed, words
 from offdiag.wording import counted, file_names, quoted
 
-MOST_POSSIBLE_KEYS = 20
+MOST_POSSIBLE_KEYS = 20  # Each column of one file is compared with each of the other.
 
 Forms = list[pl.Series]
 """A column as it is, without folders and endings, and as the number in that."""
 
 
 def check_no_other_key(table: StoredTable, truth: StoredTable) -> None:
-    names = [_possible_keys(table), _possible_keys(truth)]
+    """Refuse to pair by position if two columns are the same key, and disagree row by row.
+
+    Columns of distinct values are the same key if they share their name or their values.
+    """
+    names = _possible_keys(table), _possible_keys(truth)
     if not all(names):
         return
-    keys = _forms(table, names[0]), _forms(truth, names[1])
-    for (name, own), (other_name, other) in product(*(side.items() for side in keys)):
+    pairs = product(_forms(table, names[0]).items(), _forms(truth, names[1]).items())
+    for (name, forms), (other_name, others) in pairs:
         alike = squeezed(name) == squeezed(other_name)
-        both = f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids"
-        join = f"pass {option('ids', name if alike else f'{name},{other_name}')}"
-        by_position = "to pair by position, remove one of the two columns."
-        if _reordered(own[0], other[0], alike):
+        same_key = alike or any(map(_reordered, forms, others))
+        if _reordered(forms[0], others[0], alike) or (
+            same_key and not any(map(_in_step, forms, others))
+        ):
             raise InputError(
-                f"{both}, and they are in another order. To join on them, {join}; {by_position}"
-            )
-        doubtful = alike or any(map(_reordered, own[1:], other[1:]))
-        if doubtful and not any(map(_in_step, own, other)):
-            raise InputError(
-                f"{both}, but they differ row by row: {quoted(own[0].head(3))} against "
-                f"{quoted(other[0].head(3))}. To join on them, spell them alike and {join}; "
-                f"{by_position}"
+                f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids, but "
+                f"they are in another order or spelled otherwise: {quoted(forms[0].head(3))} "
+                f"against {quoted(others[0].head(3))}. To join on them, spell them alike and pass "
+                f"{option('ids', name if alike else f'{name},{other_name}')}; to pair by position, "
+                "remove one of the two columns."
             )
 
 
@@ -66,7 +67,7 @@ def _could_be_key(column: pl.Series) -> bool:
 
 
 def _forms(table: StoredTable, names: list[str]) -> dict[str, Forms]:
-    """Of whole columns, since the first rows of two shuffled files have little in common."""
+    """Each column's `Forms` over all its rows, as shuffled files start with little in common."""
     forms = {}
     for column in table.read(names):
         text = as_ids(column).cast(pl.String)
@@ -75,18 +76,18 @@ def _forms(table: StoredTable, names: list[str]) -> dict[str, Forms]:
     return forms
 
 
-def _reordered(own: pl.Series, other: pl.Series, alike: bool = False) -> bool:
-    rows = min(len(own), len(other))
-    if own[:rows].equals(other[:rows]):
+def _reordered(first: pl.Series, second: pl.Series, alike: bool = False) -> bool:
+    rows = min(len(first), len(second))
+    if first[:rows].equals(second[:rows]):
         return False
-    met = own.is_in(other.implode()).fill_null(False)
-    return bool(met.any() if alike else met.all() and own.n_unique() == len(own))
+    met = first.is_in(second.implode()).fill_null(False)
+    return bool(met.any() if alike else met.all() and first.n_unique() == len(first))
 
 
-def _in_step(own: pl.Series, other: pl.Series) -> bool:
+def _in_step(first: pl.Series, second: pl.Series) -> bool:
     """Whether each row's text holds its partner's, which bears the order out."""
-    rows = min(len(own), len(other))
-    a, b = pl.lit(own[:rows]), pl.lit(other[:rows])
+    rows = min(len(first), len(second))
+    a, b = pl.lit(first[:rows]), pl.lit(second[:rows])
     held = a.str.contains(b, literal=True) | b.str.contains(a, literal=True)
     return bool(pl.select(held.fill_null(False).all()).item())
 
@@ -109,50 +110,50 @@ class Side(NamedTuple):
 def find_keys(
     table: StoredTable, truth: StoredTable, given: list[str]
 ) -> tuple[str | None, str | None]:
-    """Each file's id column. An unnamed index is one only if both have nothing better."""
+    """Find each file's id column. An unnamed index is one only if neither has a better."""
     sources = (table, truth)
     if given:
         names = [part for name in given for part in _one_or_two(name, sources)]
         if len(names) > 2:
             raise InputError(f"{option('ids')} takes one column, or one for each of the two files.")
         pairs = zip((names[0], names[-1]), sources, strict=True)
-        own, other = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
-        return own, other
+        key, truth_key = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
+        return key, truth_key
     columns = [[] if source.bare else source.columns for source in sources]
     shared = set(map(squeezed, columns[0])) & set(map(squeezed, columns[1]))
-    found = [find_role("ids", [c for c in side if squeezed(c) in shared], "") for side in columns]
-    if not all(found):
-        found = [find_role("ids", side, "") for side in columns]
-    if not all(found):
+    keys = [find_role("ids", [c for c in side if squeezed(c) in shared], "") for side in columns]
+    if not all(keys):
+        keys = [find_role("ids", side, "") for side in columns]
+    if not all(keys):
         keyed = [
             [c for c in side if squeezed(c) in shared and _AN_ID.search(c)] for side in columns
         ]
         unique = [
-            len(own) == 1 and s.head[own[0]].is_unique().all()
-            for own, s in zip(keyed, sources, strict=True)
+            len(key) == 1 and s.head[key[0]].is_unique().all()
+            for key, s in zip(keyed, sources, strict=True)
         ]
-        found = keyed if all(unique) else found
-    if not all(found):
+        keys = keyed if all(unique) else keys
+    if not all(keys):
         check_no_other_key(table, truth)
-    if not any(found) and all(side and is_index(side[0]) for side in columns):
-        found = columns
-    return found[0][0] if found[0] else None, found[1][0] if found[1] else None
+    if not any(keys) and all(side and is_index(side[0]) for side in columns):
+        keys = columns
+    return keys[0][0] if keys[0] else None, keys[1][0] if keys[1] else None
 
 
 def _one_or_two(name: str, sources: tuple[StoredTable, StoredTable]) -> list[str]:
     return [name] if name in sources[0].columns else str(name).split(",")
 
 
-def are_joined(own: Side, other: Side) -> bool:
-    """A fresh index says no more than the position does, so it is not joined on."""
-    if own.key is None or other.key is None:
+def are_joined(predictions: Side, answers: Side) -> bool:
+    """Whether to pair the rows by id. A fresh index says no more than the position does."""
+    if predictions.key is None or answers.key is None:
         return False
-    if not is_index(own.key):
+    if not is_index(predictions.key):
         return True
-    fresh = [_is_fresh(side.ids) for side in (own, other)]
-    if sum(fresh) == 1 and as_ids(own.ids).sort().equals(as_ids(other.ids).sort()):
+    fresh = [_is_fresh(side.ids) for side in (predictions, answers)]
+    if sum(fresh) == 1 and as_ids(predictions.ids).sort().equals(as_ids(answers.ids).sort()):
         raise InputError(
-            f"{own.table.name} and {other.table.name} have the same unnamed index in another "
+            f"{predictions.table.name} and {answers.table.name} have the same unnamed index in another "
             f"order. To join on it, pass {option('ids', 1)}; to pair by position, remove it."
         )
     return not any(fresh)
@@ -164,19 +165,20 @@ def _is_fresh(index: pl.Series) -> bool:
     return not numbers.has_nulls() and numbers[0] in (0, 1) and (steps == 1).all()
 
 
-def rows_by_position(own: Side, other: Side) -> Array:
-    if len(own.frame) != len(other.frame):
+def rows_by_position(predictions: Side, answers: Side) -> Array:
+    """Pair the rows in order, and refuse files of different lengths."""
+    if len(predictions.frame) != len(answers.frame):
         raise InputError(
-            f"{own.table.name} has {counted(len(own.frame), 'row')} and {other.table.name} has "
-            f"{len(other.frame):,}, so they cannot be paired by position. Give both the same "
+            f"{predictions.table.name} has {counted(len(predictions.frame), 'row')} and {answers.table.name} has "
+            f"{len(answers.frame):,}, so they cannot be paired by position. Give both the same "
             "rows, or both an id column."
         )
-    return np.arange(len(own.frame))
+    return np.arange(len(predictions.frame))
 
 
-def rows_by_id(own: Side, other: Side) -> Array:
-    """For each row of `own`, the row of `other` with its id."""
-    ids = [as_ids(side.ids) for side in (own, other)]
+def rows_by_id(predictions: Side, answers: Side) -> Array:
+    """For each prediction, find the row of the truth that has its id."""
+    ids = [as_ids(side.ids) for side in (predictions, answers)]
     if ids[0].dtype != ids[1].dtype:
         ids = [column.cast(pl.String) for column in ids]
     if len(ids[0]) == len(ids[1]):
@@ -187,7 +189,7 @@ def rows_by_id(own: Side, other: Side) -> Array:
         distinct = np.diff(keys[1][orders[1]]).all() or ids[1].n_unique() == len(rows)
         if distinct and not ids[0].has_nulls() and ids[1].gather(rows).equals(ids[0]):
             return rows
-    raise _mismatch([(ids[0], own.table), (ids[1], other.table)])
+    raise _mismatch([(ids[0], predictions.table), (ids[1], answers.table)])
 
 
 def _mismatch(sides: list[tuple[pl.Series, StoredTable]]) -> InputError:
@@ -221,6 +223,7 @@ _IN_EITHER = ("weights", "cluster", "by")
 def read_with_truth(
     table: StoredTable, truth: StoredTable, given: Choice, options: Options
 ) -> Checked:
+    """Pair a file of predictions with a file of the truth, and check their rows."""
     key, truth_key = find_keys(table, truth, list(given.ids))
     both = list(dict.fromkeys(table.columns + truth.columns))
     choice = given.resolved(both, f"{table.name} with {truth.name}", _IN_EITHER)
@@ -231,10 +234,10 @@ def read_with_truth(
         return list(actual) if len(actual) > 1 else labels_in(truth, actual[0], whole)
 
     choice = _with_outputs(table, choice, [key, *extras], actual, labels)
-    own = _read(table, key, choice.predicted, [*choice.scores, *extras], options)
-    other = _read(truth, truth_key, actual, extras, options)
-    joined = bool(given.ids) or are_joined(own, other)
-    order = (rows_by_id if joined else rows_by_position)(own, other)
+    predictions = _read(table, key, choice.predicted, [*choice.scores, *extras], options)
+    answers = _read(truth, truth_key, actual, extras, options)
+    joined = bool(given.ids) or are_joined(predictions, answers)
+    order = (rows_by_id if joined else rows_by_position)(predictions, answers)
     ids = [name for name in (key, truth_key) if name is not None and (joined or not is_index(name))]
     guessed = choice.guessed | {"ids"} if ids and not given.ids else choice.guessed
     choice = replace(choice, actual=actual, ids=ids[:1], guessed=guessed)
@@ -244,10 +247,12 @@ def read_with_truth(
 
     def find(role: str, name: str) -> tuple[pl.Series, cells.Place]:
         if role == "actual" or name not in table.columns:
-            return other.frame[name][order] if joined else other.frame[name], truth_place
-        return own.frame[name], table.place
+            return answers.frame[name][order] if joined else answers.frame[name], truth_place
+        return predictions.frame[name], table.place
 
-    details = JoinedDetails(FileDetails(table, own.frame), FileDetails(truth, other.frame, order))
+    details = JoinedDetails(
+        FileDetails(table, predictions.frame), FileDetails(truth, answers.frame, order)
+    )
     inputs = replace(
         as_inputs(choice, find, options.multilabel, table.likely_mark),
         place=lambda row: f"{table.place(row)} ({truth_place(row)})",
@@ -274,9 +279,9 @@ def _actual_columns(
     if given.actual:
         return resolve(given.actual, truth.columns, truth.name)
     free = [name for name in named_columns(truth) if name not in taken]
-    found = free if len(free) == 1 else find_role("actual", truth.columns, truth.name)
-    if found or (free and multilabel):
-        return found or free
+    named = free if len(free) == 1 else find_role("actual", truth.columns, truth.name)
+    if named or (free and multilabel):
+        return named or free
     raise InputError(
         f"Cannot tell which column of {truth.name} holds the actual labels. Its columns are "
         f"{quoted(truth.columns, 30)}. Name it with {option('actual', 'COLUMN')}, or pass "
@@ -291,7 +296,7 @@ def _with_outputs(
     actual: list[str],
     labels: Callable[[bool], list[Label]],
 ) -> Choice:
-    """The choice with the model's columns, which a file of predictions alone need not name."""
+    """Add the model's columns to the choice. A file of predictions alone need not name them."""
     choice = replace(choice, actual=(), ids=())
     choice = choice.resolved(table.columns, table.name, ("predicted", "scores"))
     free = [name for name in named_columns(table) if name not in taken]
@@ -314,14 +319,14 @@ def _is_unmarked(free: list[str]) -> bool:
 
 
 def _predicted_column(table: StoredTable, free: list[str], actual: str) -> list[str]:
-    """A submission calls its predictions what the truth calls its labels."""
+    """Find the predictions, which a submission may call what the truth calls its labels."""
     spellings = squeezed(actual), "label", "target", "class"
     alike = [name for name in free if squeezed(name) in spellings]
     return find_role("predicted", free, table.name) or (alike if len(alike) == 1 else [])
 
 
 def _by_content(table: StoredTable, choice: Choice, names: list[str]) -> Choice:
-    """Columns that must be the model's output, though no name says of which kind."""
+    """Take columns with no telling name for the model's output: as scores if they hold fractions."""
     first = table.head[names[0]]
     stated = [kind for kind in KINDS for word in words(names[0]) if has_role(word, kind)]
     if len(names) > 1:

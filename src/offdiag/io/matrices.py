@@ -232,7 +232,7 @@ def _from_records(records: Records, name: str) -> Labelled:
 
 
 def _trimmed(records: Records) -> tuple[Records, str]:
-    """Without titles and empty margins; and the side's title, which pandas puts under the top."""
+    """Remove titles and empty margins. Gives the side's title too, which pandas puts under the top."""
     records = [record for record in records if any(record)]
     while len(records) > 1 and sum(map(bool, records[0])) == 1:
         records = records[1:]
@@ -255,7 +255,7 @@ def _has_top(records: Records) -> bool:
 
 
 def _numbers(body: Records, name: str) -> Array:
-    """An empty cell is 0, as in a pivot table."""
+    """Parse the cells. An empty one is 0, as in a pivot table."""
     if not body or not body[0]:
         raise InputError(f"{name} has no rows of numbers.")
     if any(len(record) != len(body[0]) for record in body):

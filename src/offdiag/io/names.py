@@ -19,6 +19,7 @@ _NUMBERED = re.compile(r"\{?(-?\d{1,30})(?:\s{0,9}[:,;\t]\s*|\s+)(\S.*)")
 
 
 def read_names(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
+    """Read class names from a file, as a list or as a mapping from label to name."""
     origin = origins(path, FileOptions())[0]
     if origin.suffix == ".json":
         return _from_json(origin)
@@ -31,13 +32,13 @@ def read_names(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
     lines = [line for line in lines if not is_markup(line) and not line.startswith("# ")]
     numbered = [_NUMBERED.fullmatch(line) for line in lines if line]
     if len(numbered) > 1 and all(numbered[1:]):
-        return _mapping(origin, [(found[1], _unquoted(found[2])) for found in numbered if found])
+        return _mapping(origin, [(match[1], _unquoted(match[2])) for match in numbered if match])
     return _listed(origin, lines[1:] if lines and _NAME.fullmatch(squeezed(lines[0])) else lines)
 
 
 def _unquoted(name: str) -> str:
-    """A line of a printed dict ends in 'name',"""
-    return found[2] if (found := re.fullmatch(r"""(['"])(.*)\1[,}]?""", name)) else name
+    """The name without the quotes and the comma that a printed dict has around it."""
+    return match[2] if (match := re.fullmatch(r"""(['"])(.*)\1[,}]?""", name)) else name
 
 
 def _from_table(origin: Origin, records: list[list[str]]) -> dict[str, str] | list[str]:
@@ -64,7 +65,7 @@ def _from_table(origin: Origin, records: list[list[str]]) -> dict[str, str] | li
 
 
 def _is_header(row: list[str], position: int) -> bool:
-    """Below the first row it takes two known words, since Title may be a class."""
+    """Whether a row names its columns. Below the first it takes two words, as Title is a class."""
     words = [squeezed(cell) for cell in row]
     known = sum(any(p.fullmatch(word) for p in (_NAME, _ID, _EITHER)) for word in words)
     return known > (position > 0 or any(word.isdigit() for word in words))
@@ -73,8 +74,8 @@ def _is_header(row: list[str], position: int) -> bool:
 def _column(
     header: list[str], patterns: tuple[re.Pattern[str], ...], taken: int | None = None
 ) -> int | None:
-    found = (at for p in patterns for at, word in enumerate(header) if p.fullmatch(word))
-    return next((at for at in found if at != taken), None)
+    matches = (at for p in patterns for at, word in enumerate(header) if p.fullmatch(word))
+    return next((at for at in matches if at != taken), None)
 
 
 def _listed(origin: Origin, names: list[str]) -> list[str]:

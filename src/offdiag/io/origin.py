@@ -33,7 +33,7 @@ _TABLE_LOGS = {
 def check_no_table_log(names: Sequence[str]) -> None:
     """Refuse the parts of a table that keeps deleted and replaced rows among them."""
     folders = {Path(os.path.abspath(name)).parent for name in names if name.endswith(".parquet")}
-    for folder in sorted(folders.union(*(each.parents for each in folders))):
+    for folder in sorted(folders.union(*(parent.parents for parent in folders))):
         for mark, (kind, opening) in _TABLE_LOGS.items():
             if any(folder.glob(mark)):
                 raise InputError(
@@ -54,24 +54,26 @@ def common_root(patterns: Sequence[str]) -> Path | None:
 
 
 def partition(name: str, root: Path | None) -> dict[str, str]:
-    """The columns that folders such as label=cat give. Those down to the root are only a place."""
+    """The columns that folders such as label=cat give to a file, from those below the root."""
     below = Path(os.path.abspath(name)).parent.parts[len(root.parts) :] if root else ()
     pairs = (folder.partition("=") for folder in below if "=" in folder)
     return {key: unquote(value) for key, _, value in pairs}
 
 
-DETECTED_BYTES = 1 << 22
+DETECTED_BYTES = 1 << 22  # Enough to meet a first accented letter in most files.
 MOST_WHOLE_BYTES = 2 << 30  # For formats that must be unpacked whole.
 # Once parsed, text takes up to 25 times its size, so a small download could fill the memory.
 MOST_SWELLING = 50
 MOST_WHOLE_TEXT, MOST_STREAMED_TEXT = 1 << 25, 1 << 28  # Up to these, text may swell more.
 SMALL_BYTES = 1 << 24  # A smaller file is read once, and all its columns are kept.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-LONGEST_PATH = 4096
+LONGEST_PATH = 4096  # Linux's PATH_MAX.
 
 
 @dataclass(frozen=True)
 class FileOptions:
+    """How to open a file. `od.evaluate` documents the first three."""
+
     header: bool | None = None
     sheet: str | int | None = None
     encoding: str | None = None
@@ -92,10 +94,12 @@ class Origin:
 
     @property
     def gzipped(self) -> bool:
+        """Whether the name or the first bytes say that it is gzipped."""
         return self.name.lower().endswith(".gz") or self.content[:2] == b"\x1f\x8b"
 
     @cached_property
     def suffix(self) -> str:
+        """The ending of the name in lower case, before any .gz."""
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
     @cached_property
@@ -104,6 +108,7 @@ class Origin:
         return self._status()
 
     def check_unchanged(self) -> None:
+        """Refuse a file that was written to since it was first opened."""
         if self.stamp != self._status():
             raise InputError(
                 f"{self.name} has changed since it was first read. Evaluate it again once "
@@ -148,6 +153,7 @@ class Origin:
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
+        """Open the bytes, unpacked."""
         with (
             self.reading(),
             io.BytesIO(self.content) if self.path is None else self.path.open("rb") as raw,
@@ -155,6 +161,7 @@ class Origin:
             yield gzip.GzipFile(fileobj=raw) if self.gzipped else raw  # type: ignore[misc]
 
     def head(self, size: int) -> bytes:
+        """The first bytes, unpacked."""
         with self.binary() as stream:
             return stream.read(size)
 
@@ -188,6 +195,7 @@ class Origin:
 
     @cached_property
     def encoding(self) -> str:
+        """The encoding that the user named, or else the first of `ENCODINGS` that fits."""
         if self.options.encoding:
             try:
                 "".encode(self.options.encoding)
@@ -212,17 +220,19 @@ class Origin:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        """The text, with every kind of line end as a newline."""
+        """Open the text, with every kind of line end as a newline."""
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         with self.binary() as stream:
             yield io.TextIOWrapper(stream, encoding)
 
     def whole_text(self) -> str:
+        """All the text, without a byte order mark."""
         with self.reading():
             return self.whole(is_text=True).decode(self.encoding).removeprefix("\ufeff")
 
 
 def check_unpacked(name: str, size: int) -> None:
+    """Refuse a size in bytes that is too large to unpack whole."""
     if size > MOST_WHOLE_BYTES:
         raise InputError(
             f"{name} unpacks to more than the limit of {MOST_WHOLE_BYTES >> 30} GiB for its "
@@ -235,12 +245,12 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
     listed = paths if isinstance(paths, list | tuple) else [paths]
     given = [os.path.expanduser(os.fsdecode(path)) for path in listed]
     root = common_root(given)
-    found: list[Origin] = []
+    files: list[Origin] = []
     for pattern in given:
         if pattern == "-":
             with suppress(OSError, AttributeError):  # A shell may have redirected a file to it.
                 record(f"/dev/fd/{sys.stdin.fileno()}")
-            found.append(Origin("standard input", None, options, sys.stdin.buffer.read()))
+            files.append(Origin("standard input", None, options, sys.stdin.buffer.read()))
             continue
         names = _matching(pattern)
         if len(given) > 1 or names != [pattern]:
@@ -252,12 +262,12 @@ def origins(paths: Any, options: FileOptions) -> list[Origin]:
                     origin = Origin(name, None, options, Path(name).read_bytes())
             origin.check_unchanged()  # This takes the stamp.
             record(name)
-            found.append(origin)
-    real = [origin.path.resolve() for origin in found if origin.path and len(found) > 1]
+            files.append(origin)
+    real = [origin.path.resolve() for origin in files if origin.path and len(files) > 1]
     if len(set(real)) < len(real):
         twice = next(path for path in real if real.count(path) > 1)
         raise InputError(f"{twice.name} is given twice, so its rows would count twice.")
-    return found
+    return files
 
 
 def _matching(given: str) -> list[str]:

@@ -225,7 +225,7 @@ def _passes(inputs: Inputs, options: Options) -> bool:
 def _reconsider_score(
     inputs: Inputs, options: Options, choice: Choice, notes: list[str]
 ) -> tuple[Inputs, Choice]:
-    """Beside predictions, a lone "probability" or "score" may be that of the predicted class."""
+    """Decide whether a lone "probability" or "score" is that of the predicted class."""
     name = choice.scores[0]
     names_a_class = split_name(name) and not roles_of(name)
     if names_a_class:
@@ -257,7 +257,7 @@ def _has_one_value_a_row(inputs: Inputs) -> bool:
 
 
 def _check_kind(inputs: Inputs, name: str) -> None:
-    """With two classes, the predictions can show that a score is not what its name suggests."""
+    """Refuse a score of two classes if the predictions contradict what its name suggests."""
     values = to_numbers(inputs.scores, inputs.kind)
     if inputs.kind == "confidence":
         doubt = _parted_at_half(values, inputs.predicted) and "below 0.5 just when one"

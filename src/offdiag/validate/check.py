@@ -96,11 +96,11 @@ def _check_confidence(inputs: Inputs) -> None:
 
 
 def thresholded(rows: Rows, positive: Label | None, threshold: Any) -> tuple[Rows, Label | None]:
-    """The rows decided by `score >= threshold`, and the positive class among them."""
+    """Predict the positive class where `score >= threshold`. Gives the rows and that class."""
     threshold = threshold.item() if getattr(threshold, "shape", None) in ((), (1,)) else threshold
     if not isinstance(threshold, int | float) or not isfinite(threshold):
-        each = ", or a dict with one for each label" * rows.multilabel
-        raise InputError(f"The threshold must be a finite number{each}, not {threshold!r}.")
+        or_dict = ", or a dict with one for each label" if rows.multilabel else ""
+        raise InputError(f"The threshold must be a finite number{or_dict}, not {threshold!r}.")
     rows, positive = ready_for_threshold(rows, positive, each_label=rows.multilabel)
     assert rows.scores is not None
     if rows.scores.kind == "probabilities" and not 0 <= threshold <= 1.01:
@@ -113,7 +113,7 @@ def thresholded(rows: Rows, positive: Label | None, threshold: Any) -> tuple[Row
 def ready_for_threshold(
     rows: Rows, positive: Label | None, each_label: bool = False
 ) -> tuple[Rows, Label | None]:
-    """The rows as the positive class against the rest, with that class's scores."""
+    """Reduce the rows to the positive class against the rest. Gives the rows and that class."""
     if rows.scores is None or rows.scores.kind == "confidence":
         raise InputError(
             f"A threshold needs the scores of a class: pass {option('probabilities')}, "
@@ -143,35 +143,40 @@ class _Columns:
 class _Classes:
     """What is known of the classes. It grows as tables of scores are attached to them."""
 
-    found: list[Label]
+    seen: list[Label]
     listed: list[Label] | None
-    own_order: list[Label]
+    declared_order: list[Label]
     ignored: list[Label]
     names: Names
     notes: list[str] = field(default_factory=list)
 
     def of_columns(self, width: int, headers: Sequence[Any] | None) -> list[Label]:
+        """The class of each column of a table of scores."""
         known: Mapping[Label, str] = {}
         if isinstance(self.names, Mapping):
-            known = attach_names(self.names, self.found, classes_given=False)
+            known = attach_names(self.names, self.seen, classes_given=False)
         elif self.names and self.listed is None:
             known = dict(enumerate(map(str, self.names)))
-        answered = [label for label in self.found if label not in self.ignored]
-        classes, note = column_classes(width, headers, answered, self.listed, self.own_order, known)
-        self.notes += [note] if note and note not in self.notes else []
+        answered = [label for label in self.seen if label not in self.ignored]
+        classes, note = column_classes(
+            width, headers, answered, self.listed, self.declared_order, known
+        )
+        if note and note not in self.notes:
+            self.notes.append(note)
         return classes
 
     def in_order(self) -> tuple[Label, ...]:
+        """Every label, in the order of the matrix."""
         listed = self.listed
         if listed is not None:  # An ignored class may still be predicted.
-            listed = listed + [c for c in self.ignored if c in self.found and c not in listed]
-        return ordered(self.found, listed, self.own_order)
+            listed = listed + [c for c in self.ignored if c in self.seen and c not in listed]
+        return ordered(self.seen, listed, self.declared_order)
 
 
 def _check_single_label(
     inputs: Inputs, options: Options, complete: bool, notes: Sequence[str] = ()
 ) -> Checked:
-    """Checked rows. Those that come with scores alone are not yet decided by a threshold."""
+    """Check rows with one class each. Those with one column of scores get no prediction yet."""
     names = options.names
     columns = _read(inputs, options, names, complete)
     ignore = [] if options.ignore is None else as_list(options.ignore)
@@ -247,17 +252,17 @@ def _classes(
     check_labels(actual, predicted, rows, options, inputs.from_file, complete)
     # Of 1 and True, the one that comes first stays.
     integers_first = predicted and type(predicted[0]) is int
-    found = list(dict.fromkeys(predicted + actual if integers_first else actual + predicted))
+    seen = list(dict.fromkeys(predicted + actual if integers_first else actual + predicted))
     listed = None
     if options.classes is not None:
-        known = attach_names(names, found, False) if isinstance(names, Mapping) else None
-        listed = as_labels(as_list(options.classes), found, known)
-    elif isinstance(names, list) and isinstance(found[0], str) and set(found) <= set(names):
+        known = attach_names(names, seen, False) if isinstance(names, Mapping) else None
+        listed = as_labels(as_list(options.classes), seen, known)
+    elif isinstance(names, list) and isinstance(seen[0], str) and set(seen) <= set(names):
         listed = list(names)
     order = columns.actual.declared_order or (
         columns.predicted and columns.predicted.declared_order
     )
-    return _Classes(found, listed, [c for c in order or [] if c not in ignore], ignore, names)
+    return _Classes(seen, listed, [c for c in order or [] if c not in ignore], ignore, names)
 
 
 def _decided(
@@ -278,7 +283,7 @@ def _decided(
         predicted = Coded(scores.best, scored)
     elif predicted and (gaps := rows_with(predicted, [None])) is not None:
         more = [*scored, NO_ANSWER] if kept is None or gaps[kept].any() else scored
-    classes.found += more
+    classes.seen += more
     return predicted, scored
 
 
@@ -294,7 +299,7 @@ def _scores(
 
 
 def _placed(side: Coded, labels: tuple[Label, ...]) -> Array:
-    """Each row's position. Missing is the last column; a value that only dropped rows had, 0."""
+    """Each row's position in `labels`. Missing is last, and a value of dropped rows alone is 0."""
     index: dict[Label | None, int] = dict(zip(labels, range(len(labels)), strict=True))
     index[None] = len(labels) - 1
     positions = np.fromiter(map(index.get, side.values, repeat(0)), np.int64, len(side.values))

@@ -26,11 +26,11 @@ from offdiag.wording import listing, quoted
 
 Names = Mapping[Any, Any] | list[Any] | None
 
-_MANY_CLASSES = 1000
+_MANY_CLASSES = 1000  # Beyond this, matching each key loosely against each label is too slow.
 
 
 def as_list(value: Any) -> list[Any]:
-    """One item or several, as plain values."""
+    """One item or several as a list of plain values."""
     if isinstance(value, str) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
         return [plain(value)]
     return [plain(item) for item in (value.to_pylist() if hasattr(value, "to_pylist") else value)]
@@ -39,7 +39,7 @@ def as_list(value: Any) -> list[Any]:
 def as_labels(
     keys: Iterable[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None
 ) -> list[Label]:
-    """What someone typed, as labels of the same type as those in the data."""
+    """Match what someone typed to the known labels. What matches none keeps the data's type."""
     exact = {label: label for label in known}
     numeric = bool(known) and not any(isinstance(label, str) for label in known)
     spelled = {
@@ -64,20 +64,20 @@ def as_labels(
 
 
 def ordered(
-    found: Iterable[Label], classes: Sequence[Label] | None, own_order: Sequence[Label]
+    seen: Iterable[Label], classes: Sequence[Label] | None, declared_order: Sequence[Label]
 ) -> tuple[Label, ...]:
-    """`classes` if given, else a categorical's own order, else natural order."""
-    found = dict.fromkeys(found)
+    """Order the labels: as in `classes`, else as a categorical declares, else naturally."""
+    seen = dict.fromkeys(seen)
     if classes is not None:
         if len(set(classes)) < len(classes) or None in classes:
             raise InputError(f"{option('classes')} must name each class once: {quoted(classes)}.")
-        if left_out := natural_order(found.keys() - set(classes) - {NO_ANSWER}):
+        if left_out := natural_order(seen.keys() - set(classes) - {NO_ANSWER}):
             raise InputError(
                 f"{option('classes')} leaves out {quoted(left_out)}, which the data has. Add it, "
                 f"or drop the rows of an actual class with {option('ignore')}."
             )
-    first = list(own_order if classes is None else classes)
-    kinds, rest = {*map(type, first), *map(type, found)}, found.keys() - set(first)
+    first = list(declared_order if classes is None else classes)
+    kinds, rest = {*map(type, first), *map(type, seen)}, seen.keys() - set(first)
     labels = (*first, *(natural_order(rest) if str in kinds else sorted(rest)))
     if bool in kinds and {int, bool} <= set(map(type, labels)):  # True beside 0 is written 1.
         return tuple(int(label) if isinstance(label, bool) else label for label in labels)
@@ -85,6 +85,7 @@ def ordered(
 
 
 def load_names(names: Any) -> Names:
+    """Class names as a list or a mapping, from a file, an enum, a series or any iterable."""
     if isinstance(names, str | PathLike):
         from offdiag.io.names import read_names
 
@@ -161,15 +162,15 @@ def named_classes(
 def column_classes(
     width: int,
     columns: Sequence[Any] | None,
-    found: Sequence[Label],
+    seen: Sequence[Label],
     classes: Sequence[Label] | None,
-    own_order: Sequence[Label] = (),
+    declared_order: Sequence[Label] = (),
     names: Mapping[Label, str] | None = None,
 ) -> tuple[list[Label], str | None]:
     """The class of each column of a table, and a note if that had to be assumed."""
     way_out = f"List the class of each column, in order, in {option('classes')}."
-    if columns and (named := named_classes(columns, list(classes or found), names)):
-        if (lacking := set(found) - set(named)) or len(set(named)) < width:
+    if columns and (named := named_classes(columns, list(classes or seen), names)):
+        if (lacking := set(seen) - set(named)) or len(set(named)) < width:
             raise InputError(
                 f"The columns {quoted(columns)} must name each class once"
                 + (f", but none is for {quoted(natural_order(lacking))}." if lacking else ".")
@@ -183,15 +184,14 @@ def column_classes(
         return list(classes), None
     if columns:
         raise InputError(
-            f"The columns {quoted(columns)} are not named for the classes {quoted(found)}. "
-            f"{way_out}"
+            f"The columns {quoted(columns)} are not named for the classes {quoted(seen)}. {way_out}"
         )
-    if all(isinstance(label, int) and 0 <= label < width for label in found):
-        own = {label: label for label in found}  # True stays True.
-        return [own.get(position, position) for position in range(width)], None
-    labels = natural_order({*found, *own_order})
+    if all(isinstance(label, int) and 0 <= label < width for label in seen):
+        spelled = {label: label for label in seen}  # True stays True.
+        return [spelled.get(position, position) for position in range(width)], None
+    labels = natural_order({*seen, *declared_order})
     # scikit-learn sorts its classes. Where another order is as likely, do not guess.
-    if len(labels) == width and _is_sorted(labels) and list(own_order) in ([], labels):
+    if len(labels) == width and _is_sorted(labels) and list(declared_order) in ([], labels):
         return labels, f"score columns taken as {quoted(labels, 4)}"
     raise InputError(
         f"Cannot tell which of the {width} columns of scores belongs to which of the classes "
@@ -213,7 +213,7 @@ def choose_positive(
     names: Mapping[Label, str],
     one_score_column: bool,
 ) -> tuple[tuple[Label, ...], Label | None]:
-    """The labels, with the other class added if only one of two occurs, and the positive one."""
+    """Choose the positive class. The labels gain the other class if only one of two occurs."""
     classes = classes_among(labels)
     stated = stated_positive(options, classes, names)
     headers = inputs.score_names if one_score_column else None
@@ -229,15 +229,16 @@ def choose_positive(
                 f"class is {positive!r}. Pass the positive class's scores, or rename the column."
             )
         return labels, positive
-    found = evident_positive(classes) if named is None else named
-    if one_score_column and (found is None or len(classes) > 2):
+    evident = evident_positive(classes) if named is None else named
+    if one_score_column and (evident is None or len(classes) > 2):
         raise _unclear(inputs.kind, classes)
-    return labels, found
+    return labels, evident
 
 
 def stated_positive(
     options: Options, classes: tuple[Label, ...], names: Mapping[Label, str]
 ) -> Label | None:
+    """The label that the user gave as `positive`, or None."""
     if options.positive is None:
         return None
     keys = as_list(options.positive)
@@ -256,6 +257,7 @@ def _unclear(kind: str, classes: tuple[Label, ...]) -> InputError:
 
 
 def _both_classes(only: Label, positive: Label | None) -> tuple[Label, ...]:
+    """The pair of classes of which the data has only one."""
     if positive is not None and positive != only:
         return tuple(natural_order([only, positive]))
     if isinstance(only, bool):

@@ -1,4 +1,4 @@
-"""A column of any kind as compact codes and distinct Python values."""
+"""Encode a column of any library as compact codes and distinct Python values."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ from offdiag.validate.containers import is_a, is_missing, to_array
 
 
 def code(column: Any) -> Coded:
-    """New codes, so the caller may overwrite the column. Each value occurs, and stands once."""
+    """Encode a column. The codes are a copy, and each value occurs in it and is listed once."""
     if isinstance(column, Coded):
         return column
     if not len(column):
@@ -45,7 +45,7 @@ def code(column: Any) -> Coded:
 
 
 def merged(codes: Array, values: Sequence[Any], order: list[Any] | None = None) -> Coded:
-    """Give equal values one code."""
+    """Make a column in which values that are equal share one code."""
     index: dict[Any, int] = {}
     new_codes = [index.setdefault(value, len(index)) for value in values]
     if len(index) < len(values):
@@ -54,13 +54,13 @@ def merged(codes: Array, values: Sequence[Any], order: list[Any] | None = None) 
 
 
 def occurring(column: Coded) -> Coded:
-    """Without the values that no row has."""
+    """The column without the values that no row has."""
     codes, used = code_integers(column.codes)
     return Coded(codes, [column.values[i] for i in used.tolist()], column.declared_order)
 
 
 def plain(value: Any) -> Any:
-    """A Python number or string, with whole numbers as integers, and None for missing."""
+    """The value as Python's number or string: a whole number as an integer, and missing as None."""
     if type(value) in (str, int, bool):
         return None if value == "" else value
     if is_missing(value):
@@ -81,21 +81,22 @@ def plain(value: Any) -> Any:
 
 
 def _exactly(number: Any) -> Any:
-    """A Decimal or a Fraction."""
+    """A Decimal or a Fraction as an integer or a float."""
     near = float(number)
     return int(number) if near.is_integer() else plain(near)
 
 
-def _by_example(found: tuple[Array, Array], values_at: Callable[[Array], Any]) -> Coded:
-    return merged(found[0], [plain(value) for value in values_at(found[1])])
+def _by_example(encoded: tuple[Array, Array], values_at: Callable[[Array], Any]) -> Coded:
+    """Make a column from codes and the position of one row with each code."""
+    return merged(encoded[0], [plain(value) for value in values_at(encoded[1])])
 
 
 def _from_list(items: Sequence[Any]) -> Coded:
     if type(items[0]) is int:
         with suppress(TypeError, ValueError):  # Ten times quicker, if all lie in 0..255.
             return _from_numpy(np.frombuffer(bytearray(items), np.uint8))
-    if type(items[0]) is str and len(items) >= SMALL and (found := _code_words(items)):
-        return _by_example(found, lambda rows: [items[row] for row in rows.tolist()])
+    if type(items[0]) is str and len(items) >= SMALL and (encoded := _code_words(items)):
+        return _by_example(encoded, lambda rows: [items[row] for row in rows.tolist()])
     index: dict[Any, int] = defaultdict(count().__next__)
     try:
         positions = itemgetter(items[0], *items)(index)[1:]  # Of one item, it gives no tuple.
@@ -109,7 +110,7 @@ def _from_list(items: Sequence[Any]) -> Coded:
 
 
 def _code_words(items: Sequence[Any]) -> tuple[Array, Array] | None:
-    """Laying strings end to end is quicker than hashing each in Python."""
+    """Encode strings by laying them end to end, which is quicker than hashing each in Python."""
     try:
         data = np.frombuffer(("\0".join(items) + "\0").encode(), np.uint8)
     except (TypeError, UnicodeError):
@@ -135,14 +136,14 @@ def _from_numpy(array: Array) -> Coded:
         return Coded(codes, (distinct.astype(bool) if kind == "b" else distinct).tolist())
     if kind == "f" or array.dtype.name == "bfloat16":
         return _from_floats(array if kind == "f" else array.astype(np.float32))
-    found = None
+    encoded = None
     if kind in "US" and array.itemsize:
         data = np.ascontiguousarray(array).view(np.uint8)
-        found = code_strings(data, np.arange(0, len(data) + 1, array.itemsize))
+        encoded = code_strings(data, np.arange(0, len(data) + 1, array.itemsize))
     elif kind == "O" and array.itemsize == 8 and worth_keying(len(array)):
-        found = code_keys(np.frombuffer(array.tobytes(), np.uint64))  # Rows share a few objects.
-    if found:
-        return _by_example(found, array.take)
+        encoded = code_keys(np.frombuffer(array.tobytes(), np.uint64))  # Rows share a few objects.
+    if encoded:
+        return _by_example(encoded, array.take)
     return _from_list(list(array) if kind == "M" else array.tolist())
 
 
@@ -157,7 +158,7 @@ def _from_floats(array: Array) -> Coded:
 
 
 def _from_codes(codes: Array, values: list[Any], ordered: bool) -> Coded:
-    """From a categorical's codes, where -1 is missing."""
+    """Make a column from a categorical's codes, in which -1 is missing."""
     values = [plain(value) for value in values]
     new_codes, used = code_integers(codes)
     order = list(dict.fromkeys(v for v in values if v is not None)) if ordered else None
@@ -189,8 +190,8 @@ def _from_arrow(column: Any) -> Coded:
         _, offsets, data = column.buffers()
         ends = np.frombuffer(offsets, np.int32 if kind == arrow.string() else np.int64)
         ends = ends[column.offset : column.offset + len(column) + 1]
-        if found := code_strings(np.frombuffer(data or b"", np.uint8), ends):
-            return _by_example(found, lambda rows: column.take(rows).to_pylist())
+        if encoded := code_strings(np.frombuffer(data or b"", np.uint8), ends):
+            return _by_example(encoded, lambda rows: column.take(rows).to_pylist())
     if not arrow.types.is_dictionary(kind):
         column = column.dictionary_encode(null_encoding="encode")
         if not column.null_count:
@@ -212,8 +213,8 @@ def _from_polars(column: Any) -> Coded:
     if len(column) < SMALL or dtype == polars.Object:
         return _from_list(column.to_list())
     hashes = column.to_physical().hash().to_numpy()
-    if worth_keying(len(column)) and (found := code_keys(hashes)):
-        return _by_example(found, lambda rows: column.gather(rows).to_list())
+    if worth_keying(len(column)) and (encoded := code_keys(hashes)):
+        return _by_example(encoded, lambda rows: column.gather(rows).to_list())
     distinct = column.unique(maintain_order=True)
     codes = column.replace_strict(distinct, polars.Series(np.arange(len(distinct), dtype=np.int32)))
     return merged(codes.to_numpy(), [plain(value) for value in distinct.to_list()])

@@ -14,12 +14,12 @@ from offdiag.types import Array
 from offdiag.validate.forks import check_not_forked
 from offdiag.wording import quoted, shortened
 
-LARGEST_EXACT = 2**53
+LARGEST_EXACT = 2**53  # Every whole number up to this is a float of its own.
 _ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__", "toarray")
 
 
 def is_a(value: Any, module: str, *kinds: str) -> bool:
-    """Whether the value is of a library's type, which it cannot be unless that is imported."""
+    """Whether the value has one of a library's types. The library is never imported for this."""
     library = sys.modules.get(module)
     for kind in kinds if library else ():
         if getattr(library, kind, None) in type(value).__mro__:
@@ -36,17 +36,19 @@ def check_polars_runs(value: Any) -> None:
 
 
 def is_missing(value: Any) -> bool:
+    """Whether the value is None, NaN, NaT, pandas' NA or a masked element."""
     if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def is_nested(item: Any) -> bool:
+    """Whether the item holds several values, as a list, a set or an array does."""
     return isinstance(item, list | tuple | set | frozenset | dict) or getattr(item, "ndim", 0) > 0
 
 
 def first_item(items: Iterable[Any]) -> Any:
-    """What tells the kind of all the items: the first that is not missing."""
+    """The first item that is not missing, which is taken to show the type of all."""
     for item in islice(items, 10_000):
         if not is_missing(item):
             return item
@@ -54,7 +56,7 @@ def first_item(items: Iterable[Any]) -> Any:
 
 
 def is_column(value: Any) -> bool:
-    """Whether this is a one-dimensional container that has its own quick way to codes."""
+    """Whether this is a flat container that `code` can encode without converting it."""
     if isinstance(value, list | tuple):
         return not is_nested(first_item(value))
     if is_a(value, "pandas", "Series", "Index", "Categorical"):
@@ -69,7 +71,7 @@ def is_column(value: Any) -> bool:
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
-    """Of a value that has been settled."""
+    """The shape of a value that `settle` has returned."""
     if isinstance(value, np.ndarray):
         return tuple(value.shape)
     return (len(value.codes if isinstance(value, Coded) else value),)
@@ -130,7 +132,7 @@ def _check_has_rows(value: Any, role: str) -> None:
 
 
 def to_array(value: Any) -> Array:
-    """A NumPy array in the machine's byte order, sharing memory where it can."""
+    """Convert to a NumPy array in the machine's byte order, sharing memory where it can."""
     array = value if type(value) is np.ndarray else np.asarray(_for_numpy(value))
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
@@ -187,7 +189,7 @@ def _from_arrays(parts: list[Array], role: str, rows: int | None) -> Array:
 
 
 def _joined(join: Any, parts: list[Array]) -> Array:
-    """NumPy would write a number beside text as text, and hide the mixture."""
+    """Join arrays as objects if some hold text, since NumPy would turn the numbers into text."""
     if len({part.dtype.kind in "biuf" for part in parts if part.size}) > 1:
         parts = [part.astype(object) for part in parts]
     return np.asarray(join(parts))
@@ -200,7 +202,7 @@ def _could_be_one_hot(parts: list[Array]) -> bool:
 
 
 def to_numbers(value: Any, role: str) -> Array:
-    """Floats of at least single precision, with NaN for whatever is missing."""
+    """Convert to floats of at least single precision, with NaN for whatever is missing."""
     try:
         array = to_array(value)
         if array.dtype == object:
@@ -221,6 +223,7 @@ def to_numbers(value: Any, role: str) -> Array:
 
 
 def too_close(role: str) -> InputError:
+    """The error for large whole numbers that floats cannot tell apart."""
     return InputError(
         f"{role} has whole numbers beyond 2**53 that become equal as floats. Subtract the least "
         "from them, or give their ranks."
@@ -249,13 +252,13 @@ def check_alignment(columns: Mapping[str, Any]) -> None:
             )
 
 
-def in_order(predicted: Array, own: list[Any], wanted: Any) -> Array:
-    """The columns of `predicted` in the order of actual's, if they share names."""
-    if own == wanted or not set(own) & set(wanted):
+def in_order(predicted: Array, names: list[Any], wanted: Any) -> Array:
+    """Put the columns of `predicted` in the order of those of actual, if they share names."""
+    if names == wanted or not set(names) & set(wanted):
         return predicted
-    if set(own) != set(wanted) or len(own) != len(wanted):
+    if set(names) != set(wanted) or len(names) != len(wanted):
         raise InputError(
-            f"actual has the columns {quoted(wanted)}, but predicted has {quoted(own)}. "
+            f"actual has the columns {quoted(wanted)}, but predicted has {quoted(names)}. "
             "Give both the same columns."
         )
-    return predicted[:, [own.index(name) for name in wanted]]
+    return predicted[:, [names.index(name) for name in wanted]]

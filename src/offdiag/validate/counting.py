@@ -18,7 +18,7 @@ from offdiag.validate.totals import summed_totals
 
 
 def count_directly(actual: Any, predicted: Any) -> ConfusionMatrix | None:
-    """Small whole numbers need no codes and can hide no fault; anything else gives None."""
+    """Count two arrays of small whole numbers without encoding them. Anything else gives None."""
     if type(actual) is not np.ndarray or type(predicted) is not np.ndarray:
         indexed = is_a(actual, "pandas", "Series") and is_a(predicted, "pandas", "Series")
         if indexed and not actual.index.equals(predicted.index):
@@ -61,16 +61,17 @@ def _shared(column: Any) -> Array | None:
     return to_array(column) if whole else None
 
 
-MOST_CELLS = 1 << 24
+MOST_CELLS = 1 << 24  # The dense table on the device takes 128 MiB at most.
 _PER_CELL = {"ignore", "names", "multilabel"}  # Options that mean the same for a cell as for a row.
 
 
 def on_accelerator(value: Any) -> bool:
+    """Whether the value is a PyTorch tensor that is not on the CPU."""
     return type(value) is not np.ndarray and is_a(value, "torch", "Tensor") and not value.is_cpu
 
 
 def device_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> list[Array] | None:
-    """On the accelerator. `predicted` holds labels, or scores with classes on its second axis."""
+    """Count tensors on their device. `predicted` has labels, or classes on its second axis."""
     if not _are_labels(actual) or not _apply_to_cells(options):
         return None
     actual, classes = actual.to(predicted.device), None
@@ -94,7 +95,7 @@ def device_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> lis
 
 
 def host_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> list[Array] | None:
-    """For label maps in arrays or tensors."""
+    """Count label maps that are arrays, or tensors on the CPU."""
     arrays = all(type(side) is np.ndarray or _are_labels(side) for side in (actual, predicted))
     if (
         not arrays
@@ -124,7 +125,7 @@ def _are_labels(value: Any) -> bool:
 
 
 def _has_class_axis(scores: tuple[int, ...], labels: tuple[int, ...]) -> bool:
-    """On the second axis, and with no room to doubt it."""
+    """Whether the scores have classes on their second axis, and on no other that would fit."""
     second = len(scores) > 1 and scores[1] > 2 and scores[:1] + scores[2:] == labels
     return second and (len(scores) == 2 or scores[:-1] != labels)
 

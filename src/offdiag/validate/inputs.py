@@ -1,4 +1,4 @@
-"""The columns and options that the checks take, the rows that they leave out, and their result."""
+"""What the checks take and give: columns, options, checked rows, and the rows left out."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -99,11 +99,11 @@ class Inputs:
         return self.groups.repeats if self.groups else None
 
     def count(self, entries: Array) -> int:
-        """How many rows a mask of entries covers."""
+        """Count the rows that a mask of entries stands for."""
         return int(entries.sum() if self.repeats is None else self.repeats[entries].sum())
 
     def fault(self, entries: Array, problem: str, way_out: str) -> InputError:
-        """The refusal of some rows: how many, the first, and what to do."""
+        """Make the error for a mask of entries: how many rows, the first, and the way out."""
         rows = self.count(entries)
         first = (
             self.groups.first_place(entries) if self.groups else self.place(int(entries.argmax()))
@@ -131,7 +131,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Checked:
-    """Rows that passed every check, and what was settled on the way."""
+    """Rows that passed every check, with their class names, positive class and threshold."""
 
     rows: Rows
     names: Mapping[Label, str]
@@ -142,11 +142,14 @@ class Checked:
 
 @dataclass(frozen=True)
 class Screening:
+    """Which rows stay after `ignore` and `missing`, and how many left for each reason."""
+
     kept: Array | None = None
     ignored: int = 0
     dropped: int = 0
 
     def applied_to(self, rows: Rows) -> Rows:
+        """The rows that stay."""
         return rows if self.kept is None else rows.take(self.kept.nonzero()[0])
 
 

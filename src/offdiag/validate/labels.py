@@ -23,7 +23,7 @@ from offdiag.wording import listing, quoted
 def coded_sides(
     columns: list[Any], options: Options, names: Names, from_file: bool, complete: bool
 ) -> list[Coded]:
-    """The actual column comes first."""
+    """Encode columns of labels, the actual one first, with alike spellings as one label."""
     sides = in_threads(code, columns, rows=2 * shape_of(columns[0])[0])
     values = [side.values for side in sides]
     declared = set() if options.classes is None else set(map(str, as_list(options.classes)))
@@ -40,7 +40,7 @@ def coded_sides(
 
 
 def labels_of(side: Coded | None, kept: Array | None = None) -> list[Label]:
-    """The labels that the kept rows have."""
+    """The distinct labels of a column, or of its kept rows, without None."""
     if side is not None and kept is not None:
         side = occurring(replace(side, codes=side.codes[kept]))
     return [value for value in side.values if value is not None] if side else []
@@ -66,8 +66,8 @@ def _names_as_numbers(columns: list[list[Any]], names: Names) -> list[list[Any]]
     return read_labels([[number.get(label, label) for label in side] for side in columns], False)
 
 
-MOST_CLASSES = 1_000_000
-_MANY_CLASSES = 1000
+MOST_CLASSES = 1_000_000  # A column with more values is taken for ids.
+_MANY_CLASSES = 1000  # With fewer rows, each may well have a class of its own.
 
 Labels = Sequence[Label]
 
@@ -75,7 +75,7 @@ Labels = Sequence[Label]
 def check_labels(
     actual: Labels, predicted: Labels, rows: int, options: Options, from_file: bool, complete: bool
 ) -> None:
-    """Listing the classes vouches for them, so only what no list could explain is then refused."""
+    """Refuse labels that look like scores, ids or sets. Listing `classes` vouches for most."""
     vouched = options.classes is not None
     if not vouched:
         _check_not_scores(actual, predicted)
@@ -93,10 +93,11 @@ def check_labels(
 
 
 def check_types(actual: Labels, predicted: Labels, as_text: bool) -> None:
+    """Refuse numbers beside words. `as_text` is whether the numbers, too, are strings."""
     if as_text:
         mixed = any(
-            own and other and all(map(_is_number, own)) and not any(map(_is_number, other))
-            for own, other in ((actual, predicted), (predicted, actual))
+            side and other and all(map(_is_number, side)) and not any(map(_is_number, other))
+            for side, other in ((actual, predicted), (predicted, actual))
         )
     else:
         kinds = {*map(type, actual), *map(type, predicted)}
@@ -125,18 +126,18 @@ def _check_not_scores(actual: Labels, predicted: Labels) -> None:
     fractions = set() if set(map(type, labels)) == {int} else set(filter(_is_fraction, labels))
     if not fractions:
         return
-    own, other = fractions.intersection(actual), fractions.intersection(predicted)
+    in_actual, in_predicted = fractions.intersection(actual), fractions.intersection(predicted)
     if any(isinstance(label, float) and isinf(label) for label in fractions):
         raise InputError("A label is infinite. Replace it, or make it NaN if it is missing.")
-    if 2 * len(own & other) >= len(fractions) and len(fractions) <= 100:
+    if 2 * len(in_actual & in_predicted) >= len(fractions) and len(fractions) <= 100:
         return
-    if len(other) >= len(own):
-        role, fractions = "predicted", other
+    if len(in_predicted) >= len(in_actual):
+        role, fractions = "predicted", in_predicted
         way_out = (
             f"Pass them as {option('probabilities')}, {option('logits')} or {option('scores')}."
         )
     else:
-        role, fractions, way_out = "actual", own, "The true labels come first."
+        role, fractions, way_out = "actual", in_actual, "The true labels come first."
     raise InputError(
         f"{role} holds {listing(sorted(fractions, key=str), 3)}, which look like probabilities or "
         f"scores, not labels. {way_out} If they are classes, list them in {option('classes')}."
@@ -151,12 +152,12 @@ def _is_fraction(label: Label) -> bool:
 
 
 def _check_not_ids(actual: Labels, predicted: Labels, rows: int) -> None:
-    for role, own, other in (("actual", actual, predicted), ("predicted", predicted, actual)):
-        all_different = len(own) == rows > _MANY_CLASSES and 0 < len(other) * 10 < rows
-        if all_different or len(own) > MOST_CLASSES:
+    for role, side, other in (("actual", actual, predicted), ("predicted", predicted, actual)):
+        all_different = len(side) == rows > _MANY_CLASSES and 0 < len(other) * 10 < rows
+        if all_different or len(side) > MOST_CLASSES:
             raise InputError(
-                f"{role} has {len(own):,} different values in {rows:,} rows, such as "
-                f"{quoted(own[:2])}. That looks like an id column, not labels: choose another with "
+                f"{role} has {len(side):,} different values in {rows:,} rows, such as "
+                f"{quoted(side[:2])}. That looks like an id column, not labels: choose another with "
                 f"{option(role)}. The limit is {MOST_CLASSES:,} classes."
             )
 

@@ -35,24 +35,27 @@ MOST_DECISIONS = 2_000_000_000  # Rows times labels; each takes a byte for each 
 
 @dataclass(frozen=True)
 class Indicators:
+    """Which labels each row has, as boolean tables of (labels, rows)."""
+
     labels: tuple[Label, ...]
     tables: list[Array]
-    """Actual, then predicted if there is one."""
+    """The actual table, then the predicted one if there is one."""
     gaps: dict[str, Array | None]
     columns: tuple[Label, ...] = ()
     """The labels in their own order, if they came as columns. Scores go with them."""
 
     def among(self, labels: tuple[Label, ...]) -> Self:
-        """With these labels in this order. No row has one that is new."""
+        """The tables with these labels in this order. A new label is one that no row has."""
         if labels == self.labels:
             return self
-        own = {label: position for position, label in enumerate(self.labels)}
-        rows = [own.get(label, -1) for label in labels]
+        positions_by_label = {label: position for position, label in enumerate(self.labels)}
+        rows = [positions_by_label.get(label, -1) for label in labels]
         padded = (np.vstack([table, np.zeros(table.shape[1], bool)]) for table in self.tables)
         return replace(self, labels=labels, tables=[table[rows] for table in padded])
 
 
 def read_indicators(inputs: Inputs, options: Options, complete: bool) -> Indicators:
+    """Read the actual and predicted sides from tables of 0s and 1s, or from sets of labels."""
     sides = {"actual": inputs.actual, "predicted": inputs.predicted}
     sides = {role: side for role, side in sides.items() if side is not None}
     listed = None if options.classes is None else as_list(options.classes)
@@ -68,7 +71,7 @@ def read_indicators(inputs: Inputs, options: Options, complete: bool) -> Indicat
 
 
 def _may_be_indicators(side: Any) -> bool:
-    """Rows of equal length are not, if they hold words or could be lists of numbered labels."""
+    """Whether this is a table of numbers that could not be lists of numbered labels."""
     if len(shape_of(side)) != 2 or not side.size or holds_words(side):
         return False
     return side.dtype.kind not in "iu" or side.max() <= 1 or repeats_within_rows(side)
@@ -82,13 +85,13 @@ def _from_tables(inputs: Inputs, sides: dict[str, Any], listed: list[Any] | None
             raise InputError(f"actual has {width} labels, but {role} has {side.shape[1]}.")
         table, gaps[role] = _ones(inputs, role, side)
         tables.append(transposed(table))
-    own = tuple(as_list(inputs.label_names or listed or range(width)))
-    if len(own) != width or len(set(own) - {None}) != width:
+    column_labels = tuple(as_list(inputs.label_names or listed or range(width)))
+    if len(column_labels) != width or len(set(column_labels) - {None}) != width:
         raise InputError(
             f"There are {width} columns, and each needs its own label in {option('classes')}."
         )
-    labels = ordered(own, listed and as_labels(listed, own), own)
-    return Indicators(own, tables, gaps, columns=own).among(labels)
+    labels = ordered(column_labels, listed and as_labels(listed, column_labels), column_labels)
+    return Indicators(column_labels, tables, gaps, columns=column_labels).among(labels)
 
 
 def _ones(inputs: Inputs, role: str, table: Array) -> tuple[Array, Array | None]:
@@ -120,12 +123,12 @@ def _from_sets(
     members = coded_sides(flat, options, None, inputs.from_file, complete)
     seen = [labels_of(side) for side in members]
     check_types(seen[0], list(chain(*seen[1:])), inputs.from_file)
-    found = natural_order(set(chain(*seen)))
-    labels = ordered(found, listed and as_labels(listed, found), [])
+    occurring = natural_order(set(chain(*seen)))
+    labels = ordered(occurring, listed and as_labels(listed, occurring), [])
     _check_size(len(cells[0].codes), len(labels))
     tables = [
-        _table(own_sets, own_members, labels)[:, side.codes]
-        for side, own_sets, own_members in zip(cells, sets, members, strict=True)
+        _table(side_sets, side_members, labels)[:, side.codes]
+        for side, side_sets, side_members in zip(cells, sets, members, strict=True)
     ]
     gaps: dict[str, Array | None] = {r: table[-1] for r, table in zip(sides, tables, strict=True)}
     return Indicators(labels, [np.ascontiguousarray(table[:-1]) for table in tables], gaps)
@@ -160,6 +163,7 @@ def _check_size(rows: int, labels: int) -> None:
 
 
 def check_multi_label(inputs: Inputs, options: Options, complete: bool) -> Checked:
+    """Check rows that have any number of labels each."""
     if inputs.kind == "confidence" or options.missing == "wrong":
         raise InputError(
             f"Multi-label rows take neither {option('confidence')} nor "
@@ -212,6 +216,6 @@ def _with_scores(
             f"There are {len(sides.columns)} labels, but {width} columns of {inputs.kind}."
         )
     unnamed = not inputs.label_names and options.classes is None
-    if headers and unnamed and len(set(own := as_list(headers))) == width:
-        return Indicators(tuple(own), sides.tables, sides.gaps), own
+    if headers and unnamed and len(set(column_labels := as_list(headers))) == width:
+        return Indicators(tuple(column_labels), sides.tables, sides.gaps), column_labels
     return sides, list(sides.columns)

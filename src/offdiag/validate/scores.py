@@ -1,4 +1,4 @@
-"""Check a model's numbers."""
+"""Check a model's scores, find each row's highest, and turn logits into log-odds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,18 +21,20 @@ Fault = Callable[[Array, str, str], InputError]
 
 @dataclass(frozen=True)
 class Numbers:
-    """Our own copy as (columns, rows), with its `extremes`."""
+    """A copy of the scores as (columns, rows), with their least and greatest value."""
 
     columns: Array
     ends: tuple[float, float]
 
     @classmethod
     def of(cls, values: Array) -> Self:
+        """Copy one score for each row, or a table of (rows, columns)."""
         columns = transposed(values) if values.ndim > 1 else _copied(values)[None]
         return cls(columns, extremes(columns))
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return len(self.columns)
 
     @property
@@ -55,6 +57,7 @@ def extremes(columns: Array) -> tuple[float, float]:
 
 
 def any_in(mask: Array, axis: int = 0) -> Array:
+    """`mask.any(axis)`, typed as an array."""
     return np.asarray(mask.any(axis=axis))
 
 
@@ -144,32 +147,33 @@ def _log_odds(logits: Array) -> Array:
 
 
 def rows_with_nan(table: Array) -> Array | None:
+    """A mask of the rows of a table that have a NaN, or None if there are none."""
     return any_in(np.isnan(table), axis=1) if np.isnan(table.max()) else None
 
 
 def best_in_rows(table: Array) -> Array:
-    """As `best_columns`, for a table of (rows, columns) that is not ours to keep."""
+    """The first column with the highest value in each row of a table of (rows, columns)."""
     best = np.empty(len(table), np.min_scalar_type(table.shape[1]))
 
     def search(part: slice) -> None:
-        rows, found = table[part], best[part]
+        rows, winners = table[part], best[part]
         for block in blocks(len(rows), table.shape[1] // 2 + 1):
             narrow = table.shape[1] <= 20  # NumPy's argmax is slow on short rows.
-            found[block] = best_columns(rows[block].T.copy()) if narrow else rows[block].argmax(1)
+            winners[block] = best_columns(rows[block].T.copy()) if narrow else rows[block].argmax(1)
 
     in_parts(search, *table.shape)
     return best
 
 
 def best_columns(columns: Array) -> Array:
-    """For each row, the first column with the highest value."""
+    """The first column with the highest value for each row of a table of (columns, rows)."""
     best = np.zeros(columns.shape[1], np.min_scalar_type(len(columns)))
 
     def search(part: slice) -> None:
-        highest, found = columns[0, part].copy(), best[part]
+        highest, winners = columns[0, part].copy(), best[part]
         for position in range(1, len(columns)):  # Several times quicker than argmax across rows.
             beaten = columns[position, part] > highest
-            np.maximum(found, beaten * best.dtype.type(position), out=found)
+            np.maximum(winners, beaten * best.dtype.type(position), out=winners)
             np.maximum(highest, columns[position, part], out=highest)
 
     if columns.shape[1] < 2000:

@@ -31,6 +31,7 @@ Shape = tuple[int, ...]
 
 
 def from_maps(inputs: Inputs) -> Inputs:
+    """Flatten label maps to one row for each pixel. The pixels of an image are one cluster."""
     actual = inputs.actual
     if actual.dtype.kind == "f" and (np.floor(actual) < actual).any():
         raise InputError(
@@ -60,54 +61,56 @@ def from_maps(inputs: Inputs) -> Inputs:
 
 
 def _per_pixel(value: Any, role: str, shape: Shape) -> Array | None:
-    """From a value for each pixel, or for each image."""
+    """Flatten a value for each pixel, or repeat one for each image."""
     if value is None:
         return None
-    own = shape_of(value)
-    if own != shape and own != shape[:1]:
-        raise _mismatch(role, own, shape)
+    given_shape = shape_of(value)
+    if given_shape != shape and given_shape != shape[:1]:
+        raise _mismatch(role, given_shape, shape)
     array = value.decoded() if isinstance(value, Coded) else to_array(value)
-    return array.reshape(-1) if own == shape else np.repeat(array, prod(shape[1:]))
+    return array.reshape(-1) if given_shape == shape else np.repeat(array, prod(shape[1:]))
 
 
 def _per_class(value: Any, role: str, shape: Shape) -> Array | None:
-    """From a value for each pixel, or one for each class along the second or the last axis."""
+    """Flatten a value for each pixel, or one for each class on the second or the last axis."""
     if value is None:
         return None
-    own = shape_of(value)
-    if own == shape or (len(own) > 1 and _squeezed(own) == _squeezed(shape)):
+    given_shape = shape_of(value)
+    if given_shape == shape or (
+        len(given_shape) > 1 and _squeezed(given_shape) == _squeezed(shape)
+    ):
         return to_array(value).reshape(-1)
     axes = [
         axis
-        for axis in {1, len(own) - 1}
-        if len(own) > 2
-        and own[axis]
-        and _squeezed(own[:axis] + own[axis + 1 :]) == _squeezed(shape)
+        for axis in {1, len(given_shape) - 1}
+        if len(given_shape) > 2
+        and given_shape[axis]
+        and _squeezed(given_shape[:axis] + given_shape[axis + 1 :]) == _squeezed(shape)
     ]
     if not axes:
-        raise _mismatch(role, own, shape)
+        raise _mismatch(role, given_shape, shape)
     if len(axes) > 1:
         raise InputError(
-            f"Cannot tell which axis of {role}, of shape {own}, holds the classes when actual "
+            f"Cannot tell which axis of {role}, of shape {given_shape}, holds the classes when actual "
             f"has shape {shape}. Flatten actual, and reshape {role} to (rows, classes)."
         )
-    return np.moveaxis(to_numbers(value, role), axes[0], -1).reshape(-1, own[axes[0]])
+    return np.moveaxis(to_numbers(value, role), axes[0], -1).reshape(-1, given_shape[axes[0]])
 
 
 def _squeezed(shape: Shape) -> Shape:
-    """Without the axis of one channel that masks often have."""
+    """The shape without the axis of one channel that masks often have."""
     return shape[0], *(size for size in shape[1:] if size != 1)
 
 
-def _mismatch(role: str, own: Shape, shape: Shape) -> InputError:
+def _mismatch(role: str, given_shape: Shape, shape: Shape) -> InputError:
     return InputError(
-        f"actual has shape {shape}, so it is read as a label map, but {role} has shape {own}. "
+        f"actual has shape {shape}, so it is read as a label map, but {role} has shape {given_shape}. "
         "Give both the same shape, or pass actual as one label a row."
     )
 
 
 def from_sequences(inputs: Inputs) -> Inputs:
-    """Sequences of different lengths, end to end. The tokens of one sequence go together."""
+    """Lay sequences of different lengths end to end. Each sequence is one cluster."""
     others = (inputs.scores, inputs.weights, inputs.ids, inputs.cluster, *inputs.by.values())
     sides = inputs.actual, inputs.predicted
     if any(value is not None for value in others) or not all(map(_are_sequences, sides)):
@@ -140,7 +143,7 @@ def _are_sequences(side: Any) -> bool:
 
 
 def one_hot_decoded(inputs: Inputs) -> Inputs:
-    """The inputs with one-hot truth as labels; as they were if it holds other whole numbers."""
+    """Decode one-hot truth into labels. Truth with other whole numbers is left as it is."""
     actual, shape = inputs.actual, inputs.actual.shape
     others = [shape_of(value) for value in (inputs.predicted, inputs.scores) if value is not None]
     if len(others[-1]) > len(shape):  # Scores for each class at each element: a label map.
@@ -212,7 +215,7 @@ def _with_classes(inputs: Inputs, hot: Array) -> Inputs:
 
 
 def checked_table(inputs: Inputs) -> Array:
-    """A table in place of predictions, once its argmax is known to mean something."""
+    """Check that the argmax of a table in place of predictions means something."""
     given = inputs.predicted
     table = to_numbers(given, "predicted, which has two dimensions,")
     if not table.size:
@@ -233,7 +236,7 @@ def checked_table(inputs: Inputs) -> Array:
 
 
 def _are_class_numbers(table: Array, from_file: bool) -> bool:
-    """A file's numbers are all read as floats."""
+    """Whether the table holds whole numbers from 0. A file's numbers are all read as floats."""
     whole = table.dtype.kind in "iu" or (from_file and (np.floor(table) == table).all())
     return bool(whole and table.min() >= 0)
 
@@ -244,7 +247,7 @@ def repeats_within_rows(table: Array) -> bool:
 
 
 def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
-    """Every container as a column or an array, with a table's column names kept."""
+    """Convert every container to a flat column or an array, and keep a table's column names."""
     given = _beside_actual(inputs)
     check_alignment({"actual": inputs.actual, **given, **inputs.by})
     actual = settled_actual(inputs, multilabel)
@@ -280,6 +283,7 @@ def _beside_actual(inputs: Inputs) -> dict[str, Any]:
 
 
 def settled_actual(inputs: Inputs, multilabel: bool | None) -> Any:
+    """Convert the actual labels to a flat column or an array, and refuse an empty one."""
     given = inputs.actual
     # In a multi-label list, an array of one dimension is a row and one of two is a batch.
     listed = multilabel and isinstance(given, list)
@@ -302,6 +306,7 @@ def _evident_rows(inputs: Inputs) -> int | None:
 
 
 def check_lengths(inputs: Inputs) -> None:
+    """Refuse a column with another length than the actual labels, or with too many dimensions."""
     rows = shape_of(inputs.actual)[0]
     for role, value in (*_beside_actual(inputs).items(), *inputs.by.items()):
         shape = shape_of(value)
@@ -323,7 +328,7 @@ def holds_lists(column: Any) -> bool:
 
 
 def are_sets(actual: Any) -> bool:
-    """Sets say that they are multi-label. Lists might be sequences of tags, and are refused."""
+    """Whether the rows are sets. Lists could be sets or sequences of tags, and are refused."""
     if holds_lists(actual) and isinstance(first_item(actual), set | frozenset):
         return True
     if holds_lists(actual) or (len(shape_of(actual)) == 2 and holds_words(actual)):
@@ -335,11 +340,12 @@ def are_sets(actual: Any) -> bool:
 
 
 def holds_words(table: Array) -> bool:
+    """Whether the array holds text."""
     return table.dtype.kind in "UST" or isinstance(first_item(table.flat), str)
 
 
 def flattened(inputs: Inputs, multilabel: bool | None) -> tuple[Inputs, str | None]:
-    """Single-label input with one entry a row, and a note if that assumes something."""
+    """Reduce single-label input to one entry a row. Gives a note too, if that assumes something."""
     if holds_lists(inputs.actual):
         inputs = from_sequences(inputs)
     elif len(shape_of(inputs.actual)) > 1 and multilabel is None:

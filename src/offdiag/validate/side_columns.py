@@ -1,7 +1,7 @@
 """Check the columns that go with the labels: weights, ids, clusters and segments."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -18,13 +18,13 @@ from offdiag.wording import quoted
 
 Bins = int | Sequence[float] | None
 
-MOST_UNBINNED = 20
-USUAL_BINS = 5
+MOST_UNBINNED = 20  # More segments than this are too many to read.
+USUAL_BINS = 5  # Quintiles.
 _A_CODE = re.compile(r"(^|[\W_]|[a-z](?=I))(?i:id|code|zip|key|number|no)$")
 
 
 def grouping(column: Any, from_file: bool) -> Coded:
-    """A column whose values group rows. In a file, its text may stand for numbers."""
+    """Encode a column whose values group rows. In a file, its text may stand for numbers."""
     coded = code(column)
     if from_file:
         return merged(coded.codes, read_values(coded.values), coded.declared_order)
@@ -37,7 +37,7 @@ def grouping(column: Any, from_file: bool) -> Coded:
 def segment_column(
     name: str, column: Any, from_file: bool, bins: Bins, repeats: Array | None = None
 ) -> Coded:
-    """`bins` is how many equal parts, or their edges, or 0 for one segment a value.
+    """Encode a column as segments. `bins` is a number of quantiles, their edges, or 0 for none.
 
     By default, numbers with many values are cut into fifths, unless the name says they are codes.
     """
@@ -59,7 +59,7 @@ def segment_column(
 
 
 def _plain_numbers(column: Any, from_file: bool) -> Array | None:
-    """The quick way for measurements, which have too many distinct values to look at each."""
+    """The column as floats if it holds numbers. A measurement has too many to encode each."""
     if not is_a(column, "polars", "Series"):
         numeric = getattr(getattr(column, "dtype", None), "kind", "O") in "iuf"
     elif from_file and str(column.dtype) == "String":
@@ -71,6 +71,7 @@ def _plain_numbers(column: Any, from_file: bool) -> Array | None:
 
 
 def bin_edges(numbers: Array, bins: Bins, repeats: Array | None) -> Array:
+    """The inner edges of the ranges: those in `bins`, or else rounded quantiles of the numbers."""
     if bins is None or isinstance(bins, int):
         known = np.isfinite(numbers)
         shares = np.linspace(0, 1, (bins or USUAL_BINS) + 1)[1:-1] - 1e-12  # Despite rounding.
@@ -83,7 +84,7 @@ def bin_edges(numbers: Array, bins: Bins, repeats: Array | None) -> Array:
 
 
 def _rounded(edges: Array, span: float) -> Array:
-    """With few digits, so that a segment's name says exactly where it ends."""
+    """Round the edges to few digits, so that a segment's name says exactly where it ends."""
     gaps = np.diff(np.unique(edges))
     step = gaps.min() if len(gaps) else span
     return np.round(edges, 1 - int(np.floor(np.log10(step)))) if step > 0 else edges
@@ -101,7 +102,7 @@ MOST_ROWS = 2**53  # Counts stay exact as floats.
 
 
 def extra_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Any]:
-    """The fields of `Rows` beside labels and scores."""
+    """Check the weights, ids, clusters and segments, and give them as fields of `Rows`."""
     return {
         **_weights(inputs, options, kept),
         "ids": None if inputs.ids is None else _ids(inputs),
@@ -148,35 +149,40 @@ def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, 
     return {"weights": counts, "repeats": counts}
 
 
-def _own_ids(column: Any) -> Array:
+def _copied_ids(column: Any) -> Array:
     if isinstance(column, list | tuple):
         return np.fromiter(map(plain, column), object, len(column))
     return column.decoded() if isinstance(column, Coded) else to_array(column).copy()
 
 
 def has_repeats(column: Any) -> bool:
+    """Whether any value occurs twice in the column."""
     if is_a(column, "polars", "Series") and str(column.dtype) == "String":
         return bool(column.n_unique() < len(column))
     if is_a(column, "pandas", "Series") and column.dtype.kind == "O":
         return not column.is_unique
-    ids = _own_ids(column)
+    ids = _copied_ids(column)
     if ids.dtype.kind in "iu":
         return not ((ids[1:] > ids[:-1]).all() or np.diff(np.sort(ids)).all())
     return len(code(ids).values) < len(ids)
 
 
 def _ids(inputs: Inputs) -> Array:
-    ids = _own_ids(inputs.ids)
+    ids = _copied_ids(inputs.ids)
     if has_repeats(inputs.ids):
         coded = code(ids)
         repeated = np.ones(len(ids), bool)
         repeated[np.unique(coded.codes, return_index=True)[1]] = False
-        examples = quoted(dict.fromkeys(coded.take(repeated).decoded()[:100]), 3)
-        way_out = (
-            f"Give each row its own id. For rows that share a subject, use {option('cluster')}."
-        )
-        raise inputs.fault(repeated, f"An id ({examples}) is repeated", way_out)
+        raise inputs.fault(repeated, *repeated_ids(coded.take(repeated).decoded()[:100]))
     return ids
+
+
+def repeated_ids(examples: Iterable[object]) -> tuple[str, str]:
+    """The problem and the way out, for an error about ids that repeat."""
+    return (
+        f"An id ({quoted(dict.fromkeys(examples), 3)}) is repeated",
+        f"Give each row its own id. For rows that share a subject, use {option('cluster')}.",
+    )
 
 
 def _cluster(inputs: Inputs, kept: Array | None) -> Coded:

@@ -43,12 +43,12 @@ def unwrapped(text: str) -> str:
 
 
 def is_interval(text: str) -> bool:
-    """A class such as (0, 10], as cutting a number into ranges gives."""
+    """Whether the text is a range such as (0, 10], as `pandas.cut` names its classes."""
     return text[:1] + text[-1:] in ("(]", "[)")
 
 
 def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
-    """Each cell as a collection of labels, or None if it is missing.
+    """Split each cell into its labels, or None if it is missing.
 
     Text is cut at commas, semicolons and bars. If no cell has any, it may be cut at spaces.
     """
@@ -66,7 +66,7 @@ def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
 
 
 def _spaces_part_labels(texts: list[str]) -> bool:
-    """They do in "3 17", and in "clear road" if road also stands alone; not in "New York"."""
+    """Whether spaces separate labels: in "3 17", or in "clear road" if road also stands alone."""
     cells = [text.strip("[]{}() ").split() for text in texts]
     alone = {words[0] for words in cells if len(words) == 1}
     several = (words for words in cells if len(words) > 1)
@@ -107,7 +107,7 @@ def tidied(value: Any) -> str:
 def read_labels(
     columns: Sequence[Sequence[Any]], ignore_case: bool | None, declared: Collection[str] = ()
 ) -> list[list[Label | None]]:
-    """The label for each distinct cell of each column. The first column is the actual one."""
+    """Read the distinct cells of each column as labels. The first column is the actual one."""
     if not any(isinstance(value, str) for column in columns for value in column):
         return [list(column) for column in columns]
     cells = [[_as_declared(v, declared) or tidied(v) for v in column] for column in columns]
@@ -147,7 +147,7 @@ def _are_plain(values: set[Any]) -> bool:
 
 
 def trimmed_values(column: Sequence[Any], declared: Collection[str] = ()) -> list[Any]:
-    """Each value as far as it can be read alone: trimmed, and None if it spells a gap."""
+    """Trim each value, and make it None if it spells a gap. No rule that needs all rows applies."""
 
     def read(text: str) -> str | None:
         if declared and (listed := _as_declared(text, declared)):
@@ -158,7 +158,7 @@ def trimmed_values(column: Sequence[Any], declared: Collection[str] = ()) -> lis
 
 
 def read_values(column: Sequence[Any]) -> list[Any]:
-    """The distinct cells of a column that groups rows: numbers if all are, else tidy text."""
+    """Read the distinct cells of a column that groups rows: as numbers if all are, else as text."""
     labels = read_labels([column], ignore_case=False)[0]
     numbers = [
         as_number(label.replace(",", ".")) if isinstance(label, str) else label for label in labels
@@ -168,7 +168,7 @@ def read_values(column: Sequence[Any]) -> list[Any]:
 
 
 def _as_declared(value: Any, declared: Collection[str]) -> str | None:
-    """A listed class is taken at its word. Its spaces count only if they alone set it apart."""
+    """The listed class that the value spells, if any. Spaces count if they alone set it apart."""
     if not declared or not isinstance(value, str):
         return None
     text = trimmed(value)
@@ -178,7 +178,7 @@ def _as_declared(value: Any, declared: Collection[str]) -> str | None:
 
 
 def _missing(columns: list[set[str]], declared: Collection[str]) -> set[str]:
-    """NA is a label, as Namibia is, only among words, and only if every column has it."""
+    """The cells that stand for a gap. NA is a label, as Namibia is, if all columns of words have it."""
     pool = set().union(*columns)
     numeric = all(as_number(text) is not None for text in pool if text.casefold() not in _DOUBTFUL)
     everywhere = set.intersection(*columns)
@@ -199,7 +199,7 @@ def _is_gap(text: str) -> bool:
 
 
 def _by_number(columns: list[list[str]]) -> dict[str, Label]:
-    """1, 1.0 and TRUE agree. 007 and 7, or 1.1 and 1.10, differ if one column has both."""
+    """Read numerals, so that 1, 1.0 and TRUE agree. 007 and 7 differ if one column has both."""
     numbers = {text: as_number(text) for column in columns for text in column}
     if None in numbers.values():  # Among words, true is a word too.
         numbers = {text: n for text, n in numbers.items() if not isinstance(n, bool)}
@@ -227,6 +227,7 @@ def _by_number(columns: list[list[str]]) -> dict[str, Label]:
 
 
 def _by_case(columns: list[list[str]], ignore_case: bool | None) -> dict[str, Label]:
+    """Give the spellings that differ only in letter case one label, or refuse them if unclear."""
     families: dict[str, list[str]] = defaultdict(list)
     for text in dict.fromkeys(text for column in columns for text in column):
         families[text.casefold()].append(text)

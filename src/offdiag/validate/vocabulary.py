@@ -56,11 +56,13 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 
 
 def squeezed(name: object) -> str:
+    """The name in lower case, without spaces or punctuation."""
     text = str(name).casefold()
     return text if text.isalnum() else _PUNCTUATION.sub("", text)
 
 
 def words(name: object) -> list[str]:
+    """The parts of a name between its spaces and punctuation."""
     return _PUNCTUATION.split(str(name))
 
 
@@ -80,13 +82,14 @@ def _roles_of(name: str) -> dict[str, int]:
 
 
 def has_role(name: object, role: str) -> bool:
+    """Whether the name is one that people give a column with this role."""
     return role in roles_of(name)
 
 
 def split_name(column: object) -> tuple[str, str] | None:
-    """`prob_cat` or `cat_prob` as ("prob", "cat")."""
+    """Split a name such as `prob_cat` or `cat_prob` into ("prob", "cat")."""
     name = str(column).strip()
-    found = re.fullmatch(_AFFIXED, name) if len(name) < 300 else None
-    if found is None:
+    match = re.fullmatch(_AFFIXED, name) if len(name) < 300 else None
+    if match is None:
         return None
-    return (found["before"] or found["after"]).casefold(), found["rest"] or found["first"]
+    return (match["before"] or match["after"]).casefold(), match["rest"] or match["first"]

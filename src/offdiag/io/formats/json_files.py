@@ -24,6 +24,8 @@ Columns = dict[str, list[Any]]
 
 
 def parse(text: str, name: str, first_line: int = 1) -> Any:
+    """Parse JSON. A fault is refused with its line, and so is a mapping with a repeated key."""
+
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(mapping := dict(pairs)) < len(pairs):
             repeated = [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]
@@ -47,7 +49,7 @@ def parse(text: str, name: str, first_line: int = 1) -> Any:
 
 
 def read_json(origin: Origin) -> StoredTable:
-    """The first line tells JSON Lines from one document, whatever the file is called."""
+    """Read JSON or JSON Lines. The first line tells which, whatever the file is called."""
     first, *more = (line.strip() for line in first_lines(origin))
     whole_object = first.startswith("{") and first.endswith("}")
     if more and (whole_object or (origin.suffix != ".json" and first not in ("[", "{"))):
@@ -146,5 +148,5 @@ def _text(value: Any) -> str | None:
 
 
 def _encodable(text: str) -> str:
-    """JSON may hold half a surrogate pair, which Polars does not take."""
+    """Escape half a surrogate pair, which JSON may hold and Polars does not take."""
     return text.encode(errors="backslashreplace").decode()

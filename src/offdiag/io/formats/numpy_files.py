@@ -33,6 +33,7 @@ def load_arrays(origin: Origin) -> dict[str, Array]:
 
 
 def read_numpy(origin: Origin) -> StoredTable:
+    """Read the arrays of the commonest length as columns."""
     arrays = load_arrays(origin)
     lengths = Counter(len(array) for array in arrays.values() if array.ndim and array.size)
     rows = max(lengths, key=lambda length: (lengths[length], length), default=0)

@@ -23,7 +23,7 @@ Samples = Callable[[IO[bytes], list[str]], Iterator[Any]]
 
 
 def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredTable:
-    """pyarrow, which wrote such a file, is loaded only if a column is categorical."""
+    """Give ordered categoricals their order, which Polars drops. Only they load pyarrow."""
     with readable(origin.name):
         names = [name for name, kind in scan.collect_schema().items() if kind == pl.Categorical]
     if not names:
@@ -35,23 +35,25 @@ def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredT
             f"{option('classes')}",
         )
         return table
-    found: dict[str, set[tuple[str, ...]]] = {name: set() for name in names}
+    seen: dict[str, set[tuple[str, ...]]] = {name: set() for name in names}
     with intact(origin, import_module("pyarrow").ArrowException), origin.binary() as stream:
         for batch in samples(stream, names):
-            for name in found.keys() & batch.column_names:
+            for name in seen.keys() & batch.column_names:
                 if getattr(batch[name].type, "ordered", False):
-                    found[name].add(tuple(batch[name].dictionary.to_pylist()))
-    agreed = {name: orders.pop() for name, orders in found.items() if len(orders) == 1}
+                    seen[name].add(tuple(batch[name].dictionary.to_pylist()))
+    agreed = {name: orders.pop() for name, orders in seen.items() if len(orders) == 1}
     return FrameTable(origin, scan.cast({name: pl.Enum(order) for name, order in agreed.items()}))
 
 
 def parquet_samples(stream: IO[bytes], names: list[str]) -> Iterator[Any]:
+    """Give the first row of each row group, which carries the group's categories."""
     file = import_module("pyarrow.parquet").ParquetFile(stream, pre_buffer=False)
     for group in range(file.num_row_groups):
         yield from islice(file.iter_batches(1, [group], names, use_threads=False), 1)
 
 
 def arrow_samples(stream: IO[bytes], _: list[str]) -> Iterator[Any]:
+    """Give the first batch of an Arrow file, or every batch of a stream."""
     ipc, is_file = import_module("pyarrow.ipc"), stream.read(6) == b"ARROW1"
     stream.seek(0)
     if not is_file:
@@ -64,20 +66,21 @@ HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(origin: Origin) -> StoredTable:
-    """Folders such as label=cat give columns, but only those that the file does not have."""
+    """Read a Parquet file. Folders such as label=cat give the columns that it lacks."""
     scan = pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=False)
     if origin.partition:
         with readable(origin.name):
-            own = scan.collect_schema()
+            schema = scan.collect_schema()
         scan = scan.with_columns(
             pl.lit(None if value == HIVE_NULL else value, pl.String).alias(key)
             for key, value in origin.partition.items()
-            if key not in own
+            if key not in schema
         )
     return with_orders(origin, scan, parquet_samples)
 
 
 def read_arrow(origin: Origin) -> StoredTable:
+    """Read an Arrow file or stream."""
     if origin.head(6) == b"ARROW1":
         return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_samples)
     with readable(origin.name):
@@ -85,6 +88,7 @@ def read_arrow(origin: Origin) -> StoredTable:
 
 
 def refuse_pickle(origin: Origin) -> StoredTable:
+    """Refuse a pickle, which can run code."""
     raise InputError(
         f"{origin.name} is a pickle, which can run code when it is opened. "
         "Save the predictions as CSV, Parquet or .npy."
@@ -92,6 +96,7 @@ def refuse_pickle(origin: Origin) -> StoredTable:
 
 
 def refuse_archive(origin: Origin) -> StoredTable:
+    """Refuse an archive of several files."""
     raise InputError(f"{origin.name} is an archive. Unpack it first; only gzip is read as it is.")
 
 
@@ -110,6 +115,7 @@ READERS: dict[Reader, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
 
 
 def reader_for(origin: Origin) -> Reader:
+    """Choose a reader by the file's ending, or else by its first bytes."""
     for reader, (suffixes, _) in READERS.items():
         if origin.suffix in suffixes:
             return reader
@@ -120,7 +126,7 @@ def reader_for(origin: Origin) -> Reader:
 
 
 def open_table(paths: Any, options: FileOptions) -> StoredTable:
-    """One table from a path, a glob, a folder of parts, or a list of them."""
+    """Open a path, a glob, a folder of parts, or a list of them, as one table."""
     check_not_forked()
     parts = [reader_for(origin)(origin) for origin in origins(paths, options)]
     return parts[0] if len(parts) == 1 else Stacked(parts)

@@ -18,12 +18,12 @@ from offdiag.io.columns import is_index
 from offdiag.io.origin import Origin, check_unpacked
 from offdiag.wording import file_names, quoted
 
-BATCH_ROWS = 1 << 19
-PEEKED_ROWS = 10_000
+BATCH_ROWS = 1 << 19  # Large enough for Polars' threads, and some tens of MiB.
+PEEKED_ROWS = 10_000  # Enough to meet every common class.
 
 
 class StoredTable(ABC):
-    """Named columns, read a batch of rows at a time."""
+    """The named columns of a file, read a batch of rows at a time."""
 
     name: str
     columns: list[str]
@@ -51,6 +51,7 @@ class StoredTable(ABC):
         raise InputError(f"{self.name} has no rows of data.")
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
+        """Every row of these columns."""
         return stacked(self.batches(columns), self.name)
 
     def _first_batches(self) -> Iterable[pl.DataFrame]:
@@ -58,7 +59,7 @@ class StoredTable(ABC):
 
 
 class FrameTable(StoredTable):
-    """A table that Polars holds or can scan."""
+    """A file that Polars holds in memory or can scan."""
 
     def __init__(
         self,
@@ -120,12 +121,12 @@ class Stacked(StoredTable):
                 yield whole.cast(dict.fromkeys(mixed, pl.String)) if mixed else whole
 
     def _spelled(self, part: StoredTable, columns: Sequence[str]) -> dict[str, str]:
-        """From a part's own name for each of the columns that it has, to the first part's."""
+        """Map a part's name for each of the columns that it has to the first part's name."""
         if self.bare:
             return dict(zip(part.columns, columns, strict=False))
-        own = {name.casefold(): name for name in part.columns} | {n: n for n in part.columns}
-        pairs = [(own.get(name, own.get(name.casefold())), name) for name in columns]
-        present = {mine: name for mine, name in pairs if mine is not None}
+        spellings = {name.casefold(): name for name in part.columns} | {n: n for n in part.columns}
+        pairs = [(spellings.get(name, spellings.get(name.casefold())), name) for name in columns]
+        present = {spelling: name for spelling, name in pairs if spelling is not None}
         if not present:
             raise InputError(
                 f"{part.name} has none of the columns {quoted(columns)}. Give every file the "
@@ -143,20 +144,21 @@ class Stacked(StoredTable):
 
 
 def chosen(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """Without a query, and without taking a name such as * for a pattern."""
+    """Select columns without a query, and without taking a name such as * for a pattern."""
     if list(columns) == frame.columns:
         return frame
     return pl.DataFrame({name: frame.get_column(name) for name in columns})
 
 
 def unchanged(table: StoredTable, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The batches, and then a refusal if a file was written to while they were read."""
+    """Pass the batches on, and then refuse a file that was written to meanwhile."""
     yield from batches
     for origin in table.origins:
         origin.check_unchanged()
 
 
 def stacked(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
+    """Join the batches into one frame, and refuse a file that has none."""
     with readable(name):
         if not (frames := list(batches)):
             raise InputError(f"{name} has no rows of data.")
@@ -164,16 +166,17 @@ def stacked(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
 
 
 def numbered_names(width: int) -> list[str]:
-    """For columns without a header. Bare numbers could be taken for the names of classes."""
+    """Name the columns of a file without a header. Bare numbers could be taken for classes."""
     return [f"column {position + 1}" for position in range(width)]
 
 
 def is_numbered(name: str) -> bool:
+    """Whether the name is one that `numbered_names` gave."""
     return name.removeprefix("column ").isdigit() and not name.isdigit()
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
-    """Header cells as column names. A repeated name gets spaces, which matching ignores."""
+    """Make a header's cells distinct. A repeated name gets spaces, which matching ignores."""
     seen: Counter[str] = Counter()
     names = []
     for name in (cell.strip() for cell in header):
@@ -184,6 +187,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 
 def named_columns(table: StoredTable) -> list[str]:
+    """The columns apart from an unnamed index."""
     return [name for name in table.columns if not is_index(name)]
 
 
@@ -191,7 +195,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, Memory
 
 
 def checked_source(origin: Origin) -> Path | bytes:
-    """Something to open, once the size that it claims to unpack to has been checked."""
+    """The path or the bytes to open, once the size that an archive claims has been checked."""
     source = origin.for_library()
     if origin.head(2) == b"PK":
         opened = io.BytesIO(source) if isinstance(source, bytes) else source
@@ -219,6 +223,7 @@ def intact(origin: Origin, *faults: type[BaseException]) -> Iterator[None]:
 
 @contextmanager
 def readable(name: str) -> Iterator[None]:
+    """Turn a failure of Polars or of the system into an `InputError`."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -226,5 +231,6 @@ def readable(name: str) -> Iterator[None]:
 
 
 def unreadable(name: str, error: BaseException) -> InputError:
+    """The error for a file that its library could not read."""
     cause = str(error).partition("\n")[0][:200].rstrip(".")
     return InputError(f"Cannot read {name}: {cause}. Is it whole, and of the kind its name says?")

@@ -29,7 +29,7 @@ from offdiag.validate.spelling import tidied
 from offdiag.validate.vocabulary import roles_of, squeezed
 from offdiag.wording import counted, shortened
 
-MOST_TITLE_ROWS = 30
+MOST_TITLE_ROWS = 30  # A report's preamble is shorter than a page.
 _ALSO_LABELS = {"", "true", "y", "real"}
 
 
@@ -154,13 +154,14 @@ def first_lines(origin: Origin) -> list[str]:
 
 
 def header_line(origin: Origin, lines: list[str]) -> str | None:
-    """The line that names columns, whichever of the separators it has."""
+    """The first line that names columns, whichever of the separators it has."""
     split = [re.split(f"[{SEPARATORS}]", line[:5000]) for line in lines[:MOST_TITLE_ROWS]]
     at = named_header(split, origin.options.expected)
     return None if at is None else lines[at]
 
 
 def find_separator(origin: Origin, lines: list[str]) -> str:
+    """The separator that a sep= line declares, or else the one that `csv.Sniffer` finds."""
     if declared := re.match(r'"?sep=([^"\n])', lines[0], re.IGNORECASE):
         return declared[1]
     # A header has no decimal commas or free text, so it shows the separator best.
@@ -175,12 +176,12 @@ def find_separator(origin: Origin, lines: list[str]) -> str:
 
 
 def is_markup(text: str) -> bool:
-    """Excel's line that declares the separator, or the fence around text that was pasted."""
+    """Whether this is Excel's sep= line, or the fence around text that was pasted."""
     return text[:4].lower().startswith(("sep=", "```"))
 
 
 def records(origin: Origin, separator: str) -> Iterator[Record]:
-    """Each record that is not blank."""
+    """Parse each record that is not blank with the csv module."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     line, room, blank = 1, LONGEST_ROW, 0
 
@@ -214,11 +215,11 @@ def small_table(origin: Origin) -> list[list[str]]:
 
 
 def is_rule(cells: list[str]) -> bool:
-    """The dashes under the header of a Markdown table."""
+    """Whether the cells are the dashes under the header of a Markdown table."""
     return "--" in (text := "".join(cells)) and not text.strip("-:+ ")
 
 
-MOST_COLUMNS = 100_000
+MOST_COLUMNS = 100_000  # A wider file is almost surely one line that never ends.
 WHOLE_BYTES = SMALL_BYTES
 _HAS_TAB = pl.all().str.contains("\t", literal=True)
 
@@ -228,7 +229,7 @@ class _Irregular(Exception):
 
 
 class Delimited(StoredTable):
-    """Polars reads the rows while they are regular; from the first that is not, `csv` does."""
+    """A file of separated cells. Polars reads its rows while they are regular, and then `csv`."""
 
     def __init__(self, origin: Origin, separator: str) -> None:
         self.name, self.origins = origin.name, [origin]
@@ -337,7 +338,7 @@ class Delimited(StoredTable):
 
     @cached_property
     def _tabs_and_quotes(self) -> bool:
-        """Looking through the bytes is far quicker than looking through the cells."""
+        """Whether this is TSV with a quote. The bytes are far quicker to search than the cells."""
         with self._origin.binary() as stream:
             chunks = iter(lambda: stream.read(1 << 20), b"")
             return self._separator == "\t" and any(b'"' in chunk for chunk in chunks)
@@ -370,7 +371,7 @@ class Delimited(StoredTable):
                 raise self._wrong_width(record)
 
     def _is_header(self, cells: list[str]) -> bool:
-        """Files that were joined end to end repeat it."""
+        """Whether the cells repeat the header, as in files that were joined end to end."""
         return [cells[0].removeprefix("\ufeff"), *cells[1:]] == self._header
 
     def _wrong_width(self, record: Record) -> InputError:
@@ -385,23 +386,24 @@ class Delimited(StoredTable):
 
 
 def _swallows_rows(cells: list[str]) -> bool:
-    """TSV is often written without quoting, so that a quote in the text is taken to open a cell."""
+    """Whether a quote in TSV that was written without quoting has joined several rows."""
     lines = "\t".join(cells).split("\n")
     return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
 
 def _in_batches(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    """Polars reads far ahead of a batch, which is wasted on a look at the first rows."""
+    """Collect the batches. A look at the first rows is kept from reading far ahead."""
     if rows <= PEEKED_ROWS:
         yield scan.head(rows).collect()
         scan = scan.slice(rows)
     yield from scan.collect_batches(chunk_size=rows)
 
 
-ENOUGH_LINES = 20
+ENOUGH_LINES = 20  # With fewer, a class often occurs just once.
 
 
 def read_text(origin: Origin) -> StoredTable:
+    """Read a file of separated cells, or one with a label on each line."""
     lines = first_lines(origin)
     # In a plain list, a comma is part of a label: "tench, Tinca tinca".
     plain = origin.suffix == ".txt" and not origin.options.expected
@@ -416,7 +418,7 @@ def read_text(origin: Origin) -> StoredTable:
 
 
 def _one_a_line(origin: Origin, lines: list[str]) -> StoredTable:
-    """A blank line among the labels is a missing one."""
+    """Read a label from each line. A blank line among them is a missing label."""
     text = origin.whole_text().rstrip()
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     cells = pl.Series([text]).str.split("\n")[0]

@@ -79,9 +79,9 @@ def _column_number(letters: bytes) -> int:
 
 
 def _ods_extent(pieces: Iterator[bytes]) -> tuple[int, int]:
-    """That of the largest sheet. OpenDocument gives no addresses, but repeats rows and cells."""
+    """The rows and columns of the largest sheet. OpenDocument has repeats, not addresses."""
     extents, row, column = [(0, 0)], 0, 0
-    for tag, attributes in (found for piece in pieces for found in _ODS_TAG.findall(piece)):
+    for tag, attributes in (match for piece in pieces for match in _ODS_TAG.findall(piece)):
         times = int(repeats[1]) if (repeats := _ODS_REPEATS.search(attributes)) else 1
         if tag == b"table":
             extents, row = [max(extents, key=prod), (0, 0)], 0
@@ -94,19 +94,22 @@ def _ods_extent(pieces: Iterator[bytes]) -> tuple[int, int]:
     return max(extents, key=prod)
 
 
-SAMPLED_ROWS = 200
+SAMPLED_ROWS = 200  # Room for a title and enough rows to tell the header.
 
 # Without a handler, its remark on each empty column goes to standard error.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Sheet(NamedTuple):
+    """The first rows of a sheet."""
+
     name: str
     rows: dict[int, list[str]]
-    """Those that are not blank, as text, by their position from 0."""
+    """The rows that are not blank, as text, by their position from 0."""
 
 
 def sheet_records(origin: Origin) -> list[list[str]]:
+    """The rows of the chosen sheet that are not blank, as text."""
     return list(_chosen_sheet(origin, _open(origin), None).rows.values())
 
 
@@ -178,7 +181,7 @@ def _cells(origin: Origin, book: Any, name: str, **options: Any) -> pl.DataFrame
 
 
 def _chosen_sheet(origin: Origin, book: Any, rows: int | None) -> Sheet:
-    """The one that was asked for, or else the only one with known column names or with data."""
+    """The sheet that was asked for, or else the only one with known column names or with data."""
     sheets = []
     for name in _candidates(origin, book.sheet_names):
         frame = _cells(

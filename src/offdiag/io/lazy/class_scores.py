@@ -1,4 +1,4 @@
-"""Several columns of scores. Together they do not repeat, so a second query takes each alone."""
+"""Group a score for each class. Whole rows of them never repeat, so each is grouped alone."""
 
 from __future__ import annotations
 
@@ -21,36 +21,43 @@ from offdiag.types import Array
 from offdiag.validate.scores import Numbers, check_range
 
 STATED, BRIER = "stated", "squared_error"
-SUSPECTS = 1000
+SUSPECTS = 1000  # As many rows as `check_range` looks at to tell how they were rounded.
 
 
 def score_groups(counted: Counted, segment_keys: list[str]) -> pl.DataFrame:
-    """Groups by `series` (a column's name, `STATED` or `BRIER`), `hit`, segment and cell."""
+    """Group by `series` (a class's column, `STATED` or `BRIER`), `hit`, segment and cell."""
     plan, rows = counted.plan, counted.checked.rows
     assert rows.scores is not None and rows.predicted is not None
     columns = {f"class{i}": plan.of_class(i) for i in range(plan.width)}
     column_of = np.full(len(rows.labels), -1)
     column_of[positions(rows.scores.classes, rows.labels)] = np.arange(plan.width)
     sides = column_of[rows.actual], column_of[rows.predicted]
-    own, said = (_column(counted, side) for side in sides)
-    steps = [_kept(counted), adding(columns | {"own": own, "said": said})]
-    checksum = _checksum(nw.col("own").cast(nw.Float64), nw.col("said"), plan.width)
+    actual, predicted = (_column(counted, side) for side in sides)
+    steps = [
+        _kept(counted),
+        adding(columns | {"actual_column": actual, "predicted_column": predicted}),
+    ]
+    checksum = _checksum(
+        nw.col("actual_column").cast(nw.Float64), nw.col("predicted_column"), plan.width
+    )
     steps.append(adding({"checksum": checksum}))
     series = list(columns)
     if plan.choice.kind != "scores":
         scores = [nw.col(name) for name in columns]
-        stated = total((s * flag(nw.col("said") == i) for i, s in enumerate(scores)))
+        stated = total((s * flag(nw.col("predicted_column") == i) for i, s in enumerate(scores)))
         steps.append(adding({STATED: stated, BRIER: _squared_error(plan, scores)}))
         series += [STATED, BRIER]
     base = plan.each_row() + plan.segments()
     keys = [key for key in base.keys if key in segment_keys]
     base = replace(base, keys=keys, totals={**base.totals, "checksum": "sum"})
-    carried = ["own", "said", *base.keys, *base.totals]
+    carried = ["actual_column", "predicted_column", *base.keys, *base.totals]
 
     def one_a_row(frame: Frame) -> Frame:
         long = frame.unpivot(series, index=carried, variable_name="series", value_name="score")
-        name = nw.concat_str(nw.lit("class"), nw.col("own").cast(nw.String))
-        right = (nw.col("series") == STATED) & (nw.col("own") == nw.col("said"))
+        name = nw.concat_str(nw.lit("class"), nw.col("actual_column").cast(nw.String))
+        right = (nw.col("series") == STATED) & (
+            nw.col("actual_column") == nw.col("predicted_column")
+        )
         return long.with_columns(hit=flag((nw.col("series") == name) | right))
 
     query = base + Query({}, [*steps, one_a_row], ["series", "hit"])
@@ -77,6 +84,7 @@ def weights_of(table: pl.DataFrame, plan: Plan) -> tuple[Array, Array | None]:
 
 
 def ranking_of(table: pl.DataFrame, plan: Plan) -> Ranking:
+    """Rank the groups of one series, as a sketch if some group holds several scores."""
     scores, hit = mean_scores(table, plan.precision), table["hit"].to_numpy() == 1
     ranking, spans = Ranking.of(scores, hit, *weights_of(table, plan)), spans_of(table, plan)
     return Sketch.within(ranking, spans) if len(spans.mixed.lows) else ranking
@@ -107,7 +115,7 @@ def _kept(counted: Counted) -> Callable[[Frame], Frame]:
 
 
 def _column(counted: Counted, columns: Array) -> nw.Expr:
-    """For the rows that are kept: a column's number, given that of each entry."""
+    """An expression for the number of a kept row's column, given that of each kept group."""
     table, keys = counted.table.filter(counted.kept), counted.plan.label_keys
     if np.array_equal(columns, table["best"]):
         return nw.col("best")
@@ -117,8 +125,8 @@ def _column(counted: Counted, columns: Array) -> nw.Expr:
 
 
 def _squared_error(plan: Plan, scores: list[nw.Expr]) -> nw.Expr:
-    """The Brier score needs a whole row, so it is the one formula that runs in the engine."""
+    """A row's Brier score. It needs the whole row, so it is the one formula in the engine."""
     if plan.choice.kind == "logits":
         scores = [1 / (1 + (0 - s).clip(-700, 700).exp()) for s in scores]
-    errors = [s.clip(0, 1) - flag(nw.col("own") == i) for i, s in enumerate(scores)]
+    errors = [s.clip(0, 1) - flag(nw.col("actual_column") == i) for i, s in enumerate(scores)]
     return total(e * e for e in errors) / (2 if len(scores) == 2 else 1)

@@ -26,11 +26,12 @@ from offdiag.validate.totals import SUMMARIES, check_not_footer, is_summary, num
 
 
 def column_names(data: Any) -> list[str]:
+    """The names of an engine's columns, without running its query."""
     return list(data.collect_schema() if isinstance(data, pl.LazyFrame) else data.columns)
 
 
 def unclear_names(data: Any, names: list[str]) -> set[str]:
-    """Those that may give another column's values. SQL takes `L` and `l` for one name."""
+    """The names that may give another column's values. SQL takes `L` and `l` for one name."""
     if not (_is_duckdb(data) or is_a(data, "ibis", "Table")):
         return {name for name, count in Counter(names).items() if count > 1}
     counts = Counter(name.casefold() for name in names)
@@ -41,7 +42,7 @@ def unclear_names(data: Any, names: list[str]) -> set[str]:
 
 
 def as_frame(data: Any, names: list[str]) -> Frame:
-    """With new names, given by position: a name may repeat, or hold what SQL reads as syntax."""
+    """Wrap the data in Narwhals, renamed by position: a name may repeat, or be SQL's syntax."""
     if _is_duckdb(data):
         data = data.project(", ".join(f"#{at} AS {name}" for at, name in enumerate(names, 1)))
     elif is_a(data, "pyspark.sql", "DataFrame"):
@@ -59,6 +60,7 @@ def as_frame(data: Any, names: list[str]) -> Frame:
 
 
 def first_rows(frame: Frame, count: int) -> pl.DataFrame:
+    """Collect the first rows, with as little work for the engine as may be."""
     if frame.implementation.is_dask():  # Its head would compute every partition.
         first = collected(nw.from_native(frame.to_native().partitions[0]).head(count))
         if len(first):
@@ -67,16 +69,17 @@ def first_rows(frame: Frame, count: int) -> pl.DataFrame:
 
 
 def collected(frame: Frame, mixed_as_text: bool = False) -> pl.DataFrame:
+    """Run a query, and give its result as a Polars frame."""
     if frame.implementation.is_dask():
         columns = frame.to_native().compute().items()
-        return pl.DataFrame({name: _from_pandas(own, mixed_as_text) for name, own in columns})
+        return pl.DataFrame({name: _from_pandas(values, mixed_as_text) for name, values in columns})
     streaming = {"engine": "streaming"} if frame.implementation.is_polars() else {}
     table: pl.DataFrame = frame.collect(backend="polars", **streaming).to_native()
     return table
 
 
 def comparable(frame: Frame) -> Frame:
-    """Dask compares two categorical columns only if they have the same categories."""
+    """Decode Dask's categorical columns, which compare only if their categories are the same."""
     if not frame.implementation.is_dask():
         return frame
     native = frame.to_native()
@@ -92,21 +95,26 @@ def categories(frame: Frame, column: str) -> list[Any] | None:
     if frame.implementation.is_duckdb():
         kind = frame.collect_schema()[column]
         return list(kind.categories) if isinstance(kind, nw.Enum) else None
-    if not frame.implementation.is_dask() or (own := frame.to_native()[column]).dtype != "category":
+    if (
+        not frame.implementation.is_dask()
+        or (values := frame.to_native()[column]).dtype != "category"
+    ):
         return None
-    if own.cat.known:
-        return list(own.dtype.categories)
+    if values.cat.known:
+        return list(values.dtype.categories)
     # As from Parquet. Without a declared order, each partition has just its own categories.
-    first = own.partitions[0].compute().dtype
+    first = values.partitions[0].compute().dtype
     return list(first.categories) if first.ordered else None
 
 
 def categorical(values: pl.Series, order: list[Any]) -> Any:
-    """In Arrow, whose categories need not be text. Dask and DuckDB both hand over by way of it."""
+    """Encode values as an ordered Arrow dictionary, whose categories need not be text."""
     import pyarrow as pa
 
-    known = pa.array([each if isinstance(each, int | float) else str(each) for each in order])
-    position = {each: at for at, each in enumerate(known.to_pylist())} | {None: None}
+    known = pa.array(
+        [category if isinstance(category, int | float) else str(category) for category in order]
+    )
+    position = {category: at for at, category in enumerate(known.to_pylist())} | {None: None}
     if not isinstance(order[0] if order else "", int | float):
         values = values.cast(pl.String)
     if stray := [value for value in values.unique() if value not in position]:
@@ -132,7 +140,7 @@ def _is_foreign(kind: Any) -> bool:
 
 
 def _vectors_as_lists(frame: Any) -> Any:
-    """MLlib's models give their probabilities as vectors, which SQL cannot index."""
+    """Turn MLlib's vectors of probabilities into lists, since SQL cannot index a vector."""
     for name in [name for name, kind in frame.dtypes if kind == "vector"]:
         from pyspark.ml.functions import vector_to_array
 
@@ -150,7 +158,7 @@ def _uncategorized(column: Any) -> Any:
 def _from_pandas(column: Any, mixed_as_text: bool) -> pl.Series:
     column = _uncategorized(column)
     try:
-        table: pl.DataFrame = pl.from_pandas(column.to_frame("own"))
+        table: pl.DataFrame = pl.from_pandas(column.to_frame("values"))
     except (ValueError, TypeError, pl.exceptions.PolarsError) as error:
         if mixed_as_text:
             return _from_pandas(column.map(str, na_action="ignore"), False)
@@ -161,7 +169,7 @@ def _from_pandas(column: Any, mixed_as_text: bool) -> pl.Series:
 
 
 class EngineScan(Scan):
-    """Only the columns that are used are read, so the others may hold anything."""
+    """An engine's frame as a `Table`. Columns that are not used may hold anything."""
 
     def __init__(self, data: Any, request: Choice) -> None:
         check_not_forked()

@@ -1,4 +1,4 @@
-"""The groups that a plan's query gives, checked as rows in memory are."""
+"""Run a plan's query, and check the groups that it gives as rows in memory are checked."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,14 +21,14 @@ from offdiag.types import Array
 from offdiag.validate.inputs import Argmax, Checked, Groups, Inputs
 from offdiag.validate.side_columns import in_ranges, segment_column
 
-MOST_GROUPS = 1 << 22
+MOST_GROUPS = 1 << 22  # They take some hundreds of MiB.
 MOST_EXACT_GROUPS = 1 << 17
 """Scores are exact if there are no more distinct rows than this, however often each repeats."""
-FINEST_START, COARSEST = 15, 2
+FINEST_START, COARSEST = 15, 2  # Bits of the grid: the most on a first scan, and the fewest.
 
 
 def groups(scan: Scan, query: Query) -> pl.DataFrame:
-    """In the same order every time."""
+    """Run a query, and sort its groups so that they come in the same order every time."""
     table = scan.grouped(query, MOST_GROUPS)
     if table is None:
         raise _too_many(scan, query)
@@ -36,7 +36,7 @@ def groups(scan: Scan, query: Query) -> pl.DataFrame:
 
 
 def finest_groups(scan: Scan, on_grid: Callable[[int], Query]) -> tuple[pl.DataFrame, int]:
-    """The groups, which have a `low` and a `high` score, and the bits of their grid.
+    """Group scores on the finest grid that fits. Gives the groups and the bits of that grid.
 
     The first rows suggest a grid, and for many rows of ordinary scores that one scan is all.
     """
@@ -61,7 +61,7 @@ def finest_groups(scan: Scan, on_grid: Callable[[int], Query]) -> tuple[pl.DataF
 
 
 def mean_scores(table: pl.DataFrame, precision: np.dtype[Any]) -> Array:
-    """Each group's mean, which gives the mean of a smooth loss to the square of a cell's width."""
+    """Each group's mean score. A smooth loss at it is off by the square of a cell's width."""
     low, high, moment = (table[name].to_numpy() for name in ("low", "high", "moment"))
     weights = table["weight" if "weight" in table.columns else ROWS].to_numpy()
     with np.errstate(all="ignore"):
@@ -97,6 +97,7 @@ class Counted:
 
     @classmethod
     def of(cls, plan: Plan) -> "Counted":
+        """Run the plan's query."""
         if plan.has_lone_score:
             return cls(plan, *finest_groups(plan.scan, plan.query))
         return cls(plan, groups(plan.scan, plan.query(None)))
@@ -113,20 +114,22 @@ class Counted:
 
     @cached_property
     def rows(self) -> Rows:
+        """The checked groups with their segments, and with a lone score if there is one."""
         rows, plan = self.checked.rows, self.plan
         scores = rows.scores
         if scores is not None and plan.width > 1:
             if plan.focus is None:
                 scores = None
             else:
-                own = mean_scores(self.table, plan.precision)[None, rows.positions]
-                scores = replace(scores, columns=own, classes=(scores.classes[plan.focus],))
+                means = mean_scores(self.table, plan.precision)[None, rows.positions]
+                scores = replace(scores, columns=means, classes=(scores.classes[plan.focus],))
         segments = segments_of(plan, self.table)
         segments = {name: column.take(rows.positions) for name, column in segments.items()}
         return replace(rows, scores=scores, segments=segments)
 
     @cached_property
     def kept(self) -> Array:
+        """A mask of the groups that `ignore` and `missing` left in."""
         return np.bincount(self.checked.rows.positions, minlength=len(self.table)) > 0
 
     @cached_property
@@ -151,11 +154,12 @@ class Counted:
             check_unchanged(not (gap > SUM_ROUNDING * before[f"{name} size"]).any())
 
     def is_exact_at(self, threshold: float) -> bool:
+        """Whether no group has scores on both sides of the threshold."""
         at = self.plan.in_precision(threshold)
         return not ((self.table["low"] < at) & (self.table["high"] >= at)).any()
 
     def keyed_at(self, threshold: float | None) -> "Counted":
-        """With a threshold that cuts through no group among the keys, without a new query."""
+        """Add a threshold that cuts through no group to the keys, without a new query."""
         plan = self.plan.cut_at(threshold)
         if plan is self.plan:
             return self
@@ -200,24 +204,26 @@ class Counted:
         return mean_scores(table, plan.precision) if plan.width else None
 
     def _first_place(self, entries: Array) -> str:
-        """A file is read again for the line. An engine's rows have no order, but can be found."""
+        """Where to find a row of these groups: a file's line, or the labels of an engine's row."""
         plan = self.plan
         if plan.scan.name is not None:
             first = Query({POSITION: Field(POSITION)}, totals={POSITION: "min"})
             query = replace(plan, tag="").query(self.bits) + first
             wanted = self.table.filter(entries)[list(query.keys)]
-            found = groups(plan.scan, query).join(wanted, query.keys, "semi", nulls_equal=True)
-            return plan.scan.place(int(found[POSITION].to_numpy().min()))
+            firsts = groups(plan.scan, query).join(wanted, query.keys, "semi", nulls_equal=True)
+            return plan.scan.place(int(firsts[POSITION].to_numpy().min()))
         group = self.table.row(int(entries.argmax()), named=True)
         return row_where({column: group[role] for role, column in plan.label_columns.items()})
 
 
 def spans_of(table: pl.DataFrame, plan: Plan) -> Spans:
+    """The ranges of scores that the groups cover."""
     lows, highs = (table[end].to_numpy().astype(plan.precision) for end in ("low", "high"))
     return Spans.of(lows, highs, EXACT)
 
 
 def segments_of(plan: Plan, table: pl.DataFrame) -> dict[str, Coded]:
+    """The segment of each group, for each column of the plan's `by`."""
     segments, from_file = {}, plan.scan.name is not None
     for at, column in enumerate(plan.choice.by):
         name, values = str(column).strip(), table[f"by{at}"]
@@ -230,7 +236,7 @@ def segments_of(plan: Plan, table: pl.DataFrame) -> dict[str, Coded]:
 
 
 def counted_together(plans: Sequence[Plan], with_scores: bool) -> list[Counted]:
-    """The same groups for each plan. Scores pair only if they are exact: else `bits` is None."""
+    """Count several models in one query. If their scores are too many to pair, `bits` is None."""
     plans = [replace(plan, choice=replace(plan.choice, by=())) for plan in plans]
     tagged = [replace(plan, tag=f"model{at}_") for at, plan in enumerate(plans)]
     scan, table, bits = plans[0].scan, None, None
@@ -241,7 +247,7 @@ def counted_together(plans: Sequence[Plan], with_scores: bool) -> list[Counted]:
     if table is None:
         table = groups(scan, reduce(add, (plan.query(None) for plan in tagged)))
     counted = []
-    for plan, tag in zip(plans, (each.tag for each in tagged), strict=True):
-        own = {name: name.removeprefix(tag) for name in table.columns if name.startswith(tag)}
-        counted.append(Counted(plan, table[[ROWS, *own]].rename(own), bits))
+    for plan, tag in zip(plans, (model.tag for model in tagged), strict=True):
+        untagged = {name: name.removeprefix(tag) for name in table.columns if name.startswith(tag)}
+        counted.append(Counted(plan, table[[ROWS, *untagged]].rename(untagged), bits))
     return counted

@@ -27,23 +27,25 @@ MOST_SCORE_COLUMNS = 256  # A query has several expressions for each.
 
 
 def flag(condition: nw.Expr) -> nw.Expr:
-    """1 where it holds; 0 where it does not, or is null."""
+    """An expression that is 1 where the condition holds, and 0 where it does not or is null."""
     return nw.when(condition).then(1).otherwise(0).cast(nw.Int32)
 
 
 def how_many(conditions: Iterable[nw.Expr]) -> nw.Expr:
+    """An expression for how many of the conditions hold."""
     return total(map(flag, conditions))
 
 
 def total(terms: Iterable[nw.Expr]) -> nw.Expr:
-    """Not `sum_horizontal`, whose result Dask cannot combine with other columns."""
+    """Add up expressions. Dask cannot combine the result of `sum_horizontal` with other columns."""
     return _joined(add, list(terms))
 
 
 def cell_steps(score: nw.Expr, cell: nw.Expr, bits: int) -> list[nw.Expr]:
-    """As `sketch.on_grid`. No guarantee rests on the two agreeing: each cell's ends are read.
+    """The expressions that put a score in its cell of the grid, as `sketch.on_grid` does.
 
-    Each step is a new value for `cell`. As one expression, it is too long for Java to compile.
+    Each is a new value for `cell`: as one expression, they are too long for Java to compile.
+    No guarantee rests on agreeing with `on_grid`, since the ends of each cell are read.
     """
     if bits >= EXACT:
         return [score + 0.0]  # Minus zero is zero.
@@ -57,7 +59,7 @@ def cell_steps(score: nw.Expr, cell: nw.Expr, bits: int) -> list[nw.Expr]:
 
 
 def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
-    """What holds for the rows of the chosen groups and of no others; None if all are chosen."""
+    """A condition that holds for the rows of the chosen groups alone, or None if all are chosen."""
     if chosen.all():
         return None
     marked, needed = table[list(keys)].with_columns(chosen=chosen).unique(), list(keys)
@@ -78,9 +80,9 @@ def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | 
     for values, part in parts.items():
         inside, outside = (part[first].filter(part["chosen"] == side) for side in (True, False))
         shorter = len(inside) <= len(outside) or not others
-        own = _one_of(first, inside) if shorter else ~_one_of(first, outside)
+        first_matches = _one_of(first, inside) if shorter else ~_one_of(first, outside)
         rest_equal = (_one_of(key, [value]) for key, value in zip(others, values, strict=True))
-        terms.append(_joined(and_, [own, *rest_equal]))
+        terms.append(_joined(and_, [first_matches, *rest_equal]))
     return _joined(or_, terms)
 
 
@@ -96,7 +98,7 @@ def differing(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Exp
 
 
 def _one_of(key: str, values: Iterable[Any]) -> nw.Expr:
-    """Never null, so that it can be negated."""
+    """A condition that a column has one of the values. It is never null, so it can be negated."""
     column, listed = nw.col(key), list(values)
     known = [value for value in listed if value is not None]
     if None in listed:
@@ -105,7 +107,7 @@ def _one_of(key: str, values: Iterable[Any]) -> nw.Expr:
 
 
 def _joined(join: Callable[[nw.Expr, nw.Expr], nw.Expr], terms: list[nw.Expr]) -> nw.Expr:
-    """A balanced tree, since engines recurse over a long chain."""
+    """Join the terms as a balanced tree, since engines recurse over a long chain."""
     half = len(terms) // 2
     return join(_joined(join, terms[:half]), _joined(join, terms[half:])) if half else terms[0]
 
@@ -116,6 +118,8 @@ NO_WEIGHT, FRACTION = 1, 2  # and with its weight.
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """How to count a scan's chosen columns: the query, and the thresholds and ranges it respects."""
+
     scan: Scan
     choice: Choice
     options: Options
@@ -124,9 +128,9 @@ class Plan:
     focus: int | None = None
     """Among several columns of scores, the one that is kept with the labels."""
     edges: Mapping[str, Array] = field(default_factory=dict)
-    """Of the segment columns that hold measurements."""
+    """Where to cut each segment column that holds measurements."""
     tag: str = ""
-    """Starts every name, so that two plans can share one query."""
+    """A prefix for every name, so that two plans can share one query."""
 
     @cached_property
     def score_fields(self) -> tuple[list[Field], list[str] | None, np.dtype[Any]]:
@@ -140,10 +144,12 @@ class Plan:
 
     @property
     def width(self) -> int:
+        """The number of columns of scores."""
         return len(self.score_fields[0])
 
     @property
     def has_lone_score(self) -> bool:
+        """Whether one score is grouped with the labels: the only one, or that of `focus`."""
         return self.width == 1 or self.focus is not None
 
     @property
@@ -175,7 +181,7 @@ class Plan:
 
     @property
     def label_keys(self) -> list[str]:
-        """What settles a row's actual and predicted class, and whether it is kept."""
+        """The keys that settle a row's actual and predicted class, and whether it is kept."""
         present = {
             "actual": True,
             "predicted": self.choice.predicted,
@@ -186,31 +192,35 @@ class Plan:
         return [self.tag + key for key, used in present.items() if used]
 
     def cut_at(self, threshold: float | None) -> Plan:
+        """The plan with no group that has scores on both sides of the threshold."""
         if threshold is None or threshold in self.cuts:
             return self
         return replace(self, cuts=(*self.cuts, threshold))
 
     def col(self, name: str) -> nw.Expr:
+        """One of this plan's columns in the query."""
         return nw.col(self.tag + name)
 
     def in_precision(self, threshold: float) -> float:
-        """A threshold is compared in the scores' own precision, as it is in memory."""
+        """Round a threshold to the scores' own precision, as it is for rows in memory."""
         with np.errstate(over="ignore"):
             return float(np.array(threshold).astype(self.precision))
 
     @property
     def precision(self) -> np.dtype[Any]:
+        """The type of float that the scores would have in memory."""
         log_odds = self.width > 1 and self.choice.kind == "logits"
         return np.dtype(float) if log_odds else self.score_fields[2]
 
     def query(self, bits: int | None) -> Query:
-        """With a lone score, `bits` is how fine its grid is; None keeps only the thresholds."""
+        """The whole query. `bits` is how fine a lone score's grid is; None keeps only the cuts."""
         query = self.each_row() + Query({}, keys=self.label_keys) + self.segments()
         if self.choice.cluster:
             query += self._query({"cluster": Field(self.choice.cluster[0])}, keys=["cluster"])
         return query + self.in_cells(bits) if self.has_lone_score else query
 
     def each_row(self) -> Query:
+        """The part of the query that reads a row's labels, weight and scores, and marks flaws."""
         query = self._query({role: Field(name) for role, name in self.label_columns.items()})
         query += self._weights()
         query += self._query({f"score{i}": f for i, f in enumerate(self.score_fields[0])})
@@ -225,6 +235,7 @@ class Plan:
         return query
 
     def segments(self) -> Query:
+        """The part of the query that groups by the segment columns."""
         query = Query({})
         for at, name in enumerate(self.choice.by):
             key, edges = f"by{at}", self.edges.get(name)
@@ -235,7 +246,7 @@ class Plan:
         return query
 
     def in_cells(self, bits: int | None) -> Query:
-        """Each group's least, greatest and summed `score`."""
+        """The part of the query that groups by cell, with the least, greatest and summed score."""
         score = self.col("score")
         moment = score.clip(-LARGE, LARGE)
         moment = moment * self.col("weight") if self.choice.weights else moment
@@ -251,22 +262,22 @@ class Plan:
 
     def of_class(self, column: int) -> nw.Expr:
         """A column's score. Several logits become log-odds against the rest, as in memory."""
-        own = self.col(f"score{column}")
+        score = self.col(f"score{column}")
         if self.width == 1 or self.choice.kind != "logits":
-            return own
-        own = own.clip(-1e30, LARGE)
+            return score
+        score = score.clip(-1e30, LARGE)
         if self.width == 2:
-            return own - self.col(f"score{1 - column}").clip(-1e30, LARGE)
+            return score - self.col(f"score{1 - column}").clip(-1e30, LARGE)
         top, others = self.col("top").clip(-1e30, LARGE), self.col("others")
         rest = (
             nw.when(self.col("best") == column)
             .then(others)
-            .otherwise(1 + others - (own - top).exp())
+            .otherwise(1 + others - (score - top).exp())
         )
-        return own - top - rest.clip(SMALL, LARGE).log()
+        return score - top - rest.clip(SMALL, LARGE).log()
 
     def _weights(self) -> Query:
-        """A sum must not hide a faulty weight, so such rows are kept apart."""
+        """Sum the weights. Rows with a faulty one are grouped apart, so that no sum hides it."""
         if not self.choice.weights:
             return Query({})
         weight = self.col("weight")
@@ -328,5 +339,9 @@ class Plan:
         keys: list[str] | None = None,
     ) -> Query:
         tag = self.tag
-        steps = [adding({tag + name: each for name, each in columns.items()})] if columns else []
+        steps = (
+            [adding({tag + name: expression for name, expression in columns.items()})]
+            if columns
+            else []
+        )
         return Query({tag + n: f for n, f in fields.items()}, steps, [tag + k for k in keys or []])

@@ -18,7 +18,7 @@ from offdiag.validate.check import DEFAULT_THRESHOLDS
 from offdiag.validate.forks import check_not_forked
 from offdiag.validate.scores import log_odds
 
-MOST_SAMPLED = 1000
+MOST_SAMPLED = 1000  # More mistakes than anyone reads.
 
 
 class SampleDetails:
@@ -36,7 +36,10 @@ class SampleDetails:
 
 
 def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None) -> Rows:
-    """`rows` are the groups as they are now decided, and `chosen` is a mask of them."""
+    """Fetch the most confident rows behind some groups.
+
+    `rows` are the groups as they are now decided, and `chosen` is a mask of them.
+    """
     check_not_forked()
     counted = counted.keyed_at(threshold)
     plan, scan, keys = counted.plan, counted.plan.scan, counted.plan.label_keys
@@ -47,18 +50,20 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
     steps = [keeping(differing(table, wanted, keys))]
     steps.append(adding({"sureness": _sureness(counted, rows, threshold)}))
     query = plan.each_row() + Query(shown | ordered, steps)
-    found = scan.top(query, "sureness", MOST_SAMPLED)
-    found = found.sort(POSITION) if ordered else found.with_row_index(POSITION)
+    sampled = scan.top(query, "sureness", MOST_SAMPLED)
+    sampled = sampled.sort(POSITION) if ordered else sampled.with_row_index(POSITION)
     entries = table[rows.positions].with_row_index("entry").unique(keys, keep="first")
-    own_keys = found[keys].cast(table.schema)
-    entry = own_keys.join(entries, keys, "left", nulls_equal=True, maintain_order="left")["entry"]
-    check_unchanged(not entry.has_nulls() and _could_be_among(own_keys, counted.table, wanted))
-    origin = found[POSITION].to_numpy().astype(np.int64)
-    columns = found[list(shown)].rename(dict(zip(shown, scan.shown, strict=True)))
+    sampled_keys = sampled[keys].cast(table.schema)
+    entry = sampled_keys.join(entries, keys, "left", nulls_equal=True, maintain_order="left")[
+        "entry"
+    ]
+    check_unchanged(not entry.has_nulls() and _could_be_among(sampled_keys, counted.table, wanted))
+    origin = sampled[POSITION].to_numpy().astype(np.int64)
+    columns = sampled[list(shown)].rename(dict(zip(shown, scan.shown, strict=True)))
     return replace(
         rows.take(entry.to_numpy()),
-        scores=_scores(counted, rows, found),
-        weights=found["weight"].to_numpy() if plan.choice.weights else None,
+        scores=_scores(counted, rows, sampled),
+        weights=sampled["weight"].to_numpy() if plan.choice.weights else None,
         squares=None,
         repeats=None,
         ids=columns[plan.choice.ids[0]].to_numpy() if plan.choice.named_ids else None,
@@ -93,11 +98,13 @@ def _sureness(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
     return (nw.col("score") - middle) * (2 * flag(is_flagged) - 1)
 
 
-def _scores(counted: Counted, rows: Rows, found: pl.DataFrame) -> Any:
+def _scores(counted: Counted, rows: Rows, sampled: pl.DataFrame) -> Any:
     plan, scores = counted.plan, counted.checked.rows.scores
     if rows.scores is not None:
-        return replace(rows.scores, columns=found["score"].to_numpy().astype(plan.precision)[None])
+        return replace(
+            rows.scores, columns=sampled["score"].to_numpy().astype(plan.precision)[None]
+        )
     if scores is None:
         return None
-    columns = found[[f"score{i}" for i in range(plan.width)]].to_numpy().T
+    columns = sampled[[f"score{i}" for i in range(plan.width)]].to_numpy().T
     return replace(scores, columns=log_odds(columns) if scores.kind == "logits" else columns)

@@ -38,7 +38,7 @@ Step = Callable[[Frame], Frame]
 
 
 class Field(NamedTuple):
-    """A column of the data as it is; or as a float, or as one float of each of its lists."""
+    """A column that a query reads: as it is, as a float, or as one float of each of its lists."""
 
     column: str
     number: bool = False
@@ -47,7 +47,10 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Query:
-    """Fields get plain names first, so that no engine takes a name for a pattern or a path."""
+    """The fields to read, the steps to apply, the keys to group by, and the totals to take.
+
+    Fields get plain names first, so that no engine takes a name for a pattern or a path.
+    """
 
     fields: Mapping[str, Field]
     steps: Sequence[Step] = ()
@@ -63,7 +66,7 @@ class Query:
         )
 
     def prepared(self, frame: Frame) -> Frame:
-        """NaN becomes null before anything else, since engines differ on how it compares."""
+        """Apply the steps. NaN becomes null first, since engines differ on how it compares."""
         floats = [name for name, kind in frame.collect_schema().items() if kind.is_float()]
         if floats:
             frame = frame.with_columns(nw.when(~nw.col(n).is_nan()).then(nw.col(n)) for n in floats)
@@ -72,12 +75,14 @@ class Query:
         return frame
 
     def grouped(self, frame: Frame) -> Frame:
+        """Apply the steps, and count and total the rows of each group."""
         totals = [getattr(nw.col(name), how)() for name, how in self.totals.items()]
         counted = self.prepared(frame).group_by(*self.keys).agg(nw.len().alias(ROWS), *totals)
         return counted.with_columns(nw.col(ROWS).cast(nw.Int64))
 
 
 def check_unchanged(is_as_before: bool) -> None:
+    """Refuse data that gave other rows when it was read again."""
     if not is_as_before:
         raise InputError(
             "The data gave other rows when it was read again. If it is a random sample or a live "
@@ -86,14 +91,18 @@ def check_unchanged(is_as_before: bool) -> None:
 
 
 def adding(columns: Mapping[str, nw.Expr]) -> Step:
+    """A step that adds these columns."""
     return lambda frame: frame.with_columns(**columns)
 
 
 def keeping(condition: nw.Expr | None) -> Step:
+    """A step that keeps the rows for which the condition holds, or all if there is none."""
     return lambda frame: frame if condition is None else frame.filter(condition)
 
 
 class Scan(ABC):
+    """A table that can group its rows where they lie: an engine's frame, or a file."""
+
     name: str | None = None
     """The file's name, if it is one. Then the rows have an order, and a field `POSITION`."""
     notes: tuple[str, ...] = ()
@@ -102,7 +111,7 @@ class Scan(ABC):
 
     @abstractmethod
     def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
-        """The keys, `ROWS` and the totals; None if there are more groups than `most`."""
+        """Run the query, for its keys, `ROWS` and totals. None if there are over `most` groups."""
 
     @abstractmethod
     def top(self, query: Query, by: str, count: int) -> pl.DataFrame:
@@ -117,7 +126,8 @@ class Scan(ABC):
         """How many rows have a value that another row had, and some of those values."""
 
     @abstractmethod
-    def is_same(self, other: Scan) -> bool: ...
+    def is_same(self, other: Scan) -> bool:
+        """Whether both scans read the same rows."""
 
     @property
     def shown(self) -> list[str]:
@@ -125,7 +135,7 @@ class Scan(ABC):
         return self.columns
 
     def peek(self, columns: Sequence[str]) -> None:  # noqa: B027
-        """Have these columns in the head, which for a file has them all already."""
+        """Make sure that the head has these columns. That of a file has them all already."""
 
     def first(self, column: str) -> pl.Series:
         """A column of the head, without its name if Polars would take that for a pattern."""
@@ -150,14 +160,15 @@ class Scan(ABC):
         return {}
 
     def in_order(self, column: str, values: pl.Series) -> Any:
-        """Grouped values of a column, with the order of its categories if grouping lost that."""
+        """Give a column's grouped values the order of its categories, if grouping lost that."""
         return values
 
     def place(self, row: int) -> str:
+        """Where a person finds a row."""
         return f"row {row:,}"
 
     def whole(self, given: Choice, choice: Choice, options: Options) -> Checked | None:
-        """Every row in memory, if the source allows that."""
+        """Read and check every row in memory, or give None if the source does not allow that."""
         return None
 
     def fits(self, choice: Choice, rows: int) -> bool:
