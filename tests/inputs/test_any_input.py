@@ -20,7 +20,7 @@ PIECES = [
 
 
 def mutated(text, chance):
-    for _ in range(chance.randint(1, 4)):
+    for _ in range(chance.choice([1, 1, 2, 4])):
         at = chance.randrange(len(text) + 1)
         text = text[:at] + chance.choice(PIECES) + text[at + chance.choice([0, 0, 1, 3, 12, 99]) :]
     return text
@@ -62,36 +62,42 @@ def names(path):
 
 
 @pytest.mark.parametrize(
-    ("read", "name", "text"),
+    ("read", "name", "text", "least_percent"),
     [
-        (report, "p.csv", "Title\n\nid,actual,pred,p_1\n1,0,0,0.2\n2,1,tensor(0),0.4\n"),
-        (report, "p.tsv", "label\tprobs\n0\t[0.5, 0.5]\n1\t[0.1 0.9]\n"),
-        (report, "p.tsv", "label\tprobs\na\t{'a': 0.5, 'b': 0.5}\nb\t{'b': 1, 'a': 0}\n"),
-        (report, "p.json", '{"label": [0, 1, 1], "probs": [[1, 0], [0.5, 0.5], [0, 1]]}'),
-        (report, "p.jsonl", '{"label": "a", "pred": "a"}\n{"label": "b", "pred": "a", "x": [1]}'),
-        (sets, "p.tsv", "labels\tpreds\n['a', 'b']\ta;b\n[]\tb\n"),
-        (sets, "p.tsv", "labels\tpreds\n[0, 1, 1]\t[1, 0, 0]\n[0, 0, 1]\t[1, 0, 1]\n"),
-        (joined, "p.csv", "id,pred,p_1\n2,0,0.1\n1,1,0.7\n3,1,0.9\n"),
-        (joined, "p.txt", "0\n1\n1\n"),
-        (joined, "p.json", '{"2": 0, "1": 1, "3": 1}'),
-        (matrix, "m.csv", "actual,a,b,Total\na,9,1,10\nb,2,8,10\n"),
-        (matrix, "m.json", '{"a": {"a": 9, "b": 1}, "b": {"b": 8}}'),
-        (matrix, None, "[[9, 1], [2, 8]]"),
-        (costs, "c.csv", ";0;1\n0;0;2,5\n1;10;0\n"),
-        (costs, None, "fp=1,fn=10.5"),
-        (names, "n.csv", "id,name\n0,fox\n1,owl\n"),
-        (names, "n.txt", "0 fox\n1 owl\n"),
-        (names, "n.json", '{"0": ["n01", "fox"], "1": "owl"}'),
+        (report, "p.csv", "Title\n\nid,actual,pred,p_1\n1,0,0,0.2\n2,1,tensor(0),0.4\n", 14),
+        (report, "p.tsv", "label\tprobs\n0\t[0.5, 0.5]\n1\t[0.1 0.9]\n", 5),
+        (report, "p.tsv", "label\tprobs\na\t{'a': 0.5, 'b': 0.5}\nb\t{'b': 1, 'a': 0}\n", 3),
+        (report, "p.json", '{"label": [0, 1, 1], "probs": [[1, 0], [0.5, 0.5], [0, 1]]}', 1),
+        (
+            report,
+            "p.jsonl",
+            '{"label": "a", "pred": "a"}\n{"label": "b", "pred": "a", "x": [1]}',
+            3,
+        ),
+        (sets, "p.tsv", "labels\tpreds\n['a', 'b']\ta;b\n[]\tb\n", 20),
+        (sets, "p.tsv", "labels\tpreds\n[0, 1, 1]\t[1, 0, 0]\n[0, 0, 1]\t[1, 0, 1]\n", 6),
+        (joined, "p.csv", "id,pred,p_1\n2,0,0.1\n1,1,0.7\n3,1,0.9\n", 6),
+        (joined, "p.txt", "0\n1\n1\n", 20),
+        (joined, "p.json", '{"2": 0, "1": 1, "3": 1}', 1),
+        (matrix, "m.csv", "actual,a,b,Total\na,9,1,10\nb,2,8,10\n", 9),
+        (matrix, "m.json", '{"a": {"a": 9, "b": 1}, "b": {"b": 8}}', 4),
+        (matrix, None, "[[9, 1], [2, 8]]", 4),
+        (costs, "c.csv", ";0;1\n0;0;2,5\n1;10;0\n", 3),
+        (costs, None, "fp=1,fn=10.5", 3),
+        (names, "n.csv", "id,name\n0,fox\n1,owl\n", 35),
+        (names, "n.txt", "0 fox\n1 owl\n", 45),
+        (names, "n.json", '{"0": ["n01", "fox"], "1": "owl"}', 7),
     ],
 )
-def test_damaged_text(read, name, text, write):
+def test_damaged_text(read, name, text, least_percent, write):
     write("id,label\n1,0\n2,1\n3,1\n", "t.csv")
 
     def attempt(chance):
         damaged = mutated(text, chance)
         return read(write(damaged, name) if name else damaged)
 
-    assert results(attempt) > 0
+    assert read(write(text, name) if name else text) is not None
+    assert 100 * results(attempt) >= least_percent
 
 
 VALUES = [[0, 1], [0, 1, 2], [0.2, 0.8], ["a", "b"], [True, None], [-1, np.nan, np.inf, 1, "a"]]
@@ -123,7 +129,13 @@ def any_container(chance):
 @pytest.mark.parametrize("as_frame", [False, True])
 def test_odd_containers(role, as_frame):
     def attempt(chance):
-        columns = {"actual": any_container(chance), role: any_container(chance)}
+        sound = {
+            "actual": [0, 1, 1],
+            role: [2, 1, 0] if role in ("predicted", "ids") else [0.2, 0.8, 1],
+        }
+        columns = {
+            key: any_container(chance) if chance.random() < 0.5 else sound[key] for key in sound
+        }
         if role in ("weights", "ids") or chance.random() < 0.3:
             columns["predicted"] = columns["actual"]
         options = {key: chance.choice(OPTIONS[key]) for key in OPTIONS if chance.random() < 0.15}
@@ -131,4 +143,4 @@ def test_odd_containers(role, as_frame):
             return od.evaluate(data=columns, **{key: key for key in columns}, **options)
         return od.evaluate(**columns, **options)
 
-    assert results(attempt) > 0
+    assert results(attempt) > 0.15

@@ -68,6 +68,7 @@ def read(
     level: float | None,
     file_options: Mapping[str, Any],
 ) -> Evaluation:
+    """Read what `evaluate` was given from arrays, a table or a saved result, and evaluate it."""
     if (
         data is None
         and given.predicted is None
@@ -90,23 +91,23 @@ def read(
         undecided = replace(options, threshold=None, names=load_names(options.names))
     if data is None:
         inputs = Inputs(**{role: getattr(given, role) for role in _ROLES}, kind=given.kind)
-        found: Checked | Plan = check(inputs, undecided, complete=True)
+        source: Checked | Plan = check(inputs, undecided, complete=True)
     else:
         choice, arrays = _choice(given)
         later_by = None if choice.by else given.by
-        found = _read_table(data, truth, choice, arrays, undecided, file_options)
+        source = _read_table(data, truth, choice, arrays, undecided, file_options)
     indexed = given.actual if data is None else data
-    if isinstance(found, Checked) and is_a(indexed, "pandas", "Series", "DataFrame"):
+    if isinstance(source, Checked) and is_a(indexed, "pandas", "Series", "DataFrame"):
         index = sys.modules["pandas"].DataFrame(index=indexed.index)
-        found = replace(found, rows=replace(found.rows, index=index))
-    ev = Evaluation(_dataset(found, options.threshold, level))
+        source = replace(source, rows=replace(source.rows, index=index))
+    ev = Evaluation(_dataset(source, options.threshold, level))
     if later_by is not None:
         ev = ev.by(later_by, bins=options.bins)
     return ev if options.threshold is None else ev.at_threshold(options.threshold)
 
 
 def _asked(
-    given: Given, truth: Any, options: Options, file_options: Mapping[str, Any]
+    given: Given, truth: object, options: Options, file_options: Mapping[str, object]
 ) -> dict[str, Any]:
     """The arguments that are not at their defaults, by the names that `evaluate` has for them."""
     columns = {name: value for name, value in vars(given).items() if name != "numbers"}
@@ -118,15 +119,15 @@ def _asked(
     return {name: value for name, value in asked.items() if value is not None}
 
 
-def _dataset(found: "Checked | Plan", threshold: float | None, level: float | None) -> Dataset:
-    if isinstance(found, Checked):
-        settings = Settings.of(found, level)
-        return InMemory(found.rows, settings=settings, provenance=found.provenance)
+def _dataset(source: "Checked | Plan", threshold: float | None, level: float | None) -> Dataset:
+    if isinstance(source, Checked):
+        settings = Settings.of(source, level)
+        return InMemory(source.rows, settings=settings, provenance=source.provenance)
     from offdiag.analysis.lazy import Lazy
     from offdiag.io.lazy.reading import completed
 
-    cut = None if threshold is None else checked_threshold(threshold, found.choice.kind)
-    return Lazy.of(completed(found, cut), level)
+    cut = None if threshold is None else checked_threshold(threshold, source.choice.kind)
+    return Lazy.of(completed(source, cut), level)
 
 
 def _read_table(
@@ -205,11 +206,11 @@ def _is_path(value: Any) -> bool:
     return all(isinstance(item, str | PathLike) for item in (value if several else [value]))
 
 
-def _is_engine(value: Any) -> bool:
+def _is_engine(value: object) -> bool:
     return any(is_a(value, module, name) for module, name in _ENGINES)
 
 
-def _is_table(value: Any) -> bool:
+def _is_table(value: object) -> bool:
     """Whether a lone argument is the data, not the actual labels."""
     return (
         isinstance(value, str | PathLike | Mapping)

@@ -12,10 +12,10 @@ import polars as pl
 from offdiag.core.labels import as_number
 from offdiag.errors import InputError
 from offdiag.io.columns import Choice
-from offdiag.io.formats.stored import is_numbered, readable
+from offdiag.io.formats.stored import is_numbered, refusing_unreadable
 from offdiag.io.origin import check_unpacked
 from offdiag.types import Array
-from offdiag.validate.containers import LARGEST_EXACT, in_order, too_close
+from offdiag.validate.containers import LARGEST_EXACT, in_order, precision_error
 from offdiag.validate.inputs import Inputs
 from offdiag.validate.spelling import (
     MAYBE_A_LABEL,
@@ -81,17 +81,17 @@ def numbers(
         column = as_text(column)
         values = column.cast(pl.Float64, strict=False)
         if mark == "," or values.null_count() > column.null_count():
-            mark = mark or told_mark(column.head(100)) or decimal_mark([column], place, likely)
+            mark = mark or evident_mark(column.head(100)) or decimal_mark([column], place, likely)
             values = _tidied_numbers(column, place, mark)
     floats = values.to_numpy()
     if not column.dtype.is_float() and (huge := np.abs(floats) >= LARGEST_EXACT).any():
         whole = unnamed(column).filter(huge).cast(pl.Int128, strict=False)
         if whole.n_unique() > whole.cast(pl.Float64).n_unique():
-            raise too_close(f"Column {column.name!r}")
+            raise precision_error(f"Column {column.name!r}")
     return floats
 
 
-def is_narrow(dtype: Any) -> bool:
+def is_narrow(dtype: object) -> bool:
     """Whether numbers of this type are worked with in single precision, as they are in memory."""
     return dtype in (pl.Float16, pl.Float32)
 
@@ -105,11 +105,11 @@ def as_text(column: pl.Series) -> pl.Series:
     """The column cast to text."""
     if column.dtype == pl.String:
         return column
-    with readable(f"column {column.name!r} as text"):
+    with refusing_unreadable(f"column {column.name!r} as text"):
         return column.cast(pl.String)
 
 
-def told_mark(text: pl.Series) -> str | None:
+def evident_mark(text: pl.Series) -> str | None:
     """The decimal mark of the first cell that can be read with only one of the two."""
     bare = _bare(text)
     point, comma = (_with_mark(bare, mark).is_null() for mark in ".,")
@@ -121,7 +121,7 @@ def decimal_mark(parts: Iterable[pl.Series], place: Place, likely: str | None) -
     """Find the decimal mark of a whole column, whose parts are read only until a cell tells."""
     done, doubt = 0, None
     for text in map(as_text, parts):
-        if mark := told_mark(text):
+        if mark := evident_mark(text):
             return mark
         if not doubt and (unclear := unnamed(text).str.contains(r"\d,\d{3}\b")).any():
             doubt = _refusal(
@@ -215,7 +215,7 @@ def _spark_vectors(column: pl.Series, place: Place) -> Array:
     sparse = (fields["type"] == 0).fill_null(False)
     if not sparse.any():
         return number_table(fields["values"].alias(column.name), place)[0]
-    with readable(f"column {column.name!r} as Spark's vectors"):
+    with refusing_unreadable(f"column {column.name!r} as Spark's vectors"):
         lengths = fields["values"].list.len().cast(pl.Int64)
         sizes = fields["size"].cast(pl.Int64).zip_with(sparse, lengths)
         indices = fields["indices"].cast(pl.List(pl.Int64))

@@ -13,9 +13,9 @@ from offdiag.validate.classes import named_classes
 from offdiag.validate.vocabulary import (
     KIND_WORDS,
     KINDS,
+    bare_name,
     roles_of,
     split_name,
-    squeezed,
 )
 from offdiag.wording import quoted, suggestion
 
@@ -67,7 +67,9 @@ class Choice:
         """The columns of each role, as the report's first line names them."""
         return {role: quoted(names, 4) for role, names in self.by_role().items()}
 
-    def resolved(self, columns: Sequence[Any], source: str, roles: Sequence[str] = ROLES) -> Self:
+    def resolved(
+        self, columns: Sequence[object], source: str, roles: Sequence[str] = ROLES
+    ) -> Self:
         """The choice with what the user typed for these roles replaced by names of columns."""
         names: dict[str, Any] = {
             role: resolve(getattr(self, role), columns, source) for role in roles
@@ -89,7 +91,7 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
     for name in given:
         alike = [column for column in columns if column == name]
         alike = alike or [c for c in columns if str(c).casefold() == str(name).strip().casefold()]
-        alike = alike or [c for c in columns if squeezed(c) == squeezed(name) != ""]
+        alike = alike or [c for c in columns if bare_name(c) == bare_name(name) != ""]
         if len(alike) > 1:
             raise InputError(f"{source} has several columns named {name!r}. Rename one.")
         if alike:
@@ -106,7 +108,7 @@ def resolve(given: Sequence[Any], columns: Sequence[Any], source: str) -> list[A
     return matches
 
 
-def find_role(role: str, columns: Sequence[Any], source: str) -> list[Any]:
+def find_role(role: str, columns: Sequence[object], source: str) -> list[Any]:
     """The one column whose name says most surely that it has the role, or none."""
     ranks = {column: roles[role] for column in columns if role in (roles := roles_of(column))}
     matches = [column for column, rank in ranks.items() if rank == min(ranks.values())]
@@ -127,7 +129,7 @@ def repeats_note(column: str) -> str:
 
 
 def class_columns(
-    columns: Sequence[Any], labels: Sequence[Label], needed: bool
+    columns: Sequence[object], labels: Sequence[Label], needed: bool
 ) -> tuple[ScoreKind, list[Any]] | None:
     """The columns that are named for classes, such as prob_cat, p_0 or cat.
 
@@ -147,18 +149,18 @@ def class_columns(
     return ("probabilities", bare) if len(bare) == len(labels) > 1 else None
 
 
-def may_name_more(columns: Sequence[Any], labels: Sequence[Label]) -> bool:
+def may_name_more(columns: Sequence[object], labels: Sequence[Label]) -> bool:
     """Whether each of these labels has a column, and other columns could be later classes'."""
     bare = _bare(columns, labels)
     return len(bare) == len(labels) > 0 and any(c not in bare and not roles_of(c) for c in columns)
 
 
-def _bare(columns: Sequence[Any], labels: Sequence[Label]) -> list[Any]:
+def _bare(columns: Sequence[object], labels: Sequence[Label]) -> list[Any]:
     spelled = {str(label).casefold() for label in labels}
     return [column for column in columns if str(column).strip().casefold() in spelled]
 
 
-def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:
+def _families(columns: Sequence[object]) -> list[tuple[ScoreKind, dict[Any, str]]]:
     """Columns that share a word for scores, each with the rest of its name; the surest first."""
     families: dict[tuple[ScoreKind, str], dict[Any, str]] = {}
     for column in columns:
@@ -170,9 +172,9 @@ def _families(columns: Sequence[Any]) -> list[tuple[ScoreKind, dict[Any, str]]]:
     return [(key[0], families[key]) for key in order]
 
 
-def _without_strays(family: list[Any], named: list[Label], labels: Sequence[Label]) -> list[Any]:
+def _without_strays(family: list[object], named: list[Label], labels: Sequence[Label]) -> list[Any]:
     """Leave out a column such as p_value, which is no class's."""
     if not named or isinstance(labels[0], str):
-        return [column for column in family if squeezed(column) not in ("pvalue", "pval")]
+        return [column for column in family if bare_name(column) not in ("pvalue", "pval")]
     pairs = zip(family, named, strict=True)
     return [column for column, label in pairs if not isinstance(label, str)]

@@ -24,7 +24,7 @@ Entries = Iterable[tuple[Any, Any]]
 
 
 def cost_table(
-    costs: Any, labels: tuple[Label, ...], names: Mapping[Label, str], positive: Label | None
+    costs: object, labels: tuple[Label, ...], names: Mapping[Label, str], positive: Label | None
 ) -> Array:
     """Make the table of costs by [actual, predicted]. By default an error costs 1, and a hit 0."""
     if len(labels) > MOST_CLASSES:
@@ -46,7 +46,7 @@ def cost_table(
     return table
 
 
-def _entries(costs: Any, labels: tuple[Label, ...], positive: Label | None) -> Entries:
+def _entries(costs: object, labels: tuple[Label, ...], positive: Label | None) -> Entries:
     if not isinstance(costs, Mapping):
         return _from_table(costs, labels)
     if all(isinstance(row, Mapping) for row in costs.values()):
@@ -70,7 +70,7 @@ def _typed(text: str) -> dict[str, float]:
 
 
 def _by_outcome(
-    costs: Mapping[Any, Any], labels: tuple[Label, ...], positive: Label | None
+    costs: Mapping[object, object], labels: tuple[Label, ...], positive: Label | None
 ) -> Entries:
     classes = classes_among(labels)
     if unknown := [key for key in costs if str(key).lower() not in OUTCOMES]:
@@ -98,7 +98,7 @@ def _by_outcome(
     return entries
 
 
-def _from_table(costs: Any, labels: tuple[Label, ...]) -> Entries:
+def _from_table(costs: object, labels: tuple[Label, ...]) -> Entries:
     table = labelled_table(costs).with_typed_labels()
     values, side, top = table.numbers, table.side or table.top, table.top or table.side
     if not side:

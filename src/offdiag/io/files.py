@@ -20,11 +20,11 @@ from offdiag.io.cells import as_inputs
 from offdiag.io.columns import Choice
 from offdiag.io.formats.stored import (
     StoredTable,
-    chosen,
+    concat_batches,
+    guard_unchanged,
     named_columns,
-    readable,
-    stacked,
-    unchanged,
+    refusing_unreadable,
+    select_columns,
 )
 from offdiag.io.formats.text_files import Delimited
 from offdiag.io.lazy.scan import IDS_AT_ONCE, POSITION, ROWS, Field, Frame, Query, Scan, nw
@@ -103,7 +103,7 @@ class FileScan(Scan):
         return None if plan.obstacle else plan
 
     def _inputs(self, choice: Choice, options: Options, batches: Batches) -> Inputs:
-        frame, table = stacked(batches, self.name), self._table
+        frame, table = concat_batches(batches, self.name), self._table
         inputs = as_inputs(
             choice,
             lambda _, name: (frame[name], table.place),
@@ -153,14 +153,14 @@ class FileScan(Scan):
         begun, self._begun = self._begun, None
         usable = begun is not None and set(columns) <= set(begun[0])
         batches = begun[1] if begun and usable else self._table.batches(columns)
-        batches = with_progress(unchanged(self._table, batches), self.name)
-        return (chosen(batch, columns) for batch in batches)
+        batches = with_progress(guard_unchanged(self._table, batches), self.name)
+        return (select_columns(batch, columns) for batch in batches)
 
     def grouped(self, query: Query, most: int) -> pl.DataFrame | None:
         def regrouped(parts: list[pl.LazyFrame]) -> pl.DataFrame:
             totals = [getattr(pl.col(name), how)() for name, how in query.totals.items()]
             together = pl.concat(parts, how="vertical_relaxed").group_by(query.keys)
-            with readable(self.name):
+            with refusing_unreadable(self.name):
                 return together.agg(*totals, pl.col(ROWS).sum()).collect(engine="streaming")
 
         parts: list[pl.LazyFrame] = []
@@ -182,7 +182,7 @@ class FileScan(Scan):
         with closing(self._frames(query)) as frames:
             for frame in frames:
                 highest = _prepared(frame, query).top_k(count, by=by).collect()
-                best = [stacked([*best, highest], self.name).top_k(count, by=by)]
+                best = [concat_batches([*best, highest], self.name).top_k(count, by=by)]
         return best[0]
 
     def head_fields(self, query: Query) -> Frame:
@@ -196,7 +196,7 @@ class FileScan(Scan):
 
     def fits(self, choice: Choice, rows: int) -> bool:
         return (
-            chosen(self.head, choice.columns).estimated_size() / len(self.head) * rows
+            select_columns(self.head, choice.columns).estimated_size() / len(self.head) * rows
             <= MOST_HELD_BYTES
         )
 
@@ -212,7 +212,7 @@ class FileScan(Scan):
         name, text = part.name, cells.unnamed(part)
         if name not in self._marks and text.dtype == pl.String and text.str.contains("[.,]").any():
             parts = (batch.to_series() for batch in self._table.batches([name]))
-            told = cells.told_mark(cells.as_text(self.head[name].head(100)))
+            told = cells.evident_mark(cells.as_text(self.head[name].head(100)))
             self._marks[name] = told or cells.decimal_mark(
                 parts, self.place, self._table.likely_mark
             )
@@ -282,14 +282,14 @@ def checked_batches(table: StoredTable, columns: Sequence[str], labels: Sequence
     """The batches, none of which may end in totals: each of several files ends one."""
     first = table.columns[:1] if isinstance(table, Delimited) else []  # It is parsed anyway.
     done = 0
-    for batch in unchanged(table, table.batches(list(dict.fromkeys([*columns, *first])))):
+    for batch in guard_unchanged(table, table.batches(list(dict.fromkeys([*columns, *first])))):
         done += len(batch)
         ends = batch.tail(MOST_FOOTERS).to_dicts()
         for at, row in enumerate(ends, done - len(ends)):
             check_not_footer(row, partial(_above, table, at), labels, partial(table.place, at))
-        if ends and len(table.origins) > 1 and _ends_in_sums(chosen(batch, labels)):
+        if ends and len(table.origins) > 1 and _ends_in_sums(select_columns(batch, labels)):
             raise footer_refusal(ends[-1], table.place(done - 1))
-        yield chosen(batch, columns)
+        yield select_columns(batch, columns)
 
 
 def _above(table: StoredTable, row: int, column: str) -> list[object]:
@@ -350,7 +350,7 @@ class FileDetails:
         """The named columns, in the order of the evaluated rows."""
         check_not_forked()
         if self._kept is not None and set(names) <= set(self._kept.columns):
-            frame = chosen(self._kept, names)
+            frame = select_columns(self._kept, names)
         else:
             self.check_unchanged()
             frame = self.table.read(names)

@@ -25,7 +25,7 @@ from offdiag.validate.containers import (
 from offdiag.validate.forks import check_not_forked
 from offdiag.validate.inputs import Inputs, Options, row_number
 from offdiag.validate.labels import labels_of
-from offdiag.validate.shapes import holds_lists, settled_actual
+from offdiag.validate.shapes import holds_lists, settle_actual
 from offdiag.validate.totals import MOST_FOOTERS, check_not_footer, is_summary
 
 _REPEATED = object()
@@ -35,7 +35,7 @@ _REPEATED = object()
 class FrameDetails:
     """A copy of a frame's columns, for showing mistakes and for later segments."""
 
-    def __init__(self, columns: Mapping[Any, Any], rows: int) -> None:
+    def __init__(self, columns: Mapping[object, object], rows: int) -> None:
         self._columns = {
             str(name): _snapshot(column)
             for name, column in columns.items()
@@ -104,7 +104,7 @@ def _picked(column: Any, rows: Array) -> list[Any]:
     return list(column.take(rows, axis=0).tolist())
 
 
-def columns_of(data: Any) -> dict[Any, Any]:
+def columns_of(data: object) -> dict[Any, Any]:
     """A frame's columns by name, each in its own library's container."""
     return {name: column for name, column in _named(data) if column is not _REPEATED}
 
@@ -156,7 +156,7 @@ class MemoryTable:
             kind=choice.kind,
             by={str(name): self._column(name) for name in choice.by},
         )
-        rows = shape_of(settled_actual(inputs, options.multilabel))[0]
+        rows = shape_of(settle_actual(inputs, options.multilabel))[0]
         details = FrameDetails(self._frame, rows)
         if options.classes is None:
             details.check_no_footer([str(name) for name in (*choice.actual, *choice.predicted)])

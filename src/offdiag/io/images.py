@@ -34,7 +34,7 @@ class _Header(NamedTuple):
 
 
 def numpy_file(name: str) -> tuple[str, str] | None:
-    """Split a name such as `mnist.npz:x_test` into a path and a key. None if it is no NumPy file."""
+    """Split a name such as `mnist.npz:x_test` into a path and a key, if it is a NumPy file's."""
     path, _, key = name.rpartition(":") if ".npz:" in name.lower() else (name, "", "")
     return (path, key) if path.lower().endswith((".npy", ".npz")) else None
 
@@ -155,7 +155,7 @@ class Images:
             )
         return Image.fromarray(np.asarray(image if image.mode == "L" else image.convert("RGB")))
 
-    def _opened(self, item: Any, side: int) -> Image.Image | None:
+    def _opened(self, item: object, side: int) -> Image.Image | None:
         if isinstance(item, tuple):  # A PyTorch dataset's image and label.
             item = item[0]
         if isinstance(item, Mapping):  # A Hugging Face dataset's image.
@@ -204,7 +204,7 @@ def _range(values: Array) -> tuple[float, float]:
     return (0, 255) if values.dtype == np.uint8 and high > 1 else (low, high)
 
 
-def _is_scalar(given: Any) -> bool:
+def _is_scalar(given: object) -> bool:
     return getattr(given, "ndim", 1) == 0
 
 
@@ -272,7 +272,7 @@ def _places_by_id(rows: Rows, count: int, length: int) -> Array:
     return places
 
 
-def _keys_in(images: Mapping[Any, Any], rows: Rows, length: int) -> Array:
+def _keys_in(images: Mapping[object, object], rows: Rows, length: int) -> Array:
     """For each row of the input, its id, under which `images` must have it."""
     if rows.ids is None:
         raise InputError(f"Images in a dict go by id, and there are none. Pass {option('ids')}.")

@@ -14,12 +14,12 @@ from offdiag.io import cells
 from offdiag.io.cells import as_ids, as_inputs
 from offdiag.io.columns import Choice, find_role, is_index, resolve
 from offdiag.io.files import FileDetails, checked_batches, columns_to_keep, labels_in
-from offdiag.io.formats.stored import StoredTable, is_numbered, named_columns, stacked
+from offdiag.io.formats.stored import StoredTable, concat_batches, is_numbered, named_columns
 from offdiag.io.reader import check_chosen, choose_outputs
 from offdiag.types import Array, Label
 from offdiag.validate.inputs import Checked, Options
 from offdiag.validate.scores import SLACK
-from offdiag.validate.vocabulary import KINDS, has_role, roles_of, split_name, squeezed, words
+from offdiag.validate.vocabulary import KINDS, bare_name, has_role, roles_of, split_name, words
 from offdiag.wording import counted, file_names, quoted
 
 MOST_POSSIBLE_KEYS = 20  # Each column of one file is compared with each of the other.
@@ -38,7 +38,7 @@ def check_no_other_key(table: StoredTable, truth: StoredTable) -> None:
         return
     pairs = product(_forms(table, names[0]).items(), _forms(truth, names[1]).items())
     for (name, forms), (other_name, others) in pairs:
-        alike = squeezed(name) == squeezed(other_name)
+        alike = bare_name(name) == bare_name(other_name)
         same_key = alike or any(map(_reordered, forms, others))
         if _reordered(forms[0], others[0], alike) or (
             same_key and not any(map(_in_step, forms, others))
@@ -120,13 +120,13 @@ def find_keys(
         key, truth_key = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
         return key, truth_key
     columns = [[] if source.bare else source.columns for source in sources]
-    shared = set(map(squeezed, columns[0])) & set(map(squeezed, columns[1]))
-    keys = [find_role("ids", [c for c in side if squeezed(c) in shared], "") for side in columns]
+    shared = set(map(bare_name, columns[0])) & set(map(bare_name, columns[1]))
+    keys = [find_role("ids", [c for c in side if bare_name(c) in shared], "") for side in columns]
     if not all(keys):
         keys = [find_role("ids", side, "") for side in columns]
     if not all(keys):
         keyed = [
-            [c for c in side if squeezed(c) in shared and _AN_ID.search(c)] for side in columns
+            [c for c in side if bare_name(c) in shared and _AN_ID.search(c)] for side in columns
         ]
         unique = [
             len(key) == 1 and s.head[key[0]].is_unique().all()
@@ -153,8 +153,9 @@ def are_joined(predictions: Side, answers: Side) -> bool:
     fresh = [_is_fresh(side.ids) for side in (predictions, answers)]
     if sum(fresh) == 1 and as_ids(predictions.ids).sort().equals(as_ids(answers.ids).sort()):
         raise InputError(
-            f"{predictions.table.name} and {answers.table.name} have the same unnamed index in another "
-            f"order. To join on it, pass {option('ids', 1)}; to pair by position, remove it."
+            f"{predictions.table.name} and {answers.table.name} have the same unnamed index in "
+            f"another order. To join on it, pass {option('ids', 1)}; to pair by position, "
+            "remove it."
         )
     return not any(fresh)
 
@@ -169,9 +170,9 @@ def rows_by_position(predictions: Side, answers: Side) -> Array:
     """Pair the rows in order, and refuse files of different lengths."""
     if len(predictions.frame) != len(answers.frame):
         raise InputError(
-            f"{predictions.table.name} has {counted(len(predictions.frame), 'row')} and {answers.table.name} has "
-            f"{len(answers.frame):,}, so they cannot be paired by position. Give both the same "
-            "rows, or both an id column."
+            f"{predictions.table.name} has {counted(len(predictions.frame), 'row')} and "
+            f"{answers.table.name} has {len(answers.frame):,}, so they cannot be paired by "
+            "position. Give both the same rows, or both an id column."
         )
     return np.arange(len(predictions.frame))
 
@@ -270,7 +271,7 @@ def _read(
     batches = checked_batches(
         table, columns_to_keep(table, needed), labels if options.classes is None else []
     )
-    return Side(table, stacked(batches, table.name), key)
+    return Side(table, concat_batches(batches, table.name), key)
 
 
 def _actual_columns(
@@ -320,13 +321,13 @@ def _is_unmarked(free: list[str]) -> bool:
 
 def _predicted_column(table: StoredTable, free: list[str], actual: str) -> list[str]:
     """Find the predictions, which a submission may call what the truth calls its labels."""
-    spellings = squeezed(actual), "label", "target", "class"
-    alike = [name for name in free if squeezed(name) in spellings]
+    spellings = bare_name(actual), "label", "target", "class"
+    alike = [name for name in free if bare_name(name) in spellings]
     return find_role("predicted", free, table.name) or (alike if len(alike) == 1 else [])
 
 
 def _by_content(table: StoredTable, choice: Choice, names: list[str]) -> Choice:
-    """Take columns with no telling name for the model's output: as scores if they hold fractions."""
+    """Take columns with no telling name for the model's output: scores, if they hold fractions."""
     first = table.head[names[0]]
     stated = [kind for kind in KINDS for word in words(names[0]) if has_role(word, kind)]
     if len(names) > 1:

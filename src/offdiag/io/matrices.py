@@ -13,13 +13,13 @@ from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
 from offdiag.io.origin import FileOptions, origins
 from offdiag.types import Array, Label
-from offdiag.validate.classes import as_labels, as_list, ordered
+from offdiag.validate.classes import as_labels, as_list, order_labels
 from offdiag.validate.containers import column_names, is_a, to_array, to_numbers
 from offdiag.validate.forks import check_not_forked
 from offdiag.validate.side_columns import MOST_ROWS
 from offdiag.validate.spelling import read_labels
 from offdiag.validate.totals import SUMMARIES, TOTALS, is_summary
-from offdiag.validate.vocabulary import roles_of, squeezed
+from offdiag.validate.vocabulary import bare_name, roles_of
 from offdiag.wording import quoted
 
 _AXIS_WORD = re.compile(r"(actual|true|truth|pred|predicted|prediction)[ _:]+(?=\S)", re.IGNORECASE)
@@ -49,7 +49,9 @@ class Labelled(NamedTuple):
     """Whether the labels are still a file's text, which may stand for numbers."""
 
     @classmethod
-    def of(cls, numbers: Array, side: Sequence[Any], top: Sequence[Any], title: object) -> Self:
+    def of(
+        cls, numbers: Array, side: Sequence[object], top: Sequence[object], title: object
+    ) -> Self:
         """Tell what the rows are from the side's title, or from labels like "Actual: cat"."""
         prefix = _AXIS_WORD.match(str(side[0])) if side and side[0] not in top else None
         roles = roles_of(prefix[1] if prefix else re.split(r"[\\/]", str(title))[0])
@@ -95,7 +97,7 @@ def counted_matrix(
     table = _without_totals(table, listed or []).with_typed_labels()
     _check_counts(table.numbers)
     side, top = _axes(table, listed)
-    order = ordered([*side, *top], listed and as_labels(listed, [*side, *top]), side)
+    order = order_labels([*side, *top], listed and as_labels(listed, [*side, *top]), side)
     row, column = table.numbers.nonzero()
     axes = positions(side, order)[row], positions(top, order)[column]
     actual, predicted = axes if rows == "actual" else axes[::-1]
@@ -126,7 +128,7 @@ def _without_totals(table: Labelled, listed: Sequence[object]) -> Labelled:
             f"out; or if they are a class, list all the classes in {option('classes')}."
         )
 
-    def is_class(line: str, at: int, labels: Sequence[Any], others: Sequence[Any]) -> bool:
+    def is_class(line: str, at: int, labels: Sequence[object], others: Sequence[object]) -> bool:
         label, (along, across) = labels[at], sums if line == "row" else sums[::-1]
         if not isinstance(label, str) or label in listed or len(labels) < 2:
             return True
@@ -147,7 +149,7 @@ def _without_totals(table: Labelled, listed: Sequence[object]) -> Labelled:
                     f"The {line} {label!r} is the sum of the others. If it is a total, remove it "
                     f"or call it Total; {or_list}"
                 )
-        if others and label not in others and _METRIC.fullmatch(squeezed(label)):
+        if others and label not in others and _METRIC.fullmatch(bare_name(label)):
             raise InputError(
                 f"The {line} {label!r} is on one axis only, and is named like a metric or a "
                 f"count. Remove it; or {or_list}"
@@ -232,7 +234,7 @@ def _from_records(records: Records, name: str) -> Labelled:
 
 
 def _trimmed(records: Records) -> tuple[Records, str]:
-    """Remove titles and empty margins. Gives the side's title too, which pandas puts under the top."""
+    """Remove titles and empty margins. Gives the side's title too, as pandas prints it."""
     records = [record for record in records if any(record)]
     while len(records) > 1 and sum(map(bool, records[0])) == 1:
         records = records[1:]

@@ -9,8 +9,8 @@ from offdiag.io.formats.json_files import parse
 from offdiag.io.formats.text_files import MOST_TITLE_ROWS, first_lines, is_markup, small_table
 from offdiag.io.formats.workbooks import sheet_records
 from offdiag.io.origin import FileOptions, Origin, origins
-from offdiag.validate.spelling import tidied
-from offdiag.validate.vocabulary import squeezed
+from offdiag.validate.spelling import tidy_cell
+from offdiag.validate.vocabulary import bare_name
 
 _NAME = re.compile(r"(class|label|category|display)?names?|description|title")
 _ID = re.compile(r"(class|label|category)?(id|idx|index|code|number)")
@@ -28,12 +28,12 @@ def read_names(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
     if origin.suffix in (".csv", ".tsv"):
         return _from_table(origin, small_table(origin))
     first_lines(origin)  # Refuses an empty file.
-    lines = [tidied(line) for line in origin.whole_text().strip().splitlines()]
+    lines = [tidy_cell(line) for line in origin.whole_text().strip().splitlines()]
     lines = [line for line in lines if not is_markup(line) and not line.startswith("# ")]
     numbered = [_NUMBERED.fullmatch(line) for line in lines if line]
     if len(numbered) > 1 and all(numbered[1:]):
         return _mapping(origin, [(match[1], _unquoted(match[2])) for match in numbered if match])
-    return _listed(origin, lines[1:] if lines and _NAME.fullmatch(squeezed(lines[0])) else lines)
+    return _listed(origin, lines[1:] if lines and _NAME.fullmatch(bare_name(lines[0])) else lines)
 
 
 def _unquoted(name: str) -> str:
@@ -42,9 +42,9 @@ def _unquoted(name: str) -> str:
 
 
 def _from_table(origin: Origin, records: list[list[str]]) -> dict[str, str] | list[str]:
-    rows = [[tidied(cell) for cell in record] for record in records]
+    rows = [[tidy_cell(cell) for cell in record] for record in records]
     at = next((at for at, row in enumerate(rows[:MOST_TITLE_ROWS]) if _is_header(row, at)), None)
-    header, rows = ([], rows) if at is None else (list(map(squeezed, rows[at])), rows[at + 1 :])
+    header, rows = ([], rows) if at is None else (list(map(bare_name, rows[at])), rows[at + 1 :])
     if not rows:
         raise InputError(f"{origin.name} has no names.")
     width = len(header or rows[0])
@@ -66,7 +66,7 @@ def _from_table(origin: Origin, records: list[list[str]]) -> dict[str, str] | li
 
 def _is_header(row: list[str], position: int) -> bool:
     """Whether a row names its columns. Below the first it takes two words, as Title is a class."""
-    words = [squeezed(cell) for cell in row]
+    words = [bare_name(cell) for cell in row]
     known = sum(any(p.fullmatch(word) for p in (_NAME, _ID, _EITHER)) for word in words)
     return known > (position > 0 or any(word.isdigit() for word in words))
 
@@ -109,8 +109,8 @@ def _from_json(origin: Origin) -> dict[Any, Any] | list[Any]:
     return [_json_name(origin, name) for name in content]
 
 
-def _json_name(origin: Origin, name: Any) -> Any:
+def _json_name(origin: Origin, name: object) -> Any:
     name = name[-1] if isinstance(name, list) and name else name  # ImageNet's [synset, name].
     if isinstance(name, list | dict):
         raise InputError(f"{origin.name} must hold a list of names, or an object of them by label.")
-    return (tidied(name) or None) if isinstance(name, str) else name
+    return (tidy_cell(name) or None) if isinstance(name, str) else name

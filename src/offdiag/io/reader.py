@@ -35,10 +35,10 @@ from offdiag.validate.vocabulary import (
     KIND_WORDS,
     KINDS,
     PREDICTED_WORDS,
+    bare_name,
     has_role,
     roles_of,
     split_name,
-    squeezed,
 )
 from offdiag.wording import quoted
 
@@ -105,7 +105,7 @@ def choose(table: Table, request: Choice, multilabel: bool | None) -> Choice:
 
 
 def choose_outputs(
-    choice: Choice, columns: Sequence[Any], source: str, labels: Callable[[bool], list[Label]]
+    choice: Choice, columns: Sequence[object], source: str, labels: Callable[[bool], list[Label]]
 ) -> Choice:
     """Complete the choice of predictions and scores. `labels(True)` reads every actual label."""
     free = _free(choice, columns)
@@ -120,7 +120,7 @@ def choose_outputs(
     return choice
 
 
-def _with_indicators(request: Choice, columns: Sequence[Any]) -> Choice:
+def _with_indicators(request: Choice, columns: Sequence[object]) -> Choice:
     """Find multi-label indicators in columns such as true_cat, true_dog, pred_cat and pred_dog."""
 
     def family(pattern: str) -> list[Any]:
@@ -136,13 +136,13 @@ def _with_indicators(request: Choice, columns: Sequence[Any]) -> Choice:
     return replace(request, actual=actual, predicted=predicted, scores=scores)
 
 
-def _free(choice: Choice, columns: Sequence[Any]) -> list[Any]:
+def _free(choice: Choice, columns: Sequence[object]) -> list[Any]:
     taken = set(choice.evaluated)
     return [column for column in columns if column not in taken and not is_index(column)]
 
 
 def _with_scores(
-    choice: Choice, free: list[Any], source: str, labels: Callable[[bool], list[Label]]
+    choice: Choice, free: list[object], source: str, labels: Callable[[bool], list[Label]]
 ) -> Choice:
     if not free:
         return choice
@@ -156,7 +156,7 @@ def _with_scores(
     return replace(choice, kind=scores[0], scores=scores[1], guessed=choice.guessed | {"scores"})
 
 
-def _unclear(what: str, columns: Sequence[Any], source: str) -> InputError:
+def _unclear(what: str, columns: Sequence[object], source: str) -> InputError:
     return InputError(
         f"Cannot tell which column of {source} holds {what}. Its columns are "
         f"{quoted(columns, 30)}. Name them, as in {option('actual', 'COLUMN')} "
@@ -202,9 +202,9 @@ def check_chosen(
 
 
 def _check_no_header_among(labels: Sequence[Label], choice: Choice) -> None:
-    headers = {squeezed(name) for name in (*choice.actual, *choice.predicted)}
+    headers = {bare_name(name) for name in (*choice.actual, *choice.predicted)}
     if len(headers) == 2 and all(map(roles_of, headers)) and isinstance(labels[0], str):
-        spelled = dict(zip(map(squeezed, labels), labels, strict=True))
+        spelled = dict(zip(map(bare_name, labels), labels, strict=True))
         if headers <= spelled.keys():
             repeated = sorted(str(spelled[name]) for name in headers)
             raise InputError(

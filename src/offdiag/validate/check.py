@@ -21,7 +21,7 @@ from offdiag.validate.classes import (
     attach_names,
     choose_positive,
     column_classes,
-    ordered,
+    order_labels,
 )
 from offdiag.validate.coding import occurring
 from offdiag.validate.containers import shape_of
@@ -35,7 +35,7 @@ from offdiag.validate.inputs import (
     rows_with,
     screen,
 )
-from offdiag.validate.labels import check_labels, coded_sides, labels_of
+from offdiag.validate.labels import check_labels, encode_labels, labels_of
 from offdiag.validate.scores import (
     Numbers,
     best_in_rows,
@@ -44,7 +44,7 @@ from offdiag.validate.scores import (
     rows_with_nan,
 )
 from offdiag.validate.shapes import are_sets, check_lengths, flattened, settled
-from offdiag.validate.side_columns import extra_columns
+from offdiag.validate.side_columns import check_side_columns
 from offdiag.validate.totals import check_no_totals
 from offdiag.wording import listing
 
@@ -150,7 +150,7 @@ class _Classes:
     names: Names
     notes: list[str] = field(default_factory=list)
 
-    def of_columns(self, width: int, headers: Sequence[Any] | None) -> list[Label]:
+    def of_columns(self, width: int, headers: Sequence[object] | None) -> list[Label]:
         """The class of each column of a table of scores."""
         known: Mapping[Label, str] = {}
         if isinstance(self.names, Mapping):
@@ -170,7 +170,7 @@ class _Classes:
         listed = self.listed
         if listed is not None:  # An ignored class may still be predicted.
             listed = listed + [c for c in self.ignored if c in self.seen and c not in listed]
-        return ordered(self.seen, listed, self.declared_order)
+        return order_labels(self.seen, listed, self.declared_order)
 
 
 def _check_single_label(
@@ -181,9 +181,9 @@ def _check_single_label(
     columns = _read(inputs, options, names, complete)
     ignore = [] if options.ignore is None else as_list(options.ignore)
     ignore = ignore and as_labels(ignore, labels_of(columns.actual))
-    screening = _screened(inputs, options, columns, ignore)
+    screening = _screen_rows(inputs, options, columns, ignore)
     classes = _classes(inputs, options, columns, screening.kept, ignore, names, complete)
-    predicted, scored = _decided(inputs, columns, screening.kept, classes)
+    predicted, scored = _predict(inputs, columns, screening.kept, classes)
 
     labels = classes.in_order()
     named = attach_names(names, classes_among(labels), classes_given=classes.listed is not None)
@@ -193,11 +193,11 @@ def _check_single_label(
         scored = [positive]
     rows = Rows(
         labels,
-        _placed(columns.actual, labels),
-        None if predicted is None else _placed(predicted, labels),
+        _positions_in(columns.actual, labels),
+        None if predicted is None else _positions_in(predicted, labels),
         _scores(inputs.kind, columns.scores, scored, labels) if columns.scores else None,
         input_length=len(columns.actual.codes),
-        **extra_columns(inputs, options, screening.kept),
+        **check_side_columns(inputs, options, screening.kept),
     )
     rows = screening.applied_to(rows)
     if one_column and positive is not None:
@@ -211,7 +211,7 @@ def _check_single_label(
 def _read(inputs: Inputs, options: Options, names: Names, complete: bool) -> _Columns:
     is_table = inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2
     given = [inputs.actual] + ([] if is_table or inputs.predicted is None else [inputs.predicted])
-    actual, *predicted = coded_sides(given, options, names, inputs.from_file, complete)
+    actual, *predicted = encode_labels(given, options, names, inputs.from_file, complete)
     return _Columns(
         actual,
         predicted[0] if predicted else None,
@@ -220,7 +220,7 @@ def _read(inputs: Inputs, options: Options, names: Names, complete: bool) -> _Co
     )
 
 
-def _screened(
+def _screen_rows(
     inputs: Inputs, options: Options, columns: _Columns, ignore: list[Label]
 ) -> Screening:
     gaps = {
@@ -265,7 +265,7 @@ def _classes(
     return _Classes(seen, listed, [c for c in order or [] if c not in ignore], ignore, names)
 
 
-def _decided(
+def _predict(
     inputs: Inputs, columns: _Columns, kept: Array | None, classes: _Classes
 ) -> tuple[Coded | None, list[Label]]:
     """The predictions, by argmax if need be, and the classes of several columns of scores."""
@@ -298,7 +298,7 @@ def _scores(
     return Scores(kind, log_odds(numbers.columns) if several_logits else numbers.columns, classes)
 
 
-def _placed(side: Coded, labels: tuple[Label, ...]) -> Array:
+def _positions_in(side: Coded, labels: tuple[Label, ...]) -> Array:
     """Each row's position in `labels`. Missing is last, and a value of dropped rows alone is 0."""
     index: dict[Label | None, int] = dict(zip(labels, range(len(labels)), strict=True))
     index[None] = len(labels) - 1

@@ -20,8 +20,8 @@ from offdiag.types import Label
 from offdiag.validate.coding import plain
 from offdiag.validate.containers import is_a
 from offdiag.validate.inputs import Inputs, Options
-from offdiag.validate.spelling import trimmed
-from offdiag.validate.vocabulary import split_name, squeezed
+from offdiag.validate.spelling import trim
+from offdiag.validate.vocabulary import bare_name, split_name
 from offdiag.wording import listing, quoted
 
 Names = Mapping[Any, Any] | list[Any] | None
@@ -29,7 +29,7 @@ Names = Mapping[Any, Any] | list[Any] | None
 _MANY_CLASSES = 1000  # Beyond this, matching each key loosely against each label is too slow.
 
 
-def as_list(value: Any) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     """One item or several as a list of plain values."""
     if isinstance(value, str) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
         return [plain(value)]
@@ -52,7 +52,7 @@ def as_labels(
     for key in typed:
         label = exact.get(key, spelled.get(str(key)))
         if label is None and isinstance(key, str):
-            label = spelled.get(trimmed(key))
+            label = spelled.get(trim(key))
         if label is None and numeric and isinstance(key, str):
             number = as_number(key.strip())
             label = exact.get(number, number) if number is not None else None
@@ -63,7 +63,7 @@ def as_labels(
     return labels
 
 
-def ordered(
+def order_labels(
     seen: Iterable[Label], classes: Sequence[Label] | None, declared_order: Sequence[Label]
 ) -> tuple[Label, ...]:
     """Order the labels: as in `classes`, else as a categorical declares, else naturally."""
@@ -117,7 +117,7 @@ def attach_names(names: Names, labels: Sequence[Label], classes_given: bool) -> 
 
 
 def _all_names(
-    names: Mapping[Any, Any] | list[Any], labels: Sequence[Label], classes_given: bool
+    names: Mapping[object, object] | list[object], labels: Sequence[Label], classes_given: bool
 ) -> dict[Label, str]:
     if isinstance(names, Mapping):
         keys, values = as_labels(as_list(names), labels), as_list(names.values())
@@ -146,13 +146,13 @@ def _all_names(
 
 
 def named_classes(
-    columns: Sequence[Any], known: Sequence[Label], names: Mapping[Label, str] | None = None
+    columns: Sequence[object], known: Sequence[Label], names: Mapping[Label, str] | None = None
 ) -> list[Label] | None:
     """The classes that columns are named for, or None if no name is a known class's."""
     keys = as_list(columns)
     bare = [(split_name(key) or ("", key))[1] for key in keys]
-    loose = {squeezed(label): label for label in known if isinstance(label, str)}
-    loosely = [loose.get(squeezed(key), key) for key in bare]
+    loose = {bare_name(label): label for label in known if isinstance(label, str)}
+    loosely = [loose.get(bare_name(key), key) for key in bare]
     known_set = set(known)
     readings = [as_labels(spelling, known, names) for spelling in (keys, bare, loosely)]
     best = max(readings, key=lambda labels: len(known_set.intersection(labels)))

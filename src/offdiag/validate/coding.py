@@ -44,7 +44,7 @@ def code(column: Any) -> Coded:
     return _from_pandas(column)
 
 
-def merged(codes: Array, values: Sequence[Any], order: list[Any] | None = None) -> Coded:
+def merge_equal(codes: Array, values: Sequence[object], order: list[object] | None = None) -> Coded:
     """Make a column in which values that are equal share one code."""
     index: dict[Any, int] = {}
     new_codes = [index.setdefault(value, len(index)) for value in values]
@@ -76,11 +76,11 @@ def plain(value: Any) -> Any:
     if getattr(value, "ndim", None) == 0 and not isinstance(value, np.datetime64):
         return plain(item) if type(item := value.item()) is not type(value) else str(value)
     if isinstance(value, Real) or (isinstance(value, Number) and not isinstance(value, Complex)):
-        return _exactly(value)
+        return _from_exact(value)
     return str(value)
 
 
-def _exactly(number: Any) -> Any:
+def _from_exact(number: Any) -> Any:
     """A Decimal or a Fraction as an integer or a float."""
     near = float(number)
     return int(number) if near.is_integer() else plain(near)
@@ -88,7 +88,7 @@ def _exactly(number: Any) -> Any:
 
 def _by_example(encoded: tuple[Array, Array], values_at: Callable[[Array], Any]) -> Coded:
     """Make a column from codes and the position of one row with each code."""
-    return merged(encoded[0], [plain(value) for value in values_at(encoded[1])])
+    return merge_equal(encoded[0], [plain(value) for value in values_at(encoded[1])])
 
 
 def _from_list(items: Sequence[Any]) -> Coded:
@@ -106,7 +106,7 @@ def _from_list(items: Sequence[Any]) -> Coded:
         codes = np.frombuffer(bytearray(positions), np.uint8)
     else:
         codes = np.array(positions, code_type(len(index)))
-    return merged(codes, [plain(value) for value in index])
+    return merge_equal(codes, [plain(value) for value in index])
 
 
 def _code_words(items: Sequence[Any]) -> tuple[Array, Array] | None:
@@ -119,7 +119,7 @@ def _code_words(items: Sequence[Any]) -> tuple[Array, Array] | None:
     return code_strings(data, np.append(0, ends)) if len(ends) == len(items) else None
 
 
-def _hashable(items: Sequence[Any]) -> list[Any]:
+def _hashable(items: Sequence[object]) -> list[Any]:
     for row, item in enumerate(items):
         if isinstance(item, list | set | dict | tuple) or getattr(item, "ndim", 0) > 0:
             raise InputError(
@@ -154,15 +154,15 @@ def _from_floats(array: Array) -> Coded:
         return _from_numpy(whole)
     distinct, codes = np.unique(array, return_inverse=True)
     values = distinct.tolist() if len(distinct) > 1000 else distinct
-    return merged(codes, [plain(value) for value in values])
+    return merge_equal(codes, [plain(value) for value in values])
 
 
-def _from_codes(codes: Array, values: list[Any], ordered: bool) -> Coded:
+def _from_codes(codes: Array, values: list[object], ordered: bool) -> Coded:
     """Make a column from a categorical's codes, in which -1 is missing."""
     values = [plain(value) for value in values]
     new_codes, used = code_integers(codes)
     order = list(dict.fromkeys(v for v in values if v is not None)) if ordered else None
-    return merged(new_codes, [None if i < 0 else values[i] for i in used.tolist()], order)
+    return merge_equal(new_codes, [None if i < 0 else values[i] for i in used.tolist()], order)
 
 
 def _from_pandas(column: Any) -> Coded:
@@ -195,7 +195,9 @@ def _from_arrow(column: Any) -> Coded:
     if not arrow.types.is_dictionary(kind):
         column = column.dictionary_encode(null_encoding="encode")
         if not column.null_count:
-            return merged(column.indices.to_numpy(), [*map(plain, column.dictionary.to_pylist())])
+            return merge_equal(
+                column.indices.to_numpy(), [*map(plain, column.dictionary.to_pylist())]
+            )
     codes = column.indices.cast(arrow.int32()).fill_null(-1).to_numpy()
     return _from_codes(codes, column.dictionary.to_pylist(), column.type.ordered)
 
@@ -217,4 +219,4 @@ def _from_polars(column: Any) -> Coded:
         return _by_example(encoded, lambda rows: column.gather(rows).to_list())
     distinct = column.unique(maintain_order=True)
     codes = column.replace_strict(distinct, polars.Series(np.arange(len(distinct), dtype=np.int32)))
-    return merged(codes.to_numpy(), [plain(value) for value in distinct.to_list()])
+    return merge_equal(codes.to_numpy(), [plain(value) for value in distinct.to_list()])

@@ -18,7 +18,7 @@ LARGEST_EXACT = 2**53  # Every whole number up to this is a float of its own.
 _ARRAY_PROTOCOLS = ("__array__", "__dlpack__", "__array_interface__", "toarray")
 
 
-def is_a(value: Any, module: str, *kinds: str) -> bool:
+def is_a(value: object, module: str, *kinds: str) -> bool:
     """Whether the value has one of a library's types. The library is never imported for this."""
     library = sys.modules.get(module)
     for kind in kinds if library else ():
@@ -35,19 +35,19 @@ def check_polars_runs(value: Any) -> None:
             check_not_forked()
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Whether the value is None, NaN, NaT, pandas' NA or a masked element."""
     if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
-def is_nested(item: Any) -> bool:
+def is_nested(item: object) -> bool:
     """Whether the item holds several values, as a list, a set or an array does."""
     return isinstance(item, list | tuple | set | frozenset | dict) or getattr(item, "ndim", 0) > 0
 
 
-def first_item(items: Iterable[Any]) -> Any:
+def first_item(items: Iterable[object]) -> Any:
     """The first item that is not missing, which is taken to show the type of all."""
     for item in islice(items, 10_000):
         if not is_missing(item):
@@ -92,7 +92,7 @@ def column_names(value: Any) -> list[Any] | None:
     return list(value) if isinstance(value, Mapping) else None
 
 
-def settle(value: Any, role: str, rows: int | None = None) -> Any:
+def settle(value: object, role: str, rows: int | None = None) -> Any:
     """The value as a column (see `is_column`) or as an array, with batches joined.
 
     `rows` tells a list of rows from a list of batches.
@@ -114,7 +114,7 @@ def settle(value: Any, role: str, rows: int | None = None) -> Any:
     return array.reshape(-1) if array.shape[1:] == (1,) else array
 
 
-def _check_has_rows(value: Any, role: str) -> None:
+def _check_has_rows(value: object, role: str) -> None:
     if isinstance(value, str | bytes) or value is None:
         raise InputError(
             f"{role} must be an array or a list, not {shortened(repr(value), 60)}. "
@@ -131,7 +131,7 @@ def _check_has_rows(value: Any, role: str) -> None:
             )
 
 
-def to_array(value: Any) -> Array:
+def to_array(value: object) -> Array:
     """Convert to a NumPy array in the machine's byte order, sharing memory where it can."""
     array = value if type(value) is np.ndarray else np.asarray(_for_numpy(value))
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
@@ -201,7 +201,7 @@ def _could_be_one_hot(parts: list[Array]) -> bool:
     return all(np.count_nonzero(part) == 1 == part.sum() for part in parts)
 
 
-def to_numbers(value: Any, role: str) -> Array:
+def to_numbers(value: object, role: str) -> Array:
     """Convert to floats of at least single precision, with NaN for whatever is missing."""
     try:
         array = to_array(value)
@@ -218,11 +218,11 @@ def to_numbers(value: Any, role: str) -> Array:
     if array.dtype.kind in "iuO" and array.itemsize == 8:
         huge = np.abs(floats) >= LARGEST_EXACT
         if huge.any() and len(set(array[huge].tolist())) > len(np.unique(floats[huge])):
-            raise too_close(role)
+            raise precision_error(role)
     return floats
 
 
-def too_close(role: str) -> InputError:
+def precision_error(role: str) -> InputError:
     """The error for large whole numbers that floats cannot tell apart."""
     return InputError(
         f"{role} has whole numbers beyond 2**53 that become equal as floats. Subtract the least "

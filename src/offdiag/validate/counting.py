@@ -111,7 +111,7 @@ def host_cells(actual: Any, predicted: Any, options: Mapping[str, Any]) -> list[
     return None if _could_be_sets(actual, cells[0][-1], options) else cells
 
 
-def _apply_to_cells(options: Mapping[str, Any]) -> bool:
+def _apply_to_cells(options: Mapping[str, object]) -> bool:
     return not (options.keys() - _PER_CELL or options.get("multilabel"))
 
 

@@ -13,14 +13,14 @@ from offdiag.errors import InputError, option
 from offdiag.kernels.runtime import in_threads
 from offdiag.types import Array, Label
 from offdiag.validate.classes import Names, as_labels, as_list
-from offdiag.validate.coding import code, merged, occurring
+from offdiag.validate.coding import code, merge_equal, occurring
 from offdiag.validate.containers import shape_of
 from offdiag.validate.inputs import Options
-from offdiag.validate.spelling import is_interval, read_labels, read_typed_labels, trimmed_values
+from offdiag.validate.spelling import is_interval, read_labels, read_typed_labels, trim_values
 from offdiag.wording import listing, quoted
 
 
-def coded_sides(
+def encode_labels(
     columns: list[Any], options: Options, names: Names, from_file: bool, complete: bool
 ) -> list[Coded]:
     """Encode columns of labels, the actual one first, with alike spellings as one label."""
@@ -35,8 +35,8 @@ def coded_sides(
     elif complete or ignore_case:
         spelled = read_typed_labels(values, ignore_case, declared)
     else:
-        spelled = [trimmed_values(column, declared) for column in values]
-    return [_respelled(side, labels) for side, labels in zip(sides, spelled, strict=True)]
+        spelled = [trim_values(column, declared) for column in values]
+    return [_relabel(side, labels) for side, labels in zip(sides, spelled, strict=True)]
 
 
 def labels_of(side: Coded | None, kept: Array | None = None) -> list[Label]:
@@ -46,14 +46,14 @@ def labels_of(side: Coded | None, kept: Array | None = None) -> list[Label]:
     return [value for value in side.values if value is not None] if side else []
 
 
-def _respelled(side: Coded, labels: list[Any]) -> Coded:
+def _relabel(side: Coded, labels: list[Any]) -> Coded:
     if all(map(is_, labels, side.values)):
         return side
     known = [label for label in labels if label is not None]
     respelling = dict(zip(side.values, labels, strict=True))
-    order = trimmed_values([respelling.get(v, v) for v in side.declared_order or []], set(known))
+    order = trim_values([respelling.get(v, v) for v in side.declared_order or []], set(known))
     order = as_labels([label for label in order if label is not None], known) if order else []
-    return merged(side.codes, labels, list(dict.fromkeys(order)) or None)
+    return merge_equal(side.codes, labels, list(dict.fromkeys(order)) or None)
 
 
 def _names_as_numbers(columns: list[list[Any]], names: Names) -> list[list[Any]]:
@@ -108,14 +108,16 @@ def check_types(actual: Labels, predicted: Labels, as_text: bool) -> None:
             if as_text
             else "Convert them all to one type, so that 1 is not counted apart from '1'."
         )
-        raise InputError(f"The labels mix numbers and text: {_held(actual, predicted)}. {way_out}")
+        raise InputError(
+            f"The labels mix numbers and text: {_describe_sides(actual, predicted)}. {way_out}"
+        )
 
 
 def _is_number(label: Label) -> bool:
     return as_number(str(label)) is not None
 
 
-def _held(actual: Labels, predicted: Labels) -> str:
+def _describe_sides(actual: Labels, predicted: Labels) -> str:
     sides = ("actual", actual), ("predicted", predicted)
     return " and ".join(f"{role} has {quoted(natural_order(side))}" for role, side in sides if side)
 
@@ -157,8 +159,8 @@ def _check_not_ids(actual: Labels, predicted: Labels, rows: int) -> None:
         if all_different or len(side) > MOST_CLASSES:
             raise InputError(
                 f"{role} has {len(side):,} different values in {rows:,} rows, such as "
-                f"{quoted(side[:2])}. That looks like an id column, not labels: choose another with "
-                f"{option(role)}. The limit is {MOST_CLASSES:,} classes."
+                f"{quoted(side[:2])}. That looks like an id column, not labels: choose another "
+                f"with {option(role)}. The limit is {MOST_CLASSES:,} classes."
             )
 
 
@@ -192,6 +194,6 @@ def _check_shared(actual: Labels, predicted: Labels, rows: int) -> None:
     several = min(len(actual), len(predicted)) > 1 and rows >= 2 * (len(actual) + len(predicted))
     if several and set(actual).isdisjoint(predicted):
         raise InputError(
-            f"No label is on both sides: {_held(actual, predicted)}. Spell the classes alike, or "
-            f"list them all in {option('classes')} if they really differ."
+            f"No label is on both sides: {_describe_sides(actual, predicted)}. Spell the classes "
+            f"alike, or list them all in {option('classes')} if they really differ."
         )

@@ -17,16 +17,16 @@ from offdiag.validate.classes import (
     attach_names,
     column_classes,
     named_classes,
-    ordered,
+    order_labels,
     stated_positive,
 )
 from offdiag.validate.coding import code
 from offdiag.validate.containers import is_missing, is_nested, shape_of, to_array, to_numbers
 from offdiag.validate.inputs import Checked, Inputs, Options, Provenance, screen
-from offdiag.validate.labels import check_types, coded_sides, labels_of
+from offdiag.validate.labels import check_types, encode_labels, labels_of
 from offdiag.validate.scores import Numbers, any_in, check_range
 from offdiag.validate.shapes import holds_lists, holds_words, repeats_within_rows
-from offdiag.validate.side_columns import extra_columns
+from offdiag.validate.side_columns import check_side_columns
 from offdiag.validate.spelling import split_sets
 from offdiag.wording import quoted
 
@@ -90,7 +90,7 @@ def _from_tables(inputs: Inputs, sides: dict[str, Any], listed: list[Any] | None
         raise InputError(
             f"There are {width} columns, and each needs its own label in {option('classes')}."
         )
-    labels = ordered(column_labels, listed and as_labels(listed, column_labels), column_labels)
+    labels = order_labels(column_labels, listed and as_labels(listed, column_labels), column_labels)
     return Indicators(column_labels, tables, gaps, columns=column_labels).among(labels)
 
 
@@ -120,11 +120,11 @@ def _from_sets(
     cells = [_cells(role, side) for role, side in sides.items()]
     sets = split_sets([side.values for side in cells], empty_is_set=inputs.from_file)
     flat = [list(chain.from_iterable(cell for cell in side if cell)) for side in sets]
-    members = coded_sides(flat, options, None, inputs.from_file, complete)
+    members = encode_labels(flat, options, None, inputs.from_file, complete)
     seen = [labels_of(side) for side in members]
     check_types(seen[0], list(chain(*seen[1:])), inputs.from_file)
     occurring = natural_order(set(chain(*seen)))
-    labels = ordered(occurring, listed and as_labels(listed, occurring), [])
+    labels = order_labels(occurring, listed and as_labels(listed, occurring), [])
     _check_size(len(cells[0].codes), len(labels))
     tables = [
         _table(side_sets, side_members, labels)[:, side.codes]
@@ -194,7 +194,7 @@ def check_multi_label(inputs: Inputs, options: Options, complete: bool) -> Check
         predicted[0] if predicted else None,
         None if columns is None else Scores(inputs.kind, columns, labels),
         input_length=actual.shape[1],
-        **extra_columns(inputs, options, screening.kept),
+        **check_side_columns(inputs, options, screening.kept),
     )
     stated = stated_positive(options, labels, names)
     positive = None if stated is None else labels[find_label(stated, labels, names)]

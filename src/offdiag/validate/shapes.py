@@ -30,7 +30,7 @@ from offdiag.wording import quoted
 Shape = tuple[int, ...]
 
 
-def from_maps(inputs: Inputs) -> Inputs:
+def flatten_maps(inputs: Inputs) -> Inputs:
     """Flatten label maps to one row for each pixel. The pixels of an image are one cluster."""
     actual = inputs.actual
     if actual.dtype.kind == "f" and (np.floor(actual) < actual).any():
@@ -60,7 +60,7 @@ def from_maps(inputs: Inputs) -> Inputs:
     )
 
 
-def _per_pixel(value: Any, role: str, shape: Shape) -> Array | None:
+def _per_pixel(value: object, role: str, shape: Shape) -> Array | None:
     """Flatten a value for each pixel, or repeat one for each image."""
     if value is None:
         return None
@@ -71,7 +71,7 @@ def _per_pixel(value: Any, role: str, shape: Shape) -> Array | None:
     return array.reshape(-1) if given_shape == shape else np.repeat(array, prod(shape[1:]))
 
 
-def _per_class(value: Any, role: str, shape: Shape) -> Array | None:
+def _per_class(value: object, role: str, shape: Shape) -> Array | None:
     """Flatten a value for each pixel, or one for each class on the second or the last axis."""
     if value is None:
         return None
@@ -91,8 +91,8 @@ def _per_class(value: Any, role: str, shape: Shape) -> Array | None:
         raise _mismatch(role, given_shape, shape)
     if len(axes) > 1:
         raise InputError(
-            f"Cannot tell which axis of {role}, of shape {given_shape}, holds the classes when actual "
-            f"has shape {shape}. Flatten actual, and reshape {role} to (rows, classes)."
+            f"Cannot tell which axis of {role}, of shape {given_shape}, holds the classes when "
+            f"actual has shape {shape}. Flatten actual, and reshape {role} to (rows, classes)."
         )
     return np.moveaxis(to_numbers(value, role), axes[0], -1).reshape(-1, given_shape[axes[0]])
 
@@ -104,12 +104,12 @@ def _squeezed(shape: Shape) -> Shape:
 
 def _mismatch(role: str, given_shape: Shape, shape: Shape) -> InputError:
     return InputError(
-        f"actual has shape {shape}, so it is read as a label map, but {role} has shape {given_shape}. "
-        "Give both the same shape, or pass actual as one label a row."
+        f"actual has shape {shape}, so it is read as a label map, but {role} has shape "
+        f"{given_shape}. Give both the same shape, or pass actual as one label a row."
     )
 
 
-def from_sequences(inputs: Inputs) -> Inputs:
+def flatten_sequences(inputs: Inputs) -> Inputs:
     """Lay sequences of different lengths end to end. Each sequence is one cluster."""
     others = (inputs.scores, inputs.weights, inputs.ids, inputs.cluster, *inputs.by.values())
     sides = inputs.actual, inputs.predicted
@@ -142,7 +142,7 @@ def _are_sequences(side: Any) -> bool:
     return isinstance(side, np.ndarray) and all(ordered)
 
 
-def one_hot_decoded(inputs: Inputs) -> Inputs:
+def decode_one_hot(inputs: Inputs) -> Inputs:
     """Decode one-hot truth into labels. Truth with other whole numbers is left as it is."""
     actual, shape = inputs.actual, inputs.actual.shape
     others = [shape_of(value) for value in (inputs.predicted, inputs.scores) if value is not None]
@@ -214,7 +214,7 @@ def _with_classes(inputs: Inputs, hot: Array) -> Inputs:
     return replace(inputs, actual=actual, predicted=predicted, score_names=score_names)
 
 
-def checked_table(inputs: Inputs) -> Array:
+def check_predicted_table(inputs: Inputs) -> Array:
     """Check that the argmax of a table in place of predictions means something."""
     given = inputs.predicted
     table = to_numbers(given, "predicted, which has two dimensions,")
@@ -250,7 +250,7 @@ def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
     """Convert every container to a flat column or an array, and keep a table's column names."""
     given = _beside_actual(inputs)
     check_alignment({"actual": inputs.actual, **given, **inputs.by})
-    actual = settled_actual(inputs, multilabel)
+    actual = settle_actual(inputs, multilabel)
     if inputs.predicted is None and inputs.scores is None:
         raise InputError(
             f"There is nothing to compare with actual. Pass {option('predicted')}, "
@@ -272,7 +272,7 @@ def settled(inputs: Inputs, multilabel: bool | None) -> Inputs:
     return replace(inputs, **changed) if changed else inputs  # A copy takes as long as the rest.
 
 
-def _is_table(value: Any) -> bool:
+def _is_table(value: object) -> bool:
     return value is not None and len(shape_of(value)) == 2
 
 
@@ -282,7 +282,7 @@ def _beside_actual(inputs: Inputs) -> dict[str, Any]:
     return {role: value for role, value in roles.items() if value is not None}
 
 
-def settled_actual(inputs: Inputs, multilabel: bool | None) -> Any:
+def settle_actual(inputs: Inputs, multilabel: bool | None) -> Any:
     """Convert the actual labels to a flat column or an array, and refuse an empty one."""
     given = inputs.actual
     # In a multi-label list, an array of one dimension is a row and one of two is a batch.
@@ -347,14 +347,14 @@ def holds_words(table: Array) -> bool:
 def flattened(inputs: Inputs, multilabel: bool | None) -> tuple[Inputs, str | None]:
     """Reduce single-label input to one entry a row. Gives a note too, if that assumes something."""
     if holds_lists(inputs.actual):
-        inputs = from_sequences(inputs)
+        inputs = flatten_sequences(inputs)
     elif len(shape_of(inputs.actual)) > 1 and multilabel is None:
-        inputs = one_hot_decoded(inputs)
+        inputs = decode_one_hot(inputs)
     note = None
     if len(shape_of(inputs.actual)) > 1:
-        inputs = from_maps(inputs)
+        inputs = flatten_maps(inputs)
         if inputs.cluster is None:
             note = "label maps read element by element, each taken as independent"
     if inputs.predicted is not None and len(shape_of(inputs.predicted)) == 2:
-        inputs = replace(inputs, predicted=checked_table(inputs))
+        inputs = replace(inputs, predicted=check_predicted_table(inputs))
     return inputs, note

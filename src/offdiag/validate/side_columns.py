@@ -10,10 +10,10 @@ import numpy as np
 from offdiag.core.rows import Coded
 from offdiag.errors import InputError, option
 from offdiag.types import Array
-from offdiag.validate.coding import code, merged, plain
+from offdiag.validate.coding import code, merge_equal, plain
 from offdiag.validate.containers import is_a, to_array, to_numbers
 from offdiag.validate.inputs import Inputs, Options
-from offdiag.validate.spelling import read_values, trimmed_values
+from offdiag.validate.spelling import read_values, trim_values
 from offdiag.wording import quoted
 
 Bins = int | Sequence[float] | None
@@ -23,19 +23,19 @@ USUAL_BINS = 5  # Quintiles.
 _A_CODE = re.compile(r"(^|[\W_]|[a-z](?=I))(?i:id|code|zip|key|number|no)$")
 
 
-def grouping(column: Any, from_file: bool) -> Coded:
+def encode_groups(column: object, from_file: bool) -> Coded:
     """Encode a column whose values group rows. In a file, its text may stand for numbers."""
     coded = code(column)
     if from_file:
-        return merged(coded.codes, read_values(coded.values), coded.declared_order)
-    if (values := trimmed_values(coded.values)) == coded.values:
+        return merge_equal(coded.codes, read_values(coded.values), coded.declared_order)
+    if (values := trim_values(coded.values)) == coded.values:
         return coded
-    order = coded.declared_order and list(dict.fromkeys(trimmed_values(coded.declared_order)))
-    return merged(coded.codes, values, order)
+    order = coded.declared_order and list(dict.fromkeys(trim_values(coded.declared_order)))
+    return merge_equal(coded.codes, values, order)
 
 
 def segment_column(
-    name: str, column: Any, from_file: bool, bins: Bins, repeats: Array | None = None
+    name: str, column: object, from_file: bool, bins: Bins, repeats: Array | None = None
 ) -> Coded:
     """Encode a column as segments. `bins` is a number of quantiles, their edges, or 0 for none.
 
@@ -46,14 +46,14 @@ def segment_column(
     keep_values = _A_CODE.search(name) if bins is None else isinstance(bins, int) and not bins
     numbers = None if keep_values else _plain_numbers(column, from_file)
     if numbers is None:
-        coded = grouping(column, from_file)
+        coded = encode_groups(column, from_file)
         words = any(type(value) not in (int, float, type(None)) for value in coded.values)
         if keep_values or words or coded.declared_order:
             return coded
         numbers = np.array(coded.values, float)[coded.codes]
     few = all(len(np.unique(part)) <= MOST_UNBINNED for part in (numbers[:2000], numbers))
     if (few and bins is None) or not np.isfinite(numbers).any():
-        return grouping(column, from_file)
+        return encode_groups(column, from_file)
     edges = bin_edges(numbers, bins, repeats)
     return in_ranges(np.where(np.isnan(numbers), -1, edges.searchsorted(numbers)), edges)
 
@@ -101,7 +101,7 @@ def in_ranges(positions: Array, edges: Array) -> Coded:
 MOST_ROWS = 2**53  # Counts stay exact as floats.
 
 
-def extra_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Any]:
+def check_side_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Any]:
     """Check the weights, ids, clusters and segments, and give them as fields of `Rows`."""
     return {
         **_weights(inputs, options, kept),
@@ -149,7 +149,7 @@ def _weights(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, 
     return {"weights": counts, "repeats": counts}
 
 
-def _copied_ids(column: Any) -> Array:
+def _copied_ids(column: object) -> Array:
     if isinstance(column, list | tuple):
         return np.fromiter(map(plain, column), object, len(column))
     return column.decoded() if isinstance(column, Coded) else to_array(column).copy()
@@ -186,7 +186,7 @@ def repeated_ids(examples: Iterable[object]) -> tuple[str, str]:
 
 
 def _cluster(inputs: Inputs, kept: Array | None) -> Coded:
-    cluster = grouping(inputs.cluster, inputs.from_file)
+    cluster = encode_groups(inputs.cluster, inputs.from_file)
     if None in cluster.values:
         missing = cluster.codes == cluster.values.index(None)
         if (missing := missing if kept is None else missing & kept).any():

@@ -29,11 +29,11 @@ _ITEMS = re.compile(rf"{_QUOTED_ITEM}|([^,;|\s][^,;|]*)")
 _SPACED_ITEMS = re.compile(rf"{_QUOTED_ITEM}|(\S+)")
 
 
-def unwrapped(text: str) -> str:
+def unwrap_printed(text: str) -> str:
     """`tensor(3)`, `[3]` and `b'cat'` without what Python printed around the label."""
     if text.endswith((")", "_", ">")) and (other := _OTHERWISE_PRINTED.fullmatch(text)):
         inner = "".join(other.groups(""))
-        return unwrapped(f"[{inner}]" if inner[0] == "'" else inner)
+        return unwrap_printed(f"[{inner}]" if inner[0] == "'" else inner)
     if text.endswith((")", "]")) and text.count("(") == text.count(")"):
         printed = _PRINTED.fullmatch(text)
         if printed and (printed["text"] or as_number(printed["number"]) is not None):
@@ -47,7 +47,7 @@ def is_interval(text: str) -> bool:
     return text[:1] + text[-1:] in ("(]", "[)")
 
 
-def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
+def split_sets(columns: list[list[object]], empty_is_set: bool) -> list[list[Any]]:
     """Split each cell into its labels, or None if it is missing.
 
     Text is cut at commas, semicolons and bars. If no cell has any, it may be cut at spaces.
@@ -55,7 +55,7 @@ def split_sets(columns: list[list[Any]], empty_is_set: bool) -> list[list[Any]]:
     texts = [cell for column in columns for cell in column if isinstance(cell, str)]
     spaced = not any(re.search("[,;|]", text) for text in texts) and _spaces_part_labels(texts)
 
-    def split(cell: Any) -> Any:
+    def split(cell: object) -> Any:
         if isinstance(cell, str):
             return _items(cell.strip(), _SPACED_ITEMS if spaced else _ITEMS)
         if cell is None:
@@ -91,16 +91,16 @@ _LOOKALIKES = str.maketrans("\u00a0\u202f\u2212", "  -", "\0\u200b\ufeff")
 _PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
 
 
-def trimmed(text: str) -> str:
+def trim(text: str) -> str:
     """Text without its padding or its Unicode composition."""
     if text.isascii() and "\0" not in text:
         return text.strip()
     return unicodedata.normalize("NFC", text).translate(_LOOKALIKES).strip()
 
 
-def tidied(value: Any) -> str:
+def tidy_cell(value: object) -> str:
     """A trimmed cell without the wrapping that Python printed."""
-    text = unwrapped("" if value is None else trimmed(str(value)))
+    text = unwrap_printed("" if value is None else trim(str(value)))
     return text[:-2] if text.endswith(",0") and text[:-2].lstrip("-").isdigit() else text
 
 
@@ -110,7 +110,7 @@ def read_labels(
     """Read the distinct cells of each column as labels. The first column is the actual one."""
     if not any(isinstance(value, str) for column in columns for value in column):
         return [list(column) for column in columns]
-    cells = [[_as_declared(v, declared) or tidied(v) for v in column] for column in columns]
+    cells = [[_as_declared(v, declared) or tidy_cell(v) for v in column] for column in columns]
     missing = _missing([set(column) for column in cells], declared)
     spelled = [[text for text in dict.fromkeys(column) if text not in missing] for column in cells]
     label = _by_number(spelled)
@@ -134,11 +134,11 @@ def read_typed_labels(
         for text, read in zip(column, labels, strict=True):
             label[text] = read
             if isinstance(read, int | float):
-                label[text] = spelling.setdefault(read, tidied(text))
+                label[text] = spelling.setdefault(read, tidy_cell(text))
     return [[label.get(value, value) for value in column] for column in columns]
 
 
-def _are_plain(values: set[Any]) -> bool:
+def _are_plain(values: set[object]) -> bool:
     """Whether no rule could change these values: the usual case, and several times quicker."""
     texts = [value for value in values if type(value) is str]
     words = set(map(str.casefold, texts))
@@ -146,18 +146,18 @@ def _are_plain(values: set[Any]) -> bool:
     return len(words) == len(texts) and not special and all(map(_PLAIN_WORDS.fullmatch, texts))
 
 
-def trimmed_values(column: Sequence[Any], declared: Collection[str] = ()) -> list[Any]:
+def trim_values(column: Sequence[object], declared: Collection[str] = ()) -> list[Any]:
     """Trim each value, and make it None if it spells a gap. No rule that needs all rows applies."""
 
     def read(text: str) -> str | None:
         if declared and (listed := _as_declared(text, declared)):
             return listed
-        return None if _is_gap(text := trimmed(text)) else text
+        return None if _is_gap(text := trim(text)) else text
 
     return [read(value) if isinstance(value, str) else value for value in column]
 
 
-def read_values(column: Sequence[Any]) -> list[Any]:
+def read_values(column: Sequence[object]) -> list[Any]:
     """Read the distinct cells of a column that groups rows: as numbers if all are, else as text."""
     labels = read_labels([column], ignore_case=False)[0]
     numbers = [
@@ -167,18 +167,18 @@ def read_values(column: Sequence[Any]) -> list[Any]:
     return numbers if measured and numbers.count(None) == labels.count(None) else labels
 
 
-def _as_declared(value: Any, declared: Collection[str]) -> str | None:
+def _as_declared(value: object, declared: Collection[str]) -> str | None:
     """The listed class that the value spells, if any. Spaces count if they alone set it apart."""
     if not declared or not isinstance(value, str):
         return None
-    text = trimmed(value)
+    text = trim(value)
     if value in declared:
         return value if not text or text in declared else text
     return text if text in declared else None
 
 
 def _missing(columns: list[set[str]], declared: Collection[str]) -> set[str]:
-    """The cells that stand for a gap. NA is a label, as Namibia is, if all columns of words have it."""
+    """The cells that stand for a gap. NA is a label (Namibia) if every column of words has it."""
     pool = set().union(*columns)
     numeric = all(as_number(text) is not None for text in pool if text.casefold() not in _DOUBTFUL)
     everywhere = set.intersection(*columns)

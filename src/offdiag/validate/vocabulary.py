@@ -37,7 +37,7 @@ NAMES = {
         r"filename|idx|index",
     ],
 }
-"""For each role, patterns from the surest down, matched against `squeezed` names."""
+"""For each role, patterns from the surest down, matched against `bare_name` names."""
 
 KINDS: tuple[ScoreKind, ...] = ("probabilities", "logits", "confidence", "scores")
 KIND_WORDS: dict[ScoreKind, str] = {
@@ -55,7 +55,7 @@ _AFFIXED = (
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
-def squeezed(name: object) -> str:
+def bare_name(name: object) -> str:
     """The name in lower case, without spaces or punctuation."""
     text = str(name).casefold()
     return text if text.isalnum() else _PUNCTUATION.sub("", text)
@@ -68,7 +68,7 @@ def words(name: object) -> list[str]:
 
 def roles_of(name: object) -> dict[str, int]:
     """The roles that a name stands for, each with how sure that is: 0 is surest."""
-    return _roles_of(squeezed(name)[:100])
+    return _roles_of(bare_name(name)[:100])
 
 
 @lru_cache(4096)

@@ -26,7 +26,7 @@ Columns = dict[str, list[Any]]
 def parse(text: str, name: str, first_line: int = 1) -> Any:
     """Parse JSON. A fault is refused with its line, and so is a mapping with a repeated key."""
 
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, object]]) -> dict[str, Any]:
         if len(mapping := dict(pairs)) < len(pairs):
             repeated = [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]
             raise InputError(f"{name} repeats the keys {quoted(repeated, 3)}. Keep one of each.")
@@ -96,7 +96,7 @@ def _table(origin: Origin, content: Any, place: Callable[[int], str]) -> StoredT
     return table
 
 
-def _columns(content: Any, name: str) -> Columns:
+def _columns(content: object, name: str) -> Columns:
     """The columns in any of the layouts that pandas writes, or of a mapping from id to label."""
     if isinstance(content, list):
         return _from_rows(content, name)
@@ -130,7 +130,7 @@ def _from_rows(rows: list[Any], name: str) -> Columns:
     return {key: list(map(dict.get, rows, repeat(key))) for key in keys}
 
 
-def _series(values: list[Any]) -> pl.Series:
+def _series(values: list[object]) -> pl.Series:
     """A typed column, or text where the types are mixed, so that no value is lost."""
     kinds = set(map(type, values)) - {type(None)}
     with suppress(OverflowError, TypeError, UnicodeError):
@@ -141,7 +141,7 @@ def _series(values: list[Any]) -> pl.Series:
     return pl.Series(list(map(_text, values)), dtype=pl.String)
 
 
-def _text(value: Any) -> str | None:
+def _text(value: object) -> str | None:
     if value is None:
         return None
     return _encodable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from offdiag.errors import InputError
-from offdiag.io.formats.stored import FrameTable, StoredTable, checked_source, intact
+from offdiag.io.formats.stored import FrameTable, StoredTable, checked_source, refusing_damage
 from offdiag.io.origin import Origin
 from offdiag.types import Array
 from offdiag.validate.coding import code
@@ -20,7 +20,7 @@ from offdiag.wording import quoted
 def load_arrays(origin: Origin) -> dict[str, Array]:
     """The arrays of an .npz or the fields of a record array; one plain array has the name ''."""
     source = checked_source(origin)
-    with intact(origin, SyntaxError, TokenError, TypeError):
+    with refusing_damage(origin, SyntaxError, TokenError, TypeError):
         if isinstance(source, bytes):
             loaded = np.load(io.BytesIO(source), allow_pickle=False)
         else:  # Mapped, a file that claims more than it holds is refused before memory is taken.
@@ -37,7 +37,7 @@ def read_numpy(origin: Origin) -> StoredTable:
     arrays = load_arrays(origin)
     lengths = Counter(len(array) for array in arrays.values() if array.ndim and array.size)
     rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
-    with intact(origin):
+    with refusing_damage(origin):
         columns = {
             name or Path(origin.name).stem: _series(array)
             for name, array in arrays.items()

@@ -11,7 +11,13 @@ import polars as pl
 from offdiag.errors import InputError, option
 from offdiag.io.formats.json_files import read_json
 from offdiag.io.formats.numpy_files import read_numpy
-from offdiag.io.formats.stored import FrameTable, Stacked, StoredTable, intact, readable
+from offdiag.io.formats.stored import (
+    FrameTable,
+    Stacked,
+    StoredTable,
+    refusing_damage,
+    refusing_unreadable,
+)
 from offdiag.io.formats.text_files import read_text
 from offdiag.io.formats.workbooks import read_workbook
 from offdiag.io.origin import FileOptions, Origin, origins
@@ -22,9 +28,9 @@ Samples = Callable[[IO[bytes], list[str]], Iterator[Any]]
 """Gives an Arrow batch from each part of a file that may have categories of its own."""
 
 
-def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredTable:
+def with_category_order(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredTable:
     """Give ordered categoricals their order, which Polars drops. Only they load pyarrow."""
-    with readable(origin.name):
+    with refusing_unreadable(origin.name):
         names = [name for name, kind in scan.collect_schema().items() if kind == pl.Categorical]
     if not names:
         return FrameTable(origin, scan)
@@ -36,7 +42,10 @@ def with_orders(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredT
         )
         return table
     seen: dict[str, set[tuple[str, ...]]] = {name: set() for name in names}
-    with intact(origin, import_module("pyarrow").ArrowException), origin.binary() as stream:
+    with (
+        refusing_damage(origin, import_module("pyarrow").ArrowException),
+        origin.binary() as stream,
+    ):
         for batch in samples(stream, names):
             for name in seen.keys() & batch.column_names:
                 if getattr(batch[name].type, "ordered", False):
@@ -69,22 +78,24 @@ def read_parquet(origin: Origin) -> StoredTable:
     """Read a Parquet file. Folders such as label=cat give the columns that it lacks."""
     scan = pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=False)
     if origin.partition:
-        with readable(origin.name):
+        with refusing_unreadable(origin.name):
             schema = scan.collect_schema()
         scan = scan.with_columns(
             pl.lit(None if value == HIVE_NULL else value, pl.String).alias(key)
             for key, value in origin.partition.items()
             if key not in schema
         )
-    return with_orders(origin, scan, parquet_samples)
+    return with_category_order(origin, scan, parquet_samples)
 
 
 def read_arrow(origin: Origin) -> StoredTable:
     """Read an Arrow file or stream."""
     if origin.head(6) == b"ARROW1":
-        return with_orders(origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_samples)
-    with readable(origin.name):
-        return with_orders(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_samples)
+        return with_category_order(
+            origin, pl.scan_ipc(origin.for_library(), glob=False), arrow_samples
+        )
+    with refusing_unreadable(origin.name):
+        return with_category_order(origin, pl.read_ipc_stream(origin.whole()).lazy(), arrow_samples)
 
 
 def refuse_pickle(origin: Origin) -> StoredTable:
@@ -125,7 +136,7 @@ def reader_for(origin: Origin) -> Reader:
     )
 
 
-def open_table(paths: Any, options: FileOptions) -> StoredTable:
+def open_table(paths: object, options: FileOptions) -> StoredTable:
     """Open a path, a glob, a folder of parts, or a list of them, as one table."""
     check_not_forked()
     parts = [reader_for(origin)(origin) for origin in origins(paths, options)]

@@ -52,7 +52,7 @@ class StoredTable(ABC):
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         """Every row of these columns."""
-        return stacked(self.batches(columns), self.name)
+        return concat_batches(self.batches(columns), self.name)
 
     def _first_batches(self) -> Iterable[pl.DataFrame]:
         return self.batches(self.columns, PEEKED_ROWS)
@@ -68,7 +68,7 @@ class FrameTable(StoredTable):
         place: Callable[[int], str] = lambda row: f"row {row + 1}",
     ) -> None:
         self.name, self.origins, self._place = origin.name, [origin], place
-        with readable(self.name):
+        with refusing_unreadable(self.name):
             peeked = frame.head(PEEKED_ROWS)
             self._peeked = peeked.collect() if isinstance(peeked, pl.LazyFrame) else peeked
         self._frame = self._peeked if len(self._peeked) < PEEKED_ROWS else frame
@@ -79,10 +79,10 @@ class FrameTable(StoredTable):
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         if isinstance(self._frame, pl.DataFrame):
-            yield from chosen(self._frame, columns).iter_slices(rows)
+            yield from select_columns(self._frame, columns).iter_slices(rows)
             return
         query = self._frame.select(pl.nth([self.columns.index(name) for name in columns]))
-        with readable(self.name):
+        with refusing_unreadable(self.name):
             yield from query.collect_batches(chunk_size=rows)
 
     def place(self, row: int) -> str:
@@ -116,7 +116,7 @@ class Stacked(StoredTable):
             present = self._spelled(part, columns)
             absent = [pl.lit(None).alias(name) for name in columns if name not in present.values()]
             for batch in part.batches(list(present), rows):
-                whole = chosen(batch.rename(present).with_columns(absent), columns)
+                whole = select_columns(batch.rename(present).with_columns(absent), columns)
                 mixed = self._as_text.intersection(columns)
                 yield whole.cast(dict.fromkeys(mixed, pl.String)) if mixed else whole
 
@@ -143,23 +143,23 @@ class Stacked(StoredTable):
         return self._parts[-1].place(row)
 
 
-def chosen(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+def select_columns(frame: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     """Select columns without a query, and without taking a name such as * for a pattern."""
     if list(columns) == frame.columns:
         return frame
     return pl.DataFrame({name: frame.get_column(name) for name in columns})
 
 
-def unchanged(table: StoredTable, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def guard_unchanged(table: StoredTable, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Pass the batches on, and then refuse a file that was written to meanwhile."""
     yield from batches
     for origin in table.origins:
         origin.check_unchanged()
 
 
-def stacked(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
+def concat_batches(batches: Iterable[pl.DataFrame], name: str) -> pl.DataFrame:
     """Join the batches into one frame, and refuse a file that has none."""
-    with readable(name):
+    with refusing_unreadable(name):
         if not (frames := list(batches)):
             raise InputError(f"{name} has no rows of data.")
         return frames[0] if len(frames) == 1 else pl.concat(frames, how="vertical_relaxed")
@@ -199,13 +199,13 @@ def checked_source(origin: Origin) -> Path | bytes:
     source = origin.for_library()
     if origin.head(2) == b"PK":
         opened = io.BytesIO(source) if isinstance(source, bytes) else source
-        with intact(origin), zipfile.ZipFile(opened) as archive:
+        with refusing_damage(origin), zipfile.ZipFile(opened) as archive:
             check_unpacked(origin.name, sum(member.file_size for member in archive.infolist()))
     return source
 
 
 @contextmanager
-def intact(origin: Origin, *faults: type[BaseException]) -> Iterator[None]:
+def refusing_damage(origin: Origin, *faults: type[BaseException]) -> Iterator[None]:
     """Turn the ways in which a damaged file fails into one message."""
     damage: tuple[type[BaseException], ...] = (*_DAMAGE, *faults)
     try:
@@ -218,19 +218,19 @@ def intact(origin: Origin, *faults: type[BaseException]) -> Iterator[None]:
                 f"{origin.name} holds pickled objects, which can run code, or is not a NumPy file. "
                 "Save numbers or text instead, as with array.astype(str)."
             ) from None
-        raise unreadable(origin.name, error) from None
+        raise unreadable_error(origin.name, error) from None
 
 
 @contextmanager
-def readable(name: str) -> Iterator[None]:
+def refusing_unreadable(name: str) -> Iterator[None]:
     """Turn a failure of Polars or of the system into an `InputError`."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise unreadable(name, error) from None
+        raise unreadable_error(name, error) from None
 
 
-def unreadable(name: str, error: BaseException) -> InputError:
+def unreadable_error(name: str, error: BaseException) -> InputError:
     """The error for a file that its library could not read."""
     cause = str(error).partition("\n")[0][:200].rstrip(".")
     return InputError(f"Cannot read {name}: {cause}. Is it whole, and of the kind its name says?")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
@@ -19,28 +19,28 @@ from offdiag.io.formats.stored import (
     PEEKED_ROWS,
     FrameTable,
     StoredTable,
-    chosen,
+    concat_batches,
     distinct_names,
     numbered_names,
-    stacked,
+    select_columns,
 )
 from offdiag.io.origin import SMALL_BYTES, Origin
-from offdiag.validate.spelling import tidied
-from offdiag.validate.vocabulary import roles_of, squeezed
+from offdiag.validate.spelling import tidy_cell
+from offdiag.validate.vocabulary import bare_name, roles_of
 from offdiag.wording import counted, shortened
 
 MOST_TITLE_ROWS = 30  # A report's preamble is shorter than a page.
 _ALSO_LABELS = {"", "true", "y", "real"}
 
 
-def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int | None:
+def named_header(records: Sequence[Sequence[str]], expected: Sequence[object]) -> int | None:
     """The position of the first record that names two kinds of column."""
     typed = [part for name in expected for part in str(name).split(",") if not part.isdigit()]
-    wanted = {squeezed(part) for part in typed}
+    wanted = {bare_name(part) for part in typed}
 
     @cache
     def kinds(cell: str) -> Iterable[str]:
-        name = squeezed(cell) if len(cell) < 100 else ""
+        name = bare_name(cell) if len(cell) < 100 else ""
         if name in _ALSO_LABELS or name.isdigit():
             return ()
         return [f"={name}"] if name in wanted else roles_of(name)
@@ -58,7 +58,7 @@ def named_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> i
     return None
 
 
-def completed(header: list[str], body: Sequence[list[str]], quoted: bool) -> list[str]:
+def complete_header(header: list[str], body: Sequence[list[str]], quoted: bool) -> list[str]:
     """The header with an empty name for a column that every row has and that it leaves out.
 
     `quoted` is whether the rows start with a quote, as R's names of rows do.
@@ -98,7 +98,7 @@ def _holds_words(column: Sequence[str]) -> bool:
     return as_number(column[0][:100].replace(",", ".")) is None
 
 
-def find_header(records: Sequence[Sequence[str]], expected: Sequence[Any]) -> int:
+def find_header(records: Sequence[Sequence[str]], expected: Sequence[object]) -> int:
     """The position of the header among the first records, none of them blank."""
     if (named := named_header(records, expected)) is not None:
         return named
@@ -265,12 +265,12 @@ class Delimited(StoredTable):
         with self._origin.text() as text:
             quoted = next(islice(text, self._first_line - 1, None), "").startswith('"')
         comment_mark = self._separator == " " and self._header[0] == "#"  # As np.savetxt writes.
-        self.columns = distinct_names(completed(self._header[comment_mark:], rows, quoted))
+        self.columns = distinct_names(complete_header(self._header[comment_mark:], rows, quoted))
         self.notes = (f"header on line {line}",) if at else ()
 
     def batches(self, columns: Sequence[str], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         if self._small:
-            return chosen(self._whole, columns).iter_slices(rows)
+            return select_columns(self._whole, columns).iter_slices(rows)
         return self._parsed(columns, rows)
 
     def place(self, row: int) -> str:
@@ -278,7 +278,7 @@ class Delimited(StoredTable):
 
     @cached_property
     def _whole(self) -> pl.DataFrame:
-        return stacked(self._parsed(self.columns, BATCH_ROWS), self.name)
+        return concat_batches(self._parsed(self.columns, BATCH_ROWS), self.name)
 
     def _parsed(self, columns: Sequence[str], rows: int) -> Iterator[pl.DataFrame]:
         done = 0
@@ -286,7 +286,7 @@ class Delimited(StoredTable):
             with suppress(pl.exceptions.PolarsError, OSError, _Irregular):
                 for batch in self._regular_batches(rows):
                     done += len(batch)
-                    yield chosen(batch, columns)
+                    yield select_columns(batch, columns)
                 return
         rest = islice(self._data(), done, None)
         at = {name: position for position, name in enumerate(self.columns)}
@@ -422,7 +422,7 @@ def _one_a_line(origin: Origin, lines: list[str]) -> StoredTable:
     text = origin.whole_text().rstrip()
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     cells = pl.Series([text]).str.split("\n")[0]
-    first, rest = tidied(lines[0]), lines[1:]
+    first, rest = tidy_cell(lines[0]), lines[1:]
     skipped = text.count("\n", 0, text.find(lines[0].strip()))
     repeated = as_number(first) is None and (cells == cells[skipped]).sum() > 1
     has_header = origin.options.header
@@ -444,11 +444,11 @@ def _is_header(origin: Origin, first: str, rest: list[str]) -> bool:
         raise unclear
     if as_number(first) is not None or first.startswith(("[", "(")):
         return False
-    if roles_of(first) or (rest and all(as_number(tidied(cell)) is not None for cell in rest)):
+    if roles_of(first) or (rest and all(as_number(tidy_cell(cell)) is not None for cell in rest)):
         return True
     if origin.suffix not in (".csv", ".tsv"):
         return False
     # Where every label recurs, a word that stands only once is no label.
-    if len(rest) < ENOUGH_LINES or min(Counter(map(tidied, rest)).values()) < 2:
+    if len(rest) < ENOUGH_LINES or min(Counter(map(tidy_cell, rest)).values()) < 2:
         raise unclear
     return True

@@ -20,8 +20,8 @@ from offdiag.io.formats.stored import (
     StoredTable,
     checked_source,
     distinct_names,
-    intact,
     numbered_names,
+    refusing_damage,
 )
 from offdiag.io.formats.text_files import find_header, named_header
 from offdiag.io.origin import Origin
@@ -146,7 +146,7 @@ def _plain_sheet(origin: Origin, book: Any) -> tuple[str, int, pl.DataFrame] | N
     return name, 1, frame
 
 
-def _sheet_below_header(origin: Origin, book: Any) -> tuple[str, int, pl.DataFrame]:
+def _sheet_below_header(origin: Origin, book: object) -> tuple[str, int, pl.DataFrame]:
     """The name of the chosen sheet, the position of its first row of data, and its cells."""
     sheet = _chosen_sheet(origin, book, SAMPLED_ROWS)
     top, headed = list(sheet.rows.values()), origin.options.header is not False
@@ -165,7 +165,7 @@ def _open(origin: Origin) -> Any:
     import fastexcel
 
     check_not_forked()
-    with intact(origin, fastexcel.FastExcelError):
+    with refusing_damage(origin, fastexcel.FastExcelError):
         source = checked_source(origin)
         if origin.head(2) == b"PK":
             check_extents(origin.name, source)
@@ -175,7 +175,7 @@ def _open(origin: Origin) -> Any:
 def _cells(origin: Origin, book: Any, name: str, **options: Any) -> pl.DataFrame:
     from fastexcel import FastExcelError
 
-    with intact(origin, FastExcelError):
+    with refusing_damage(origin, FastExcelError):
         sheet = book.load_sheet(name, **options)
         return pl.DataFrame(sheet.to_polars() if sheet.height else None)
 

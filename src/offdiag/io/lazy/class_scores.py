@@ -15,7 +15,7 @@ from offdiag.core.ranking import Ranking
 from offdiag.core.sketch import Sketch
 from offdiag.errors import InputError
 from offdiag.io.lazy.groups import Counted, finest_groups, mean_scores, spans_of
-from offdiag.io.lazy.plan import NOT_ONE, OUTSIDE, Plan, among, flag, total
+from offdiag.io.lazy.plan import NOT_ONE, OUTSIDE, Plan, flag, in_groups, total
 from offdiag.io.lazy.scan import ROWS, Frame, Query, adding, check_unchanged, keeping, nw
 from offdiag.types import Array
 from offdiag.validate.scores import Numbers, check_range
@@ -103,7 +103,7 @@ def _check_worst_rows(counted: Counted, suspects: Array) -> None:
         return counted.inputs.fault(suspects, problem, way_out)
 
     plan = counted.plan
-    chosen = keeping(among(counted.table, suspects, plan.label_keys))
+    chosen = keeping(in_groups(counted.table, suspects, plan.label_keys))
     query = plan.each_row() + Query({}, [chosen, adding({"miss": plan.miss()})])
     worst = plan.scan.top(query, "miss", SUSPECTS).sort("miss", descending=True)
     scores = worst[[f"score{i}" for i in range(plan.width)]].to_numpy().astype(plan.score_fields[2])
@@ -111,7 +111,7 @@ def _check_worst_rows(counted: Counted, suspects: Array) -> None:
 
 
 def _kept(counted: Counted) -> Callable[[Frame], Frame]:
-    return keeping(among(counted.table, counted.kept, counted.plan.label_keys))
+    return keeping(in_groups(counted.table, counted.kept, counted.plan.label_keys))
 
 
 def _column(counted: Counted, columns: Array) -> nw.Expr:
@@ -119,7 +119,7 @@ def _column(counted: Counted, columns: Array) -> nw.Expr:
     table, keys = counted.table.filter(counted.kept), counted.plan.label_keys
     if np.array_equal(columns, table["best"]):
         return nw.col("best")
-    terms = {at: among(table, columns == at, keys) for at in np.unique(columns).tolist()}
+    terms = {at: in_groups(table, columns == at, keys) for at in np.unique(columns).tolist()}
     parts = (at * flag(nw.col("best") >= 0 if term is None else term) for at, term in terms.items())
     return total(parts).cast(nw.Int32)
 

@@ -30,7 +30,7 @@ def column_names(data: Any) -> list[str]:
     return list(data.collect_schema() if isinstance(data, pl.LazyFrame) else data.columns)
 
 
-def unclear_names(data: Any, names: list[str]) -> set[str]:
+def unclear_names(data: object, names: list[str]) -> set[str]:
     """The names that may give another column's values. SQL takes `L` and `l` for one name."""
     if not (_is_duckdb(data) or is_a(data, "ibis", "Table")):
         return {name for name, count in Counter(names).items() if count > 1}
@@ -107,7 +107,7 @@ def categories(frame: Frame, column: str) -> list[Any] | None:
     return list(first.categories) if first.ordered else None
 
 
-def categorical(values: pl.Series, order: list[Any]) -> Any:
+def categorical(values: pl.Series, order: list[object]) -> Any:
     """Encode values as an ordered Arrow dictionary, whose categories need not be text."""
     import pyarrow as pa
 
@@ -126,11 +126,11 @@ def categorical(values: pl.Series, order: list[Any]) -> Any:
     return pa.DictionaryArray.from_arrays(codes, known, ordered=True)
 
 
-def _is_duckdb(data: Any) -> bool:
+def _is_duckdb(data: object) -> bool:
     return is_a(data, "duckdb", "DuckDBPyRelation")
 
 
-def _is_foreign(kind: Any) -> bool:
+def _is_foreign(kind: object) -> bool:
     """Whether Polars may be unable to hold it, as with an interval of months."""
     if isinstance(kind, nw.Struct):
         return any(_is_foreign(field.dtype) for field in kind.fields)
@@ -155,7 +155,7 @@ def _uncategorized(column: Any) -> Any:
     return (column if numeric else column.cat.rename_categories(str)).astype(object)
 
 
-def _from_pandas(column: Any, mixed_as_text: bool) -> pl.Series:
+def _from_pandas(column: object, mixed_as_text: bool) -> pl.Series:
     column = _uncategorized(column)
     try:
         table: pl.DataFrame = pl.from_pandas(column.to_frame("values"))
@@ -171,7 +171,7 @@ def _from_pandas(column: Any, mixed_as_text: bool) -> pl.Series:
 class EngineScan(Scan):
     """An engine's frame as a `Table`. Columns that are not used may hold anything."""
 
-    def __init__(self, data: Any, request: Choice) -> None:
+    def __init__(self, data: object, request: Choice) -> None:
         check_not_forked()
         self._data, self.columns = data, column_names(data)
         plain = [f"column{at}" for at in range(len(self.columns))]

@@ -58,7 +58,7 @@ def cell_steps(score: nw.Expr, cell: nw.Expr, bits: int) -> list[nw.Expr]:
     ]
 
 
-def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
+def in_groups(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
     """A condition that holds for the rows of the chosen groups alone, or None if all are chosen."""
     if chosen.all():
         return None
@@ -86,18 +86,18 @@ def among(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | 
     return _joined(or_, terms)
 
 
-def differing(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
-    """As `among`, but short where the first two keys differ in every chosen group."""
+def in_unequal_groups(table: pl.DataFrame, chosen: Array, keys: Sequence[str]) -> nw.Expr | None:
+    """As `in_groups`, but short where the first two keys differ in every chosen group."""
     if len(keys) > 1 and table[keys[0]].dtype == table[keys[1]].dtype:
         differ = (table[keys[0]] != table[keys[1]]).fill_null(True).to_numpy()
         if not np.any(chosen & ~differ):
             unequal = flag(nw.col(keys[0]) == nw.col(keys[1])) == 0
-            rest = among(table.filter(differ), chosen[differ], keys)
+            rest = in_groups(table.filter(differ), chosen[differ], keys)
             return unequal if rest is None else unequal & rest
-    return among(table, chosen, keys)
+    return in_groups(table, chosen, keys)
 
 
-def _one_of(key: str, values: Iterable[Any]) -> nw.Expr:
+def _one_of(key: str, values: Iterable[object]) -> nw.Expr:
     """A condition that a column has one of the values. It is never null, so it can be negated."""
     column, listed = nw.col(key), list(values)
     known = [value for value in listed if value is not None]
@@ -118,7 +118,7 @@ NO_WEIGHT, FRACTION = 1, 2  # and with its weight.
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """How to count a scan's chosen columns: the query, and the thresholds and ranges it respects."""
+    """How to count a scan's chosen columns, and which thresholds and ranges to keep exact."""
 
     scan: Scan
     choice: Choice

@@ -43,7 +43,7 @@ def segmented(plan: Plan, columns: Sequence[Any], bins: Bins) -> Plan:
 
 
 def _edges(plan: Plan, name: str, bins: Bins) -> Array | None:
-    """Where a measurement is cut, or None to keep its values. Quantiles take a scan of their own."""
+    """Where a measurement is cut, or None to keep its values. Quantiles take another scan."""
     scan, sample = plan.scan, plan.scan.first(name)
     ranges = segment_column(str(name), sample, scan.name is not None, bins).values
     if not len(ranges) <= MOST_LISTED_VALUES < sample.n_unique():

@@ -11,7 +11,7 @@ import polars as pl
 from offdiag.core.rows import Rows
 from offdiag.io.columns import is_index
 from offdiag.io.lazy.groups import Counted
-from offdiag.io.lazy.plan import among, differing, flag
+from offdiag.io.lazy.plan import flag, in_groups, in_unequal_groups
 from offdiag.io.lazy.scan import POSITION, ROWS, Field, Query, adding, check_unchanged, keeping, nw
 from offdiag.types import Array
 from offdiag.validate.check import DEFAULT_THRESHOLDS
@@ -38,7 +38,7 @@ class SampleDetails:
 def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None) -> Rows:
     """Fetch the most confident rows behind some groups.
 
-    `rows` are the groups as they are now decided, and `chosen` is a mask of them.
+    `rows` are the groups as they are now decided, and `select_columns` is a mask of them.
     """
     check_not_forked()
     counted = counted.keyed_at(threshold)
@@ -47,8 +47,8 @@ def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None)
     wanted = np.bincount(rows.positions[chosen], minlength=len(table)) > 0
     shown = {f"shown{at}": Field(name) for at, name in enumerate(scan.shown)}
     ordered = {POSITION: Field(POSITION)} if scan.name else {}
-    steps = [keeping(differing(table, wanted, keys))]
-    steps.append(adding({"sureness": _sureness(counted, rows, threshold)}))
+    steps = [keeping(in_unequal_groups(table, wanted, keys))]
+    steps.append(adding({"sureness": _confidence(counted, rows, threshold)}))
     query = plan.each_row() + Query(shown | ordered, steps)
     sampled = scan.top(query, "sureness", MOST_SAMPLED)
     sampled = sampled.sort(POSITION) if ordered else sampled.with_row_index(POSITION)
@@ -81,7 +81,7 @@ def _could_be_among(sampled: pl.DataFrame, groups: pl.DataFrame, wanted: Array) 
     return not too_many and len(sampled) == min(int(groups[ROWS].sum()), MOST_SAMPLED)
 
 
-def _sureness(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
+def _confidence(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
     plan, scores = counted.plan, counted.checked.rows.scores
     if scores is None:
         return 0 - nw.col(POSITION) if plan.scan.name else flag(nw.col("actual").is_null())
@@ -93,7 +93,7 @@ def _sureness(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
     middle = DEFAULT_THRESHOLDS.get(scores.kind, threshold or 0.0)
     if flagged.all() or not flagged.any():
         return (nw.col("score") - middle) * (1 if flagged.any() else -1)
-    is_flagged = among(counted.table[rows.positions], flagged, plan.label_keys)
+    is_flagged = in_groups(counted.table[rows.positions], flagged, plan.label_keys)
     assert is_flagged is not None
     return (nw.col("score") - middle) * (2 * flag(is_flagged) - 1)
 
