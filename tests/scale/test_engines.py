@@ -148,3 +148,23 @@ def test_columns_may_have_different_categories_and_gaps(in_dask, duckdb):
     for data in (in_dask(frame), duckdb.from_df(frame)):
         ev = od.evaluate(data=data, missing="drop")
         assert list(ev.labels) == ORDER and len(ev.errors()) == 1 and str(ev.errors())
+
+
+def test_total_among_the_ids(held):
+    rows = pl.DataFrame(
+        {"id": ["1", "2", "3", "TOTAL:"], "label": [0, 1, 1, 1], "pred": [0, 1, 0, 1]}
+    )
+    with pytest.raises(od.InputError, match="last row"):
+        od.evaluate(data=held(rows))
+    assert od.evaluate(data=held(rows[:3])).rows == 3
+
+
+@pytest.mark.heavy
+def test_a_first_column_of_dask_may_mix_types():
+    import dask
+    import dask.dataframe
+    import pandas as pd
+
+    rows = pd.DataFrame({"note": ["a", 1, 2.5], "label": [0, 1, 1], "pred": [0, 1, 0]})
+    with dask.config.set({"dataframe.convert-string": False}):
+        assert od.evaluate(data=dask.dataframe.from_pandas(rows, npartitions=1)).rows == 3

@@ -214,7 +214,12 @@ class EngineScan(Scan):
         """The rows have no end to look at, so search a column of text if it starts with numbers."""
         if column in labels or self._frame.collect_schema()[self._plain[column]] != nw.String:
             return
-        self.peek([column])
+        if not all(numbers_in(self.first(name).head(100)) for name in labels):
+            return
+        try:
+            self.peek([column])
+        except InputError:  # It is not evaluated, so it may mix types.
+            return
         usual = [not is_summary(cell) for cell in self.first(column)]
         if not numbers_in(self.first(column).filter(usual)):
             return
