@@ -4,10 +4,11 @@ import base64
 import io
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from markupsafe import Markup
 from PIL import Image
 from views import samples
 
@@ -46,6 +47,35 @@ def test_sections_come_in_order_and_only_with_data():
     order = ["Matrix", "Classes", "Mistakes", "Threshold and cost", "Calibration", "Segments"]
     assert headings(full.to_html()) == [*order, "Metrics", "Methods"]
     assert headings(od.evaluate([0, 1], [0, 1]).to_html()) == [*order[:2], "Metrics", "Methods"]
+
+
+def test_the_page_has_the_columns_that_the_terminal_has():
+    asked = ["mcc", "f2", "npv", "fpr", "fnr", "jaccard"]
+    ev = od.evaluate(*samples.classes(3, 90), metrics=asked).by(half=np.arange(90) % 2)
+    text, html = ev.to_text(200), ev.to_html()
+    assert "MCC" in text.split("By half")[1] and ">MCC<" in section(html, "segments")
+    for part in (text, section(html, "classes")):
+        assert "5 more metrics of each class" in part and "jaccard" in part.lower()
+
+
+def test_printing_loads_nothing_that_only_a_page_draws():
+    program = """
+import sys, offdiag as od
+ev = od.evaluate([0, 1, 1], probabilities=[0.2, 0.4, 0.9])
+for result in (ev, od.compare(ev, ev), od.read_history({"loss": [0.9, 0.5]})):
+    str(result), result.to_markdown()
+print(*sys.modules)
+"""
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    of_the_page = "render.html render.charts report.figures report.examples report.pages"
+    assert not {f"offdiag.{name}" for name in of_the_page.split()} & set(loaded)
+
+
+def test_a_comparison_of_label_sets_calibrates_labels():
+    random = np.random.default_rng(0)
+    sets, logits = random.random((50, 3)) < 0.5, random.normal(size=(2, 50, 3))
+    html = od.compare([od.evaluate(sets, logits=z, multilabel=True) for z in logits]).to_html()
+    assert "Stated probability of a label" in html
 
 
 def test_content_goes_in_only_when_it_is_asked_for():
@@ -98,7 +128,7 @@ def test_a_thousand_classes_stay_small():
 
 
 def test_cells_that_are_left_out_are_owned_up_to(monkeypatch):
-    monkeypatch.setattr("offdiag.render.html.matrix.MOST_CELLS", 1)
+    monkeypatch.setattr("offdiag.report.pages.MOST_CELLS", 1)
     html = od.from_matrix([[9, 5, 2], [1, 9, 0], [0, 0, 9]], rows="actual").to_html()
     assert "The 2 smallest errors, each of 2 or less, are left out." in html
 
@@ -108,13 +138,8 @@ def test_the_same_result_gives_the_same_page():
 
 
 def test_a_history_adds_its_section():
-    class History:
-        def page_section(self):
-            return Markup('<section id="training"><h2>Training</h2></section>')
-
-    ev = od.evaluate(data=TABLE)
-    html = ev.to_html(history=History())
-    assert {"Training"} <= set(headings(html))
+    html = od.evaluate(data=TABLE).to_html(history=od.read_history({"loss": [0.9, 0.5]}))
+    assert headings(html)[-3:] == ["Training", "Metrics", "Methods"]
 
 
 def test_a_comparison_lists_the_rows_that_changed():

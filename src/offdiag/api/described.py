@@ -1,17 +1,19 @@
-"""The side of an evaluation that is shown and saved."""
+"""The methods of an evaluation that draw its report."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from offdiag.analysis.dataset import Dataset
-from offdiag.api.result import Illustrated, flat, refuse_for_page
+from offdiag.api.result import Illustrated, Record, estimate_record, refuse_for_page
 from offdiag.errors import InputError
-from offdiag.render.blocks import Block
-from offdiag.render.evaluation import report, training_blocks
-from offdiag.report.model import Report
+from offdiag.render.blocks import Block, printed
+from offdiag.render.cells import outcome_counts
+from offdiag.render.evaluation import evaluation_heading, evaluation_sections
+from offdiag.report.model import Report, Segment
 
 if TYPE_CHECKING:
-    from offdiag.render.plots.evaluation import Plots
+    from offdiag.api.plots import Plots
 
 
 class Described(Illustrated):
@@ -26,53 +28,64 @@ class Described(Illustrated):
     @property
     def plot(self) -> "Plots":
         """The plots, as in `ev.plot.roc(ax=ax)`. `ev.plot()` draws the usual one."""
-        from offdiag.render.plots.evaluation import Plots
+        from offdiag.api.plots import Plots
 
-        return Plots(self._dataset, self.to_dict())
+        return Plots(self._dataset, self._report)
 
     def to_html(
         self,
         *,
-        images: Any = None,
-        show: Any = None,
+        images: object = None,
+        show: object = None,
         examples: int | None = None,
         title: str | None = None,
-        history: Any = None,
-        **others: Any,
+        history: object = None,
+        **others: object,
     ) -> str:
-        """One page that needs no network and no server.
+        """The report as one page, which needs no network and no server.
 
-        It holds the ids of a few rows of each cell: `examples` says how many, and 0 is none.
-        Their content goes in only if asked for: `images` is an array, a list of paths, a column
-        or a NumPy file, and `show` names columns or has a value for each row. `history` adds a
-        training run's curves.
+        It holds the positions or ids of a few rows of each cell, and their content only if asked.
+
+        Args:
+            images: One for each row: an array, a list of paths, a column's name or a NumPy file.
+            show: The names of columns to show with each row, or a value for each row.
+            examples: How many rows of each cell to hold. With 0, the page holds none.
+            title: The heading. By default, the name of the file that was read.
+            history: An `od.History`, whose curves are added.
+
+        >>> import offdiag as od
+        >>> "<h1>Pets</h1>" in od.evaluate(["cat", "dog"], ["cat", "cat"]).to_html(title="Pets")
+        True
         """
-        from offdiag.render.html.evaluation import evaluation_page
-        from offdiag.render.html.examples import Content
+        from offdiag.render.html import page
+        from offdiag.report.examples import Examples
+        from offdiag.report.pages import evaluation_figures
 
         refuse_for_page(others)
-        if history is not None and not hasattr(history, "page_section"):
+        training = getattr(history, "_page_section", None)  # History lies in a higher layer.
+        if history is not None and training is None:
             raise InputError(f"history takes an od.History, not {type(history).__name__}.")
-        content = Content(self._dataset, images, show, examples)
-        training = None if history is None else history.page_section()
-        return evaluation_page(self.to_dict(), content, title, training)
+        figures = evaluation_figures(self._report, Examples(self._dataset, images, show, examples))
+        sections = evaluation_sections(self._report, figures, training and training())
+        usual_title, subtitle = evaluation_heading(self._report)
+        return page.render(title or usual_title, sections, subtitle)
 
     def _document(self) -> list[Block]:
-        summary = self.to_dict()
-        return report(summary) + training_blocks(summary)
+        return printed(evaluation_sections(self._report))
 
-    def _records(self) -> list[dict[str, Any]]:
-        summary, rows = self.to_dict(), []
-        for part in (summary, *summary["segments"]):
-            keys = (
-                {"by": part.get("by"), "segment": part.get("value")} if summary["segments"] else {}
-            )
-            rows += flat(part["metrics"], **keys, **{"class": None})
-            for entry in part["classes"]:
-                counts = {
-                    key: {"value": entry[key]}
-                    for key in ("support", "tp", "fp", "fn", "tn")
-                    if key in entry
-                }
-                rows += flat(counts | entry["metrics"], **keys, **{"class": entry["name"]})
-        return rows
+    def _records(self) -> Iterator[Record]:
+        return _evaluation_records(self._report)
+
+
+def _evaluation_records(report: Report) -> Iterator[Record]:
+    """A record for each count and metric: overall, then of each class, then so in each segment."""
+    whole: Record = {"by": None, "segment": None} if report.segments else {}
+    parts: list[tuple[Record, Report | Segment]] = [(whole, report)]
+    parts += [({"by": part.by, "segment": part.value}, part) for part in report.segments]
+    for keys, part in parts:
+        for name, estimate in part.metrics.items():
+            yield keys | {"class": None} | estimate_record(name, estimate)
+        for entry in part.classes:
+            counts = {"support": entry.support, **outcome_counts(entry)}
+            for name, value in (counts | entry.metrics).items():
+                yield keys | {"class": entry.name} | estimate_record(name, value)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
-from offdiag.api.result import Result
-from offdiag.metrics.names import all_metrics, find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.api.result import Record, Result
+from offdiag.metrics.registry import Metric, all_metrics, find_metric
 from offdiag.render.blocks import Block, Bullets, Heading, Paragraph, Text, quiet, strong
 
 SCOPES = {
@@ -24,14 +23,17 @@ AVERAGES = (
 
 
 class Glossary(Result):
+    """The meaning, range and aliases of the metrics with these names, or of all of them."""
+
     def __init__(self, names: Sequence[str] = ()) -> None:
         self._metrics = [find_metric(name) for name in names] or all_metrics()
         self._whole = not names
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, as in the JSON."""
         return {"metrics": self._records()}
 
-    def _records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[Record]:
         return [
             {
                 "name": metric.name,
@@ -51,7 +53,7 @@ class Glossary(Result):
                 _entry(metric) for metric in self._metrics if SCOPES[metric.scope] == heading
             ]:
                 blocks += [Heading(heading), Bullets(items, [quiet("-")] * len(items))]
-        return blocks + [Paragraph(AVERAGES)] * self._whole
+        return [*blocks, Paragraph(AVERAGES)] if self._whole else blocks
 
 
 def _entry(metric: Metric) -> Text:

@@ -5,26 +5,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 from offdiag.errors import InputError
 from offdiag.io.files_read import recording, refuse_to_overwrite
 from offdiag.render import files, markdown, terminal
 from offdiag.render.blocks import Block
+from offdiag.stats.estimate import Estimate
+from offdiag.types import PathLike
 
 if TYPE_CHECKING:
-    from offdiag.render.plots.named import Named
+    from offdiag.api.plots import NamedPlots
 
 PICTURES = (".png", ".svg", ".pdf")
 SUFFIXES = (".html", ".json", ".md", ".csv", ".txt", *PICTURES)
 
+Record: TypeAlias = dict[str, object]
+"""One row of a CSV file."""
 P = ParamSpec("P")
 R = TypeVar("R", bound="Result")
 
 
 class Result(ABC):
+    """What offdiag returns. It can be printed, and saved in any of several formats."""
+
     _files_read: frozenset[str] = frozenset()
     """The real paths of the files that it was made from. `keeps_files_read` sets them."""
 
@@ -33,43 +38,90 @@ class Result(ABC):
         """Plain values, as in the JSON."""
 
     @abstractmethod
-    def _document(self) -> list[Block]: ...
+    def _document(self) -> list[Block]:
+        """The blocks of the text and of the Markdown."""
 
     @abstractmethod
-    def _records(self) -> Iterable[Mapping[str, Any]]:
+    def _records(self) -> Iterable[Record]:
         """The rows of the CSV."""
 
     def to_text(self, width: int | None = None, colour: bool = False) -> str:
+        """The report as plain text, as `print` gives it.
+
+        Args:
+            width: How many columns it may take. By default, the terminal's.
+            colour: Whether to add a terminal's codes for colour.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 1], [0, 1, 0])
+        >>> ev.to_text(width=80).splitlines()[0]
+        '3 rows, 2 classes, positive class 1.'
+        """
         return terminal.render(self._document(), width or terminal.terminal_width(), colour)
 
     def to_markdown(self) -> str:
+        """The report as GitHub's Markdown, fit for a comment on a pull request.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 1], [0, 1, 0])
+        >>> "### Confusion matrix" in ev.to_markdown()
+        True
+        """
         return markdown.render(self._document())
 
     def to_json(self) -> str:
+        """The result as strict JSON, in which what is undefined is null.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 1], [0, 1, 0])
+        >>> '"rows": 3' in ev.to_json()
+        True
+        """
         return files.as_json(self.to_dict(), indent=True)
 
     def to_csv(self) -> str:
+        """The result's figures as CSV, one to a line.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 1], [0, 1, 0])
+        >>> ev.to_csv().splitlines()[0]
+        'class,metric,value,low,high'
+        """
         return files.as_csv(self._records())
 
     def to_html(self, **options: Any) -> str:
-        """One page that needs no network and no server."""
+        """The report as one page. Only evaluations, comparisons and histories have one."""
         raise InputError("This result has no page. Save it as .md, .json, .csv or .txt.")
 
     def show(self) -> None:
-        """Print, in colour if the output is a terminal."""
+        """Print the report, in colour if the output is a terminal.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 1], [0, 1, 0])
+        >>> ev.show()  # doctest: +ELLIPSIS
+        3 rows, 2 classes, positive class 1...
+        """
         print(self.to_text(colour=terminal.wants_colour(sys.stdout)))
 
-    def save(self, path: str | PathLike[str], **options: Any) -> Path:
-        """Write .html, .json, .md, .csv, .txt, .png, .svg or .pdf, whole or not at all.
+    def save(self, path: PathLike, **options: object) -> Path:
+        """Write a file, whole or not at all, and return its path.
 
-        `options` go to the page or the picture. A file that the result was made from is refused.
+        Args:
+            path: Its ending chooses the format: .html, .json, .md, .csv, .txt, .png, .svg or .pdf.
+                A file that the result was made from is refused.
+            **options: For a page, those of `to_html`. For a picture, `plot` and that plot's own.
+
+        >>> import tempfile, offdiag as od
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     od.evaluate([0, 1], [0, 1]).save(f"{folder}/report.md").name
+        'report.md'
         """
         with recording():  # Drawing may read images.
             content = self._content(checked_suffix(path), **options)
             refuse_to_overwrite(path, self._protected(path) | files_read_by(*options.values()))
         return files.write_whole(path, content)
 
-    def _content(self, suffix: str, /, **options: Any) -> str | bytes:
+    def _content(self, suffix: str, /, **options: object) -> str | bytes:
         if suffix == ".html":
             return self.to_html(**options)
         if suffix in PICTURES:
@@ -81,29 +133,30 @@ class Result(ABC):
         write = {".json": self._saved_json, ".md": self.to_markdown, ".csv": self.to_csv}
         return write.get(suffix, lambda: self.to_text(120))().removesuffix("\n") + "\n"
 
-    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+    def _protected(self, path: PathLike) -> frozenset[str]:
         """The files that saving to this path must not replace."""
         return self._files_read
 
     def _saved_json(self) -> str:
         return self.to_json()
 
-    def _picture(self, kind: str, **options: Any) -> bytes:
+    def _picture(self, kind: str, **options: object) -> bytes:
         raise InputError("This result has no picture. Save it as .md, .json, .csv or .txt.")
 
     def __str__(self) -> str:
         return self.to_text()
 
 
-def files_read_by(*values: Any) -> frozenset[str]:
+def files_read_by(*values: object) -> frozenset[str]:
     """The files behind any results among these values, or in lists or dicts of results."""
     paths: frozenset[str] = frozenset()
     for value in values:
-        items = value.values() if isinstance(value, Mapping) else value
         if isinstance(value, Result):
             paths |= value._files_read
-        elif isinstance(value, Mapping | list | tuple) and isinstance(next(iter(items), 0), Result):
-            paths |= files_read_by(*items)
+        elif isinstance(value, Mapping | list | tuple):
+            items = value.values() if isinstance(value, Mapping) else value
+            if isinstance(next(iter(items), None), Result):  # A long list of labels is passed over.
+                paths |= files_read_by(*items)
     return paths
 
 
@@ -127,7 +180,7 @@ class Page:
     html: str
 
     def _repr_html_(self) -> str:
-        from offdiag.render.html.frame import in_notebook
+        from offdiag.render.html.page import in_notebook
 
         return in_notebook(self.html)
 
@@ -140,27 +193,39 @@ class Illustrated(Result):
 
     @property
     @abstractmethod
-    def plot(self) -> "Named": ...
+    def plot(self) -> "NamedPlots":
+        """The result's plots."""
 
-    def page(self, **options: Any) -> Page:
-        """The page for a notebook, with the options of `to_html`, such as `images` and `show`."""
+    def page(self, **options: object) -> Page:
+        """The page, for a notebook to show.
+
+        Args:
+            **options: Those of `to_html`, such as `images` and `show`.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 1], [0, 1, 0])
+        >>> "<h1>Trial</h1>" in ev.page(title="Trial").html
+        True
+        """
         return Page(self.to_html(**options))
 
     def _repr_html_(self) -> str:
         return self.page()._repr_html_()
 
-    def _picture(self, kind: str, **options: Any) -> bytes:
+    def _picture(self, kind: str, **options: object) -> bytes:
         return self.plot._picture(kind, **options)
 
 
-def refuse_for_page(options: Mapping[str, Any]) -> None:
+def refuse_for_page(options: Mapping[str, object]) -> None:
+    """Refuse any options that a page does not know."""
     if options:
         raise InputError(
             f"A page takes images, show, examples and title, not {', '.join(options)}."
         )
 
 
-def checked_suffix(path: str | PathLike[str]) -> str:
+def checked_suffix(path: PathLike) -> str:
+    """The ending of a path in lower case. One that names no format is refused."""
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(
@@ -169,10 +234,7 @@ def checked_suffix(path: str | PathLike[str]) -> str:
     return suffix
 
 
-def flat(estimates: Mapping[str, Mapping[str, Any]], **keys: Any) -> list[dict[str, Any]]:
-    """Estimates by name as rows of a CSV, each with these keys first."""
-    parts = ("value", "low", "high")
-    return [
-        {**keys, "metric": name, **{part: each.get(part) for part in parts}}
-        for name, each in estimates.items()
-    ]
+def estimate_record(metric: str, estimate: Estimate | float) -> Record:
+    """The columns of a CSV file that one estimate or count fills."""
+    plain = estimate.to_dict() if isinstance(estimate, Estimate) else {"value": estimate}
+    return {"metric": metric} | {part: plain.get(part) for part in ("value", "low", "high")}

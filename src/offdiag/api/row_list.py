@@ -2,22 +2,27 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from offdiag.analysis.mistakes import Selection
 from offdiag.api.result import Result
 from offdiag.render import files
 from offdiag.render.blocks import Block, Paragraph, Table, quiet
-from offdiag.report.build import FORMAT
+from offdiag.report.model import FORMAT
 from offdiag.wording import as_given, counted, figure, shortened
 
-PRINTED = 20
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+PRINTED = 20  # Rows, unless a limit was given: about one screen.
 
 
 class RowList(Result):
-    """A light table. Iterating gives a dict for each row, and `rows["id"]` gives a column.
+    """Some rows of the data as a light table, such as `ev.errors()` gives.
 
-    The column `row` is the position in the input, counting from 0.
+    Iterating gives a dict for each row, and `rows["id"]` gives a column. The column `row` is the
+    position in the input, counting from 0.
     """
 
     def __init__(
@@ -28,11 +33,12 @@ class RowList(Result):
 
     @cached_property
     def columns(self) -> dict[str, list[Any]]:
+        """Each column's values, by its name."""
         return self._selection.columns(self._show)
 
     @property
     def rows(self) -> list[int]:
-        """Positions in the input, to index the data with."""
+        """The rows' positions in the input, to index the data with."""
         return self._selection.positions
 
     @property
@@ -41,20 +47,48 @@ class RowList(Result):
         ids = self._selection.rows.ids
         return self.rows if ids is None else list(ids.tolist())
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows as a pandas frame.
+
+        >>> import offdiag as od
+        >>> rows = od.evaluate(["cat", "dog"], ["cat", "cat"]).errors()
+        >>> rows.to_pandas().shape
+        (1, 3)
+        """
         import pandas
 
         return pandas.DataFrame(self.columns)
 
-    def to_polars(self) -> Any:
+    def to_polars(self) -> "polars.DataFrame":
+        """The rows as a Polars frame.
+
+        >>> import offdiag as od
+        >>> rows = od.evaluate(["cat", "dog"], ["cat", "cat"]).errors()
+        >>> rows.to_polars().columns
+        ['row', 'actual', 'predicted']
+        """
         import polars
 
         return polars.DataFrame(self.columns, strict=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, as in the JSON. `count` includes any rows past the limit.
+
+        >>> import offdiag as od
+        >>> rows = od.evaluate(["cat", "dog"], ["cat", "cat"]).errors()
+        >>> rows.to_dict()["errors"]
+        [{'row': 1, 'actual': 'dog', 'predicted': 'cat'}]
+        """
         return {"format": FORMAT, "count": self._total, "errors": list(self)}
 
     def to_csv(self) -> str:
+        """The rows as CSV.
+
+        >>> import offdiag as od
+        >>> rows = od.evaluate(["cat", "dog"], ["cat", "cat"]).errors()
+        >>> rows.to_csv().split()
+        ['row,actual,predicted', '1,dog,cat']
+        """
         return files.as_csv(self, self.columns)
 
     def __len__(self) -> int:
@@ -95,6 +129,7 @@ class RowList(Result):
         return [lead, self._table(columns, 60), Paragraph(quiet("Rows count from 0."))]
 
     def _table(self, columns: dict[str, list[Any]], most: int) -> Table:
+        """Values other than ids are cut to `most` characters, and to fewer in a narrow terminal."""
         names = self._selection.dataset.name
 
         def cell(column: str, value: Any) -> str:

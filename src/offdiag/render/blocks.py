@@ -1,15 +1,28 @@
-"""What a report is made of, whether it goes to a terminal or to Markdown."""
+"""What a document is made of: sections of blocks.
+
+The terminal, Markdown and the page all draw the same list of sections. A `Block` can be drawn
+everywhere. A `Figure` can be drawn only on the page, and print leaves it out.
+"""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from offdiag.report.examples import Cards
+    from offdiag.report.figures import CostCurve, ErrorRates, Lines, Reliabilities, Traces, Tuning
+    from offdiag.report.grid import EpochGrids, Grid
+    from offdiag.report.history import HistoryReport
+    from offdiag.report.pages import Explorer, Moves
+    from offdiag.stats.estimate import Estimate
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Styled(NamedTuple):
-    """Text with a role: strong, quiet, good, bad, warning, or heat1 to heat5 for errors."""
+    """Text with a role: strong, quiet, interval, good, bad, warning, or heat1 to heat5."""
 
     text: str
     style: str
@@ -18,25 +31,29 @@ class Styled(NamedTuple):
 Text: TypeAlias = str | Styled | Sequence[str | Styled]
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Struct, frozen=True):
+    """A title within a section, with a note beside it."""
+
     text: str
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Paragraph:
+class Paragraph(Struct, frozen=True):
+    """Text that is wrapped to the width."""
+
     text: Text
 
 
-@dataclass(frozen=True)
-class Bullets:
+class Bullets(Struct, frozen=True):
+    """A list, perhaps with a mark before each item."""
+
     items: Sequence[Text]
     marks: Sequence[Styled] = ()
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
+    """Rows of text under a header."""
+
     header: Sequence[Text]
     rows: Sequence[Sequence[Text]]
     left: int = 1
@@ -47,24 +64,115 @@ class Table:
     """What to show instead where this does not fit."""
 
 
+class Forest(Struct, frozen=True):
+    """Estimates with their intervals, in named rows."""
+
+    title: str
+    stub: str
+    """What the rows are, such as `class`."""
+    names: Sequence[str]
+    facts: Mapping[str, Sequence[str]]
+    """Columns of text that a table has room for, such as the number of rows."""
+    columns: "Mapping[str, Sequence[Estimate | None]]"
+    note: str = ""
+    signed: bool = False
+    """Whether the estimates are changes, to be set against zero."""
+    searchable: bool = False
+
+
+class Tile(NamedTuple):
+    """One headline figure. `about` says what it means."""
+
+    title: str
+    value: str
+    detail: str
+    about: str = ""
+    held_out: str = ""
+
+
+class Tiles(Struct, frozen=True):
+    """The headline figures."""
+
+    tiles: Sequence[Tile]
+
+
+class Glossary(Struct, frozen=True):
+    """What each of some metrics means, by its title."""
+
+    terms: Mapping[str, str]
+
+
+class MetricList(Struct, frozen=True):
+    """For each metric its title, value, interval and meaning, and any remark."""
+
+    rows: Sequence[tuple[str, str, str, str, str]]
+    level: str
+
+
+class Confusions(Struct, frozen=True):
+    """A matrix's largest errors, each of which leads to its cell, and its groups of classes."""
+
+    grid: "Grid"
+
+
+Plotted: TypeAlias = "Traces | Lines | ErrorRates | CostCurve | Reliabilities"
+
+
+class Charts(Struct, frozen=True):
+    """Charts side by side."""
+
+    subjects: "Sequence[Plotted | HistoryReport]"
+
+
 Block: TypeAlias = Heading | Paragraph | Bullets | Table
+Figure: TypeAlias = (
+    "Forest | Tiles | Glossary | MetricList | Confusions | Charts "
+    "| Explorer | Moves | Cards | Tuning | EpochGrids"
+)
+Contents: TypeAlias = "Sequence[Block | Figure | None]"
+"""None stands for what the data cannot give."""
+
+
+class Section(Struct, frozen=True):
+    """A part of a document. One with no contents is left out."""
+
+    title: str
+    contents: Contents
+    note: str = ""
+    """The page shows the title and this note. Print has the headings among the contents."""
+    printed_after: str = ""
+    """The title of the section that it follows in print, if not the one before it."""
+
+
+def printed(sections: Sequence[Section]) -> list[Block]:
+    """The blocks of these sections that the terminal and Markdown can draw."""
+    titles = [section.title for section in sections]
+
+    def place(section: Section) -> tuple[int, bool]:
+        return titles.index(section.printed_after or section.title), bool(section.printed_after)
+
+    contents = (part for section in sorted(sections, key=place) for part in section.contents)
+    return [part for part in contents if isinstance(part, Block)]
 
 
 def pieces(text: Text) -> list[Styled]:
+    """Any text as a list of styled pieces."""
     parts = [text] if isinstance(text, str | Styled) else text
     return [Styled(part, "") if isinstance(part, str) else part for part in parts]
 
 
 def visible(text: str) -> str:
-    """With control characters spelled out, so that users' text cannot command a terminal."""
+    """The text with control characters spelled out, so that it cannot command a terminal."""
     if text.isprintable():
         return text
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def quiet(text: str) -> Styled:
+    """Text that stays in the background."""
     return Styled(text, "quiet")
 
 
 def strong(text: str) -> Styled:
+    """Text that stands out."""
     return Styled(text, "strong")

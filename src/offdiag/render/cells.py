@@ -1,110 +1,144 @@
-"""The pieces that every document writes alike: an estimate, a class's name, the findings."""
+"""The pieces that every document writes alike: a metric's name, an estimate, the findings."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from math import isfinite
+from typing import Protocol
 
-from offdiag.errors import InputError
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import match_metric
 from offdiag.render.blocks import Block, Bullets, Styled, Text, quiet
-from offdiag.wording import amount, figure, percent, shortened, times
+from offdiag.report.description import LONGEST_NAME
+from offdiag.report.model import ClassReport, Measurements, Metrics, Report, Segment
+from offdiag.stats.estimate import Estimate
+from offdiag.types import Label
+from offdiag.wording import amount, figure, percent, shortened
 
-Summary = Mapping[str, Any]
+INTERVAL_WIDTH = 12  # As of " 0.301–0.954".
+OUTCOMES = {
+    (True, True): "true positive",
+    (True, False): "false negative, Type II",
+    (False, True): "false positive, Type I",
+    (False, False): "true negative",
+}
+"""By whether the actual and the predicted class are the positive one."""
 
-LONGEST_NAME = 32
+
+class _Finding(Protocol):
+    @property
+    def code(self) -> str: ...
+    @property
+    def level(self) -> str: ...
+    @property
+    def message(self) -> str: ...
 
 
 def title(name: str) -> str:
     """A metric's name as people write it. A saved result may have one that is unknown here."""
-    metric, _, label = name.removesuffix("]").partition("[")
-    try:
-        return find_metric(metric).title + (label and f" of {label}")
-    except InputError:
-        return name
+    metric = match_metric(name)
+    return metric.title if metric else name
 
 
-def better(name: str) -> str | None:
-    return find_metric(name.partition("[")[0]).better
+def about(name: str) -> str:
+    """What a metric means, if it is known here."""
+    metric = match_metric(name)
+    return metric.about if metric else ""
 
 
-def number(estimate: Summary) -> str:
-    value = estimate["value"]
-    if value is None:
+def capital(text: str) -> str:
+    """The text with its first letter in upper case, and the others as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def has_value(estimate: Estimate) -> bool:
+    """Whether it is finite. JSON has no infinity, and the text says what the JSON does."""
+    return isfinite(estimate.value)
+
+
+def reason(estimate: Estimate) -> str:
+    """Why the estimate has no value, or nothing if it has one."""
+    return "" if has_value(estimate) else estimate.reason or "it is infinite"
+
+
+def number(estimate: Estimate) -> str:
+    """The estimate's value. An exact one, such as a count, has no spare decimals."""
+    value = estimate.value
+    if not has_value(estimate):
         return "undefined"
-    if estimate.get("method") != "exact":
+    if estimate.method != "exact":
         return figure(value)
     return amount(value) if value == round(value) or abs(value) >= 100 else f"{value:.3g}"
 
 
-def interval(estimate: Summary) -> str:
-    low, high = estimate.get("low"), estimate.get("high")
-    if low is None or estimate.get("method") == "exact":
+def interval(estimate: Estimate, joint: str = " to ") -> str:
+    """The ends of the estimate's interval, or nothing if it has none."""
+    if not (has_value(estimate) and isfinite(estimate.low)) or estimate.method == "exact":
         return ""
-    return f"{figure(low)} to {'infinity' if high is None else figure(high)}"
+    high = figure(estimate.high) if isfinite(estimate.high) else "infinity"
+    return f"{figure(estimate.low)}{joint}{high}"
 
 
-def with_interval(estimate: Summary | None, shown: bool = True) -> Text:
+def percent_interval(estimate: Estimate) -> str:
+    """The ends of the estimate's interval, as in "39.7% to 89.2%"."""
+    return f"{percent(estimate.low)} to {percent(estimate.high)}"
+
+
+def points(share: float) -> str:
+    """A difference between two shares in percentage points, without the unit."""
+    return percent(share).removesuffix("%")
+
+
+def with_interval(estimate: Estimate | None, shown: bool = True) -> Text:
+    """A table's cell: the value, and its interval if that is to be `shown`."""
     if estimate is None:
         return ""
-    if estimate["value"] is None:
-        return quiet("undefined" + " " * 13 * shown)
-    span = shown and interval(estimate).replace(" to ", "–")
-    return [number(estimate), quiet(f" {span:>12}")] if span else number(estimate)
+    if not has_value(estimate):
+        return quiet("undefined " + " " * INTERVAL_WIDTH if shown else "undefined")
+    if shown and (span := interval(estimate, "–")):
+        return [number(estimate), Styled(f" {span:>{INTERVAL_WIDTH}}", "interval")]
+    return number(estimate)
 
 
-def in_percent(estimate: Summary) -> str:
-    """As "70.0% (39.7% to 89.2%)"."""
-    if estimate["value"] is None:
-        return "undefined"
-    return (
-        f"{percent(estimate['value'])} ({percent(estimate['low'])} to {percent(estimate['high'])})"
-    )
+def level(confidence: float) -> str:
+    """As in "95% interval"."""
+    return f"{confidence * 100:g}% interval"
 
 
-def weighted(summary: Summary) -> bool:
-    return bool(summary.get("input", {}).get("weighted"))
+def p_cell(change: Estimate) -> str:
+    """A difference's p-value, for a column that is headed "p"."""
+    if change.p is None or not has_value(change):
+        return ""
+    return "<0.001" if change.p < 0.001 else figure(change.p)
 
 
-def has_finding(summary: Summary, code: str) -> bool:
-    return any(finding["code"] == code for finding in summary["findings"])
+def unit(weighted: bool) -> str:
+    """What the counts count."""
+    return "weight" if weighted else "rows"
 
 
-def how_often(summary: Summary, count: float) -> str:
-    return f"a weight of {amount(count)}" if weighted(summary) else times(count)
+def segment_name(value: object) -> str:
+    """A segment's value, short enough for a table."""
+    return "(missing)" if value is None else shortened(str(value), LONGEST_NAME)
 
 
-def level(summary: Summary) -> str:
-    return f"{summary.get('level', 0.95) * 100:g}% interval"
+def outcome_counts(entry: ClassReport) -> dict[str, float]:
+    """A class's `tp`, `fp`, `fn` and `tn`, or nothing if there are no decisions."""
+    counts = {"tp": entry.tp, "fp": entry.fp, "fn": entry.fn, "tn": entry.tn}
+    return {name: count for name, count in counts.items() if count is not None}
 
 
-def percent_interval(summary: Summary, estimate: Summary) -> str:
-    return f"{level(summary)} {percent(estimate['low'])} to {percent(estimate['high'])}"
+def metrics_of(measured: Report | Measurements | Segment, label: Label | None) -> Metrics:
+    """One class's metrics, or none if there is no such class."""
+    return next((entry.metrics for entry in measured.classes if entry.label == label), {})
 
 
-def p_cell(change: Summary) -> str:
-    """For a column that is headed "p"."""
-    p = change.get("p")
-    return "" if p is None else "<0.001" if p < 0.001 else figure(p)
-
-
-def stated_threshold(summary: Summary) -> float | None:
-    """The threshold as the report writes it. A chosen one has no more digits than it needs."""
-    threshold: float | None = summary.get("choice", {}).get("shortest", summary["threshold"])
-    return threshold
-
-
-class Names(dict[Any, str]):
-    """Each class's name, short enough for a table."""
-
-    def __init__(self, summary: Summary) -> None:
-        super().__init__({entry["label"]: entry["name"] for entry in summary["classes"]})
-
-    def __call__(self, label: Any, most: int = LONGEST_NAME) -> str:
-        return shortened(self.get(label, str(label)), most)
-
-
-def finding_blocks(findings: Sequence[Summary]) -> list[Block]:
-    marks = [
-        Styled("!", "warning") if each["level"] == "warning" else quiet("-") for each in findings
-    ]
-    items: list[Text] = [[each["message"], quiet(f" [{each['code']}]")] for each in findings]
+def findings_list(findings: Sequence[_Finding]) -> list[Block]:
+    """The findings with their codes, and a mark before each warning."""
+    marks = [Styled("!", "warning") if f.level == "warning" else quiet("-") for f in findings]
+    items: list[Text] = [[finding.message, quiet(f" [{finding.code}]")] for finding in findings]
     return [Bullets(items, marks)] if findings else []
+
+
+def finding_blocks(findings: Sequence[Mapping[str, object]]) -> list[Block]:
+    """`findings_list` for findings as dicts."""
+    from offdiag.report.model import Note, from_plain
+
+    return findings_list(from_plain(findings, list[Note]))

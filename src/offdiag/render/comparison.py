@@ -1,207 +1,252 @@
-"""A comparison of models, as plain values and as a document."""
+"""The sections on a comparison of models, and on checks against limits or an earlier model."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from offdiag.analysis.comparison import Pair, best_of, lead_on, models_in, verdict_on
-from offdiag.analysis.differences import fixed_and_broken
-from offdiag.analysis.estimates import estimate
-from offdiag.kernels.pairs import count_pairs
-from offdiag.render import cells
+from offdiag.errors import option
+from offdiag.render import cells, forests
 from offdiag.render.blocks import (
     Block,
     Bullets,
+    Charts,
+    Contents,
+    Forest,
+    Glossary,
     Heading,
     Paragraph,
+    Section,
     Styled,
     Table,
     Text,
+    Tile,
+    Tiles,
     quiet,
     strong,
 )
-from offdiag.render.cells import Names, Summary
-from offdiag.render.evaluation import what_was_read
-from offdiag.report.build import FORMAT, Plain, cell_lists, outline, plain_counts
-from offdiag.report.model import to_plain
+from offdiag.render.verdict import IN_PERCENT, methods, tile
+from offdiag.report.comparison import ComparisonReport, PairReport
+from offdiag.report.description import Names, brief_names, what_was_read
+from offdiag.report.model import Report
+from offdiag.stats.estimate import Estimate
 from offdiag.wording import amount, counted, listing, signed
 
-MOST_CLASSES = 20
+if TYPE_CHECKING:
+    from offdiag.report.checks import Check, CheckReport
+    from offdiag.report.pages import ComparisonFigures
+
+# Print keeps a table to about one screen. On the page, it scrolls.
+MOST_PRINTED_CLASSES, MOST_CLASSES_ON_PAGE = 20, 200
+MOST_PRINTED_CELLS = 6
+_STATUS_STYLES = {"passed": "good", "failed": "bad", "undecided": "warning"}
 
 
-def summarize_pairs(pairs: Sequence[Pair]) -> Plain:
-    """With more than two models, `pairs` has every pair, and the top has the first's figures."""
-    entries, first = [_pair(pair) for pair in pairs], pairs[0].new
-    models = models_in(pairs)
-    return {
-        "format": FORMAT,
-        "rows": first.size,
-        "labels": list(first.labels),
-        "positive": first.positive,
-        "level": first.level,
-        "models": list(models),
-        "paired_by": "id"
-        if all(m.rows and m.rows.ids is not None for m in models.values())
-        else "position",
-        "read": {name: what_was_read(to_plain(outline(model))) for name, model in models.items()},
-        **entries[0],
-        "verdict": verdict_on(pairs),
-        "winner": best_of(pairs),
-        "findings": [finding for entry in entries for finding in entry["findings"]],
-        **({"lead": lead_on(pairs), "pairs": entries} if len(pairs) > 1 else {}),
-    }
-
-
-def _pair(pair: Pair) -> Plain:
-    old, new = pair.old, pair.new
-    changes = pair.class_changes()
-    entry: Plain = {
-        "old": pair.names[0],
-        "new": pair.names[1],
-        "verdict": pair.verdict,
-        "winner": pair.winner,
-        "decided_by": pair.deciding.name,
-        "rows_to_settle": pair.rows_to_settle,
-        "fixed": None,
-        "broken": None,
-        "differences": {
-            subject.name: {
-                **pair.differences[subject.name].to_dict(),
-                "old": estimate(old, *subject).to_dict(),
-                "new": estimate(new, *subject).to_dict(),
-            }
-            for subject in pair.subjects
-        },
-        "classes": [
-            {
-                "label": label,
-                "name": new.name(label),
-                "support": support,
-                "differences": {
-                    name: change.to_dict() for name, change in changes.get(label, {}).items()
-                },
-            }
-            for label, support in zip(new.classes, plain_counts(new.supports), strict=False)
-        ],
-        "matrix": None,
-        "findings": [finding._asdict() for finding in pair.findings()],
-    }
-    if changes and new.rows is not None:
-        repeats = np.ones(len(new.rows), int) if new.rows.repeats is None else new.rows.repeats
-        entry["fixed"], entry["broken"] = (
-            int(repeats[mask].sum()) for mask in fixed_and_broken(old, new)
-        )
-    if old.matrix is not None and new.matrix is not None:
-        sides = zip(new.matrix.cells, old.matrix.cells, (1, 1, -1), strict=True)
-        actual, predicted, counts = (
-            np.append(after, sign * before) for after, before, sign in sides
-        )
-        moved = count_pairs(actual, predicted, new.matrix.shape, counts)
-        entry["matrix"] = {
-            "rows": "actual",
-            "cells": list(map(list, cell_lists(*np.divmod(moved.keys, moved.width), moved.totals))),
-        }
-    return entry
-
-
-def what_was_compared(summary: Summary) -> list[str]:
-    lead = f"{listing(summary['models'])} on the same rows, paired by {summary['paired_by']}."
-    if pairs := len(summary.get("pairs", ())):
-        lead += f" P-values have Holm's correction for the {pairs} pairs; intervals do not."
-    each = summary["read"].items()
-    return [
-        lead,
-        *(text if name in text.split(" ")[0] else f"{name}: {text}" for name, text in each),
-    ]
-
-
-def comparison_document(summary: Summary) -> list[Block]:
-    lead, *each = map(quiet, what_was_compared(summary))
-    blocks: list[Block] = [Paragraph(lead), Bullets(each)]
-    if "pairs" not in summary:
-        return blocks + _pair_blocks(summary, summary)
-    verdicts = [pair["verdict"] for pair in summary["pairs"]]
-    blocks += [Paragraph(strong(summary["lead"])), Bullets(verdicts, [quiet("-")] * len(verdicts))]
-    for pair in summary["pairs"]:
-        blocks += [
-            Heading(f"{pair['new']} against {pair['old']}"),
-            _differences(summary, pair, True),
+def comparison_sections(
+    report: ComparisonReport, figures: "ComparisonFigures | None" = None
+) -> list[Section]:
+    """Every section, in order. Without the page's `figures`, tables and lists stand in for them."""
+    outline, pair = report.outline, report.pairs[0]
+    lead, *inputs = _what_was_compared(report)
+    opening: Contents = [Paragraph(quiet(lead)), Bullets(list(map(quiet, inputs)))]
+    if figures:
+        opening = [Tiles(_tiles(pair) if len(report.pairs) == 1 else [])]
+    sections = [Section("", [*opening, *_verdict(report)]), _differences(report, figures)]
+    if len(report.pairs) == 1:
+        sections += [_matrix(outline, pair, figures), _classes(outline, pair, figures)]
+    if figures:
+        changes = ((metric.title, metric.change) for metric in pair.differences.values())
+        sections += [
+            Section("Rows", _rows(figures)),
+            Section("Curves", [Charts(figures.curves)]),
+            methods(outline.level, " ".join([lead, *inputs]), figures.held, changes),
         ]
-    return blocks
+    return sections
 
 
-def _pair_blocks(summary: Summary, pair: Summary) -> list[Block]:
-    lead, _, rest = pair["verdict"].rpartition(": ")
-    verdict: list[str | Styled] = [strong(lead), f": {rest}"]
-    if pair["fixed"] is not None and not cells.has_finding(pair, "no_threshold"):
-        verdict.append(
-            f" It fixes {counted(pair['fixed'], 'row')} and breaks {amount(pair['broken'])}."
-        )
-    blocks: list[Block] = [Paragraph(verdict), *cells.finding_blocks(pair["findings"][1:])]
-    blocks += [Heading("Overall", "changes are new minus old"), _differences(summary, pair, True)]
-    return blocks + _class_blocks(summary, pair) + _cell_blocks(summary, pair)
+def comparison_subtitle(report: ComparisonReport) -> str:
+    """The line beneath the page's title."""
+    return f"{listing(brief_names(list(report.models)))} on {counted(report.outline.rows, 'row')}"
 
 
-def _change(change: Summary, better: str | None = "higher") -> list[Text]:
-    """The value, coloured only if it is clear, and its interval."""
-    if change["value"] is None:
-        return [quiet("undefined"), ""]
-    if change["method"] == "exact":
-        return [f"{change['value']:+,g}", ""]
-    clear = better and not change["low"] <= 0 <= change["high"]
-    style = ("good" if (change["value"] > 0) == (better == "higher") else "bad") if clear else ""
-    return [
-        Styled(signed(change["value"]), style),
-        quiet(f"{signed(change['low'])} to {signed(change['high'])}"),
+def _what_was_compared(report: ComparisonReport) -> list[str]:
+    """A sentence on the pairing, and one on each model's input."""
+    lead = f"{listing(report.models)} on the same rows, paired by {report.paired_by}."
+    if (pairs := len(report.pairs)) > 1:
+        lead += f" P-values have Holm's correction for the {pairs} pairs; intervals do not."
+    sentences = [lead]
+    for name, model in report.models.items():
+        is_named = name in (model.input.source or "")
+        sentences.append(what_was_read(model) if is_named else f"{name}: {what_was_read(model)}")
+    return sentences
+
+
+def _verdict(report: ComparisonReport) -> list[Block]:
+    if len(report.pairs) > 1:
+        verdicts = [pair.verdict for pair in report.pairs]
+        return [Paragraph(strong(report.lead)), Bullets(verdicts, [quiet("-") for _ in verdicts])]
+    pair = report.pairs[0]
+    words: list[str | Styled] = [strong(pair.conclusion), f": {pair.evidence}"]
+    if pair.has_chosen_decisions:
+        fixed, broken = counted(pair.fixed or 0, "row"), amount(pair.broken or 0)
+        words.append(f" It fixes {fixed} and breaks {broken}.")
+    return [Paragraph(words), *cells.findings_list(pair.findings[1:])]
+
+
+def _tiles(pair: PairReport) -> list[Tile]:
+    deciding = pair.differences[pair.decided_by]
+    sides = zip(brief_names([pair.old, pair.new]), (deciding.old, deciding.new), strict=True)
+    tiles = [tile(deciding.metric, f"{deciding.title} of {name}", value) for name, value in sides]
+    if cells.has_value(change := deciding.change):
+        write, unit = (_signed_points, " points") if deciding.metric in IN_PERCENT else (signed, "")
+        span = f"{write(change.low)} to {write(change.high)}"
+        tiles.append(Tile(f"Change in {deciding.title}", write(change.value) + unit, span))
+    if pair.has_chosen_decisions:
+        broken = f"and {amount(pair.broken or 0)} broken"
+        tiles.append(Tile("Rows fixed", amount(pair.fixed or 0), broken))
+    return tiles
+
+
+def _signed_points(change: float) -> str:
+    return f"+{cells.points(change)}" if change > 0 else cells.points(change)
+
+
+def _differences(report: ComparisonReport, figures: "ComparisonFigures | None") -> Section:
+    contents: list[Block | Forest | Glossary] = []
+    for pair in report.pairs:
+        forest = forests.differences(report.outline, pair)
+        if figures:
+            contents += [Heading(forest.title, "new minus old"), forest]
+            continue
+        heading = Heading("Overall", "changes are new minus old")
+        if len(report.pairs) > 1:
+            heading = Heading(f"{pair.new} against {pair.old}")
+        contents += [heading, _difference_table(forest, pair, cells.level(report.outline.level))]
+    metrics = report.pairs[0].differences.values()
+    contents.append(Glossary({cells.capital(m.title): cells.about(m.metric) for m in metrics}))
+    note = f"{forest.note} One that crosses the upright zero line shows no clear change."
+    return Section("Differences", contents, note)
+
+
+def _difference_table(forest: Forest, pair: PairReport, level: str) -> Table:
+    old, new, p = forest.facts.values()
+    rows: list[list[Text]] = [
+        [metric.title, old[at], new[at], *_change_cells(metric.change, metric.better), p[at]]
+        for at, metric in enumerate(pair.differences.values())
     ]
+    sides = [pair.old, pair.new] if max(len(pair.old), len(pair.new)) <= 20 else ["old", "new"]
+    narrow = Table(["", "change", level, "p"], [[row[0], *row[3:]] for row in rows])
+    return Table(["", *sides, "change", level, "p"], rows, narrower=lambda: [narrow])
 
 
-def _differences(summary: Summary, pair: Summary, with_values: bool) -> Table:
-    rows: list[list[Any]] = []
-    for name, change in pair["differences"].items():
-        values = [cells.number(change[side]) for side in ("old", "new")] * with_values
-        p = cells.p_cell(change)
-        rows.append([cells.title(name), *values, *_change(change, cells.better(name)), p])
-    sides = [pair["old"], pair["new"]]
-    sides = (sides if max(map(len, sides)) <= 20 else ["old", "new"]) * with_values
-    narrower = (lambda: [_differences(summary, pair, False)]) if with_values else None
-    return Table(["", *sides, "change", cells.level(summary), "p"], rows, narrower=narrower)
+def _change_cells(change: Estimate, better: str | None = "higher") -> list[Text]:
+    """The value, coloured only if it is clear, and its interval."""
+    if not cells.has_value(change):
+        return [quiet("undefined"), ""]
+    if change.method == "exact":
+        return [f"{change.value:+,g}", ""]
+    style = ""
+    if better and not change.low <= 0 <= change.high:
+        style = "good" if (change.value > 0) == (better == "higher") else "bad"
+    span = f"{signed(change.low)} to {signed(change.high)}"
+    return [Styled(signed(change.value), style), quiet(span)]
 
 
-def _class_blocks(summary: Summary, pair: Summary) -> list[Block]:
-    classes, names, note = (
-        [each for each in pair["classes"] if each["differences"]],
-        Names(pair),
-        "",
-    )
-    if len(classes) > MOST_CLASSES:
-        classes.sort(
-            key=lambda each: min(change.get("p", 1) for change in each["differences"].values())
-        )
-        classes, note = classes[:MOST_CLASSES], f"the {MOST_CLASSES} clearest of {len(classes):,}"
+def _matrix(outline: Report, pair: PairReport, figures: "ComparisonFigures | None") -> Section:
+    if figures:
+        note = forests.versus(pair) + (", in weight" if outline.input.weighted else "")
+        note += ". Blue is better: more on the diagonal, or fewer off it."
+        if figures.moves and not figures.moves.is_whole:
+            note += " These are the classes with the largest changes."
+        return Section("Matrix", [figures.moves], note)
+    names = list(map(Names(outline), outline.labels))
+    errors = sorted((c for c in pair.cells or [] if c[0] != c[1]), key=lambda cell: -abs(cell[2]))
+    items: list[Text] = []
+    for actual, predicted, change in errors[:MOST_PRINTED_CELLS]:
+        word, style = ("more", "bad") if change > 0 else ("fewer", "good")
+        confusion = f"{names[actual]} taken for {names[predicted]}: "
+        items.append([confusion, Styled(f"{amount(abs(change))} {word}", style)])
+    blocks: Contents = [Heading("Largest changes in the matrix"), Bullets(items)] if items else []
+    return Section("Matrix", blocks, printed_after="Classes")
+
+
+def _classes(outline: Report, pair: PairReport, figures: "ComparisonFigures | None") -> Section:
+    most = MOST_CLASSES_ON_PAGE if figures else MOST_PRINTED_CLASSES
+    entries, total = forests.clearest_changes(pair, most)
+    if not entries:
+        return Section("Classes", [])
+    if figures:
+        forest = forests.class_differences(outline, pair, most)
+        return Section("Classes", [forest], f"{forest.title}. {forest.note}")
+    names, level = Names(outline), cells.level(outline.level)
     rows = [
         [
-            names(each["label"], 20),
-            *_change(each["differences"]["precision"]),
-            *_change(each["differences"]["recall"]),
+            names(entry.label, 20),
+            *_change_cells(entry.differences["precision"]),
+            *_change_cells(entry.differences["recall"]),
         ]
-        for each in classes
+        for entry in entries
     ]
-    header = ["class", "precision", cells.level(summary), "recall", cells.level(summary)]
-    return [Heading("Change in each class", note), Table(header, rows)] if rows else []
+    note = f"the {most} clearest of {total:,}" if total > most else ""
+    table = Table(["class", "precision", level, "recall", level], rows)
+    return Section("Classes", [Heading("Change in each class", note), table])
 
 
-def _cell_blocks(summary: Summary, pair: Summary) -> list[Block]:
-    names, labels = Names(pair), summary["labels"]
-    moved = [cell for cell in (pair["matrix"] or {"cells": []})["cells"] if cell[0] != cell[1]]
-    items: list[Text] = [
+def _rows(figures: "ComparisonFigures") -> Contents:
+    sides = ("Fixed", "old", figures.fixed), ("Broken", "new", figures.broken)
+    return [
+        part
+        for title, model, cards in sides
+        if cards
+        for part in (Heading(title, f"with the {model} model's wrong prediction"), cards)
+    ]
+
+
+def check_blocks(report: "CheckReport") -> list[Block]:
+    """How many checks passed or failed, a table of them all, and what to know about them."""
+    checks, remarks = report.checks, []
+    for check in checks:
+        if not check.estimate.defined:
+            remarks.append(f"{check_title(check)}: undefined, because {check.estimate.reason}.")
+        elif check.straddles:
+            doubt = "the interval straddles the limit, so other rows could decide otherwise"
+            remarks.append(f"{check_title(check)}: {doubt}.")
+    if any(check.segment for check in checks):
+        remarks.append("Each condition must hold in every segment. Those shown decide it.")
+    if any(check.tolerated for check in checks):
+        remarks.append(
+            "Chance can explain the falls that passed, allowing for the number of checks. "
+            f"Pass {option('margin', 0)} to fail on any."
+        )
+    if any(check.tolerated and check.unpaired for check in checks):
+        remarks.append("Against the earlier predictions, a smaller fall would show.")
+    rows: list[list[Text]] = [
         [
-            f"{names(labels[a])} taken for {names(labels[p])}: ",
-            Styled(
-                f"{amount(abs(by))} {'more' if by > 0 else 'fewer'}", "bad" if by > 0 else "good"
-            ),
+            Styled(check.status, _STATUS_STYLES[check.status]),
+            check_title(check),
+            _beside_limit(check.estimate, check.limit),
+            quiet(cells.interval(check.estimate)),
         ]
-        for a, p, by in sorted(moved, key=lambda cell: -abs(cell[2]))[:6]
+        for check in checks
     ]
-    return [Heading("Largest changes in the matrix"), Bullets(items)] if items else []
+    alike = sum(check.status == report.status for check in checks)
+    return [
+        Paragraph(quiet(report.read)),
+        Paragraph(strong(f"{alike} of {counted(len(checks), 'check')} {report.status}.")),
+        Table(["result", "condition", "value", cells.level(report.level)], rows, left=2),
+        *([Bullets(remarks)] if remarks else []),
+    ]
+
+
+def check_title(check: "Check") -> str:
+    """The condition, with its segment if it has one."""
+    if check.segment is None:
+        return check.condition
+    column, value = check.segment
+    return f"{check.condition} for {column} = {cells.segment_name(value)}"
+
+
+def _beside_limit(estimate: Estimate, limit: float) -> str:
+    """The value, with enough digits to show on which side of the limit it is."""
+    value = estimate.value
+    if not cells.has_value(estimate) or value == limit or round(value, 3) != round(limit, 3):
+        return cells.number(estimate)
+    digits = next((d for d in range(4, 12) if round(value, d) != round(limit, d)), 3)
+    return f"{value:.{digits}f}"

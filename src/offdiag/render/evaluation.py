@@ -1,585 +1,470 @@
-"""The report on an evaluation: what was read, the verdict, and then the detail."""
+"""The sections on an evaluation: the verdict, and then the detail."""
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterable, Sequence
 from math import ceil, sqrt
-from typing import Any
+from typing import TYPE_CHECKING
 
-from offdiag.analysis.estimates import FROM_SCORES
-from offdiag.render import cells
+from offdiag.render import cells, forests
 from offdiag.render.blocks import (
     Block,
     Bullets,
+    Charts,
+    Confusions,
+    Contents,
+    Forest,
     Heading,
+    MetricList,
     Paragraph,
+    Section,
     Styled,
     Table,
     Text,
     quiet,
     strong,
 )
-from offdiag.render.cells import Names, Summary, in_percent, percent_interval, with_interval
-from offdiag.report.model import Report, to_plain
-from offdiag.wording import amount, counted, figure, listing, percent, shortened
+from offdiag.render.cells import with_interval
+from offdiag.render.verdict import glossary, headline_tiles, methods, value_and_interval, verdict
+from offdiag.report import description
+from offdiag.report.description import Names, input_facts
+from offdiag.report.model import (
+    Choice,
+    ClassReport,
+    Costs,
+    Gap,
+    Measurements,
+    Metrics,
+    Report,
+    Segment,
+    from_plain,
+)
+from offdiag.stats.estimate import Estimate
+from offdiag.wording import amount, counted, figure, listing, percent, shortened, times
 
-MOST_IN_MATRIX = 40
-MOST_IN_TABLE = 40
-WORST_SHOWN = 15
-OUTCOMES = {
-    (True, True): "true positive",
-    (True, False): "false negative, Type II",
-    (False, True): "false positive, Type I",
-    (False, False): "true negative",
-}
-_USUAL = ["precision", "recall", "f1"]
+if TYPE_CHECKING:
+    from offdiag.report.pages import EvaluationFigures
+
+# Print keeps a table to about one screen. On the page, it scrolls.
+MOST_PRINTED_CLASSES, WORST_PRINTED, MOST_CLASSES_ON_PAGE = 40, 15, 1000
+MOST_PRINTED_SEGMENTS, MOST_SEGMENTS_ON_PAGE = 20, 100
+MOST_LISTED_FOLDS = 10
+# Columns for the other metrics of each class that were asked for. More get a row each.
+MOST_ASKED_PRINTED, MOST_ASKED_ON_PAGE = 3, 4
+
 # To fit a narrow terminal: the longest name, and which metrics keep their intervals.
 _SQUEEZES = [(32, "all"), (20, "all"), (20, "recall"), (14, "none")]
-_ONLY_IN_JSON = {"specificity", "npv", "roc_auc", "average_precision"}
+_OF_SCORES = ("roc_auc", "average_precision", "log_loss", "brier", "ece")
+_IN_OTHER_TABLES = {"baseline_accuracy", "weighted_f1"} | {
+    f"{how}_{name}" for how in ("micro", "macro") for name in ("precision", "recall", "f1")
+}
 
 
-def matrix_blocks(summary: Summary, names: Names) -> list[Block]:
-    if not summary["matrix"]:
-        return []
-    size = len(summary["labels"])
-    heading = Heading("Confusion matrix")
-    if size > MOST_IN_MATRIX:
-        return [heading, *_too_large(size)]
-    if size == 2 and summary["positive"] is not None:
-        return [heading, _matrix(summary, names, (20, 20, 8), named=True)]
-    return [heading, _matrix(summary, names, (12, 6, 4))]
-
-
-def _too_large(size: int) -> list[Block]:
-    return [
-        Paragraph(
-            quiet(f"  {size:,} classes do not fit here. The HTML page and the plot show them all.")
-        )
+def evaluation_sections(
+    report: Report, figures: "EvaluationFigures | None" = None, training: Section | None = None
+) -> list[Section]:
+    """Every section, in order. Without the page's `figures`, tables and lists stand in for them."""
+    classes = _classes(report, figures)
+    sections = [
+        Section("", _opening(report, figures)),
+        _matrix(report, figures),
+        classes,
+        Section("Mistakes", _mistakes(report, figures), printed_after="Matrix"),
+        _decisions(report, figures),
+        *_scores(figures),
+        Section("Segments", _segments(report, figures)),
+        _folds(report, figures),
+        *([training] if training else []),
+        Section("Metrics", _overall(report, figures), printed_after=classes.title),
     ]
+    if figures:
+        estimates = report.metrics | report.classes[-1].metrics
+        titled = ((cells.title(name), estimate) for name, estimate in estimates.items())
+        sections.append(methods(report.level, what_was_read(report), figures.held, titled))
+    return sections
 
 
-def _matrix(summary: Summary, names: Names, widths: Sequence[int], named: bool = False) -> Table:
-    """`widths` are those of the column titles, to be tried in turn."""
-    labels, counts = summary["labels"], {(a, p): n for a, p, n in summary["matrix"]["cells"]}
+def evaluation_heading(report: Report) -> tuple[str, str]:
+    """The page's title, and the line beneath it."""
+    read = report.input
+    notes = [] if read.columns else read.notes  # Notes on columns stand with those, in Methods.
+    return read.source or "Evaluation", "; ".join([input_facts(report), *notes])
+
+
+def what_was_read(outline: object) -> str:
+    """`description.what_was_read`, for a report or its dict."""
+    report = outline if isinstance(outline, Report) else from_plain(outline, Report)
+    return description.what_was_read(report)
+
+
+def _opening(report: Report, figures: "EvaluationFigures | None") -> Contents:
+    result, findings = Paragraph(verdict(report)), cells.findings_list(report.findings)
+    choice = _choice_sentence(report, report.choice) if report.choice else None
+    if figures:
+        return [headline_tiles(report), result, choice, *findings]
+    read = Paragraph(quiet(what_was_read(report)))
+    return [read, choice, *_choice_trial(report), result, *findings]
+
+
+def _matrix(report: Report, figures: "EvaluationFigures | None") -> Section:
+    if figures and (explorer := figures.explorer):
+        note = "Errors have their own colour scale, so that small ones show."
+        if report.input.weighted:
+            note = f"Cells add up weights, not rows. {note}"
+        if len(omitted := explorer.omitted):
+            note += (
+                f" The {len(omitted):,} smallest errors, each of {amount(omitted[0])} or less, "
+                "are left out."
+            )
+        return Section("Matrix", [explorer], note)
+    if not report.matrix:
+        return Section("Matrix", [])
+    named = _is_binary(report)
+    widths = (20, 20, 8) if named else (12, 6, 4)
+    table = _matrix_table(report, report.matrix.cells, widths, named)
+    return Section("Matrix", [Heading("Confusion matrix"), table])
+
+
+def _is_binary(report: Report) -> bool:
+    return len(report.labels) == 2 and report.positive is not None
+
+
+def _matrix_table(
+    report: Report, filled: Sequence[tuple[int, int, float]], widths: Sequence[int], named: bool
+) -> Block:
+    """`widths` are those of the column titles, to be tried in turn. `named` names the outcomes."""
+    labels, names, size = report.labels, Names(report), len(report.labels)
+    if size > MOST_PRINTED_CLASSES or not widths:
+        excuse = f"  {size:,} classes do not fit here. The HTML page and the plot show them all."
+        return Paragraph(quiet(excuse))
+    counts = {(actual, predicted): count for actual, predicted, count in filled}
     largest = max((count for (a, p), count in counts.items() if a != p), default=1)
-    sides = [label == summary["positive"] for label in labels]
+    is_positive = [label == report.positive for label in labels]
 
     def cell(actual: int, predicted: int) -> Styled:
-        count = counts.get((actual, predicted), 0)
+        if not (count := counts.get((actual, predicted))):
+            return quiet("0" if size == 2 else "·")
         style = "strong" if actual == predicted else f"heat{ceil(5 * sqrt(count / largest))}"
-        return Styled(amount(count), style) if count else quiet("0" if len(labels) == 2 else "·")
+        return Styled(amount(count), style)
 
     def named_cell(actual: int, predicted: int) -> Text:
         count, room = cell(actual, predicted), max(len(cell(a, predicted).text) for a in (0, 1))
-        outcome = OUTCOMES[sides[actual], sides[predicted]]
+        outcome = cells.OUTCOMES[is_positive[actual], is_positive[predicted]]
         return [" " * (room - len(count.text)), count, quiet(f" {outcome}")]
 
-    def narrower() -> Sequence[Block]:
-        return [_matrix(summary, names, widths[1:])] if widths[1:] else _too_large(len(labels))
-
-    titles, stubs = ([names(label, most) for label in labels] for most in (widths[0], 24))
-    if len(set(titles)) < len(titles) or (widths[0] < 6 and "…" in "".join(titles)):
-        titles = [f"#{i + 1}" for i in range(len(labels))]
+    titles, stubs = ([names(label, longest) for label in labels] for longest in (widths[0], 24))
+    if len(set(titles)) < size or (widths[0] < 6 and "…" in "".join(titles)):
+        titles = [f"#{at + 1}" for at in range(size)]
         stubs = [f"{number} {stub}" for number, stub in zip(titles, stubs, strict=True)]
     write = named_cell if named else cell
-    rows = [[stub, *(write(a, p) for p in range(len(labels)))] for a, stub in enumerate(stubs)]
-    header = ["actual", *(Styled(title, "") for title in titles)]
-    return Table(header, rows, 3 if named else 1, "predicted", narrower)
+    return Table(
+        ["actual", *(Styled(title, "") for title in titles)],
+        [[stub, *(write(a, p) for p in range(size))] for a, stub in enumerate(stubs)],
+        left=3 if named else 1,
+        above="predicted",
+        narrower=lambda: [_matrix_table(report, filled, widths[1:], named=False)],
+    )
 
 
-def confusion_blocks(summary: Summary, names: Names) -> list[Block]:
-    size, confusions = len(summary["labels"]), summary["confusions"]
-    if not confusions or (size == 2 and summary["positive"] is not None):
+def _mistakes(report: Report, figures: "EvaluationFigures | None") -> Contents:
+    if figures:
+        explorer, cards = figures.explorer, figures.mistakes
+        confusions = Confusions(explorer.grid) if explorer and report.confusions else None
+        if cards is None:
+            return [confusions]
+        order = "most confident" if cards.table.number_name else "first"
+        return [confusions, Heading(f"The {order} mistakes"), cards]
+    if not report.confusions or _is_binary(report):
         return []
-    items = [
-        f"{names(each['actual'])} was taken for {names(each['predicted'])}: "
-        + cells.how_often(summary, each["count"])
-        + (
-            f", {percent(each['share'])} of {_rows_of(names(each['actual']))}"
-            if "share" in each
-            else ""
+    names, items = Names(report), []
+    for confusion in report.confusions[: 5 if len(report.labels) <= 12 else 10]:
+        actual = names(confusion.actual)
+        items.append(
+            f"{actual} was taken for {names(confusion.predicted)}: "
+            f"{_how_often(report, confusion.count)}, {percent(confusion.share)} of "
+            + (f"the {actual}s" if actual.isdigit() else "its rows")
         )
-        for each in confusions[: 5 if size <= 12 else 10]
-    ]
     blocks: list[Block] = [Heading("Largest confusions"), Bullets(items)]
-    if groups := summary.get("groups"):
+    if groups := report.groups:
         listed = [listing((names(label, 20) for label in group), 5) for group in groups[:8]]
         note = f"{len(listed)} of {len(groups)} groups" if len(groups) > len(listed) else ""
         blocks += [Heading("Classes that are confused with each other", note), Bullets(listed)]
     return blocks
 
 
-def _rows_of(name: str) -> str:
-    return f"the {name}s" if name.isdigit() else "its rows"
+def _how_often(report: Report, count: float) -> str:
+    return f"a weight of {amount(count)}" if report.input.weighted else times(count)
 
 
-def class_blocks(summary: Summary, names: Names) -> list[Block]:
-    classes = summary["classes"]
-    if "tp" not in classes[0]:
-        return (
-            []
-            if len(classes) <= 2
-            else [
-                Heading("Classes"),
-                _class_table(summary, names, classes, ["roc_auc", "average_precision"], 0),
-            ]
-        )
+def _classes(report: Report, figures: "EvaluationFigures | None") -> Section:
+    usual, asked = forests.usual_metrics(report), forests.asked_metrics(report)
+    title, decided = "Labels" if report.multilabel else "Classes", "f1" in usual
     ranked = sorted(
-        (each for each in classes if each["metrics"]["f1"]["value"] is not None),
-        key=lambda each: (each["metrics"]["f1"]["value"], -each["support"]),
+        (entry for entry in report.classes if decided and entry.metrics["f1"].defined),
+        key=lambda entry: (entry.metrics["f1"].value, -entry.support),
     )
-    kind = "Labels" if summary.get("multilabel") else "Classes"
-    note = f"with {cells.level(summary)}s; recall is per-class accuracy"
-    heading, shown = Heading(kind, note), classes
-    if len(classes) > MOST_IN_TABLE:
-        heading = Heading(
-            f"The {WORST_SHOWN} worst of {len(classes):,} {kind.lower()}, by F1", note
-        )
-        shown = ranked[:WORST_SHOWN]
-    blocks: list[Block] = [heading, _class_table(summary, names, shown, _USUAL, 0)]
-    if (
-        len(ranked) > 2
-        and ranked[0]["metrics"]["f1"]["value"] < ranked[-1]["metrics"]["f1"]["value"]
-    ):
-        best, worst = (
-            f"{names(each['label'])} (F1 {cells.number(each['metrics']['f1'])})"
-            for each in (ranked[-1], ranked[0])
-        )
-        blocks.append(Paragraph(f"Best: {best}. Worst: {worst}."))
-    return blocks + _asked_blocks(summary, names, shown)
+    total = len(report.classes)
+    shown = ranked[:WORST_PRINTED] if decided and total > MOST_PRINTED_CLASSES else report.classes
+    room = MOST_ASKED_ON_PAGE if figures else MOST_ASKED_PRINTED
+    by_metric = _by_metric(shown, asked) if len(asked) > room else []
+    if figures:
+        metrics = usual + asked[:room]
+        forest = forests.classes(report, MOST_CLASSES_ON_PAGE, metrics, ranked_by=usual[-1])
+        if len(forest.names) < (1 if decided else 2):  # The verdict has said it all.
+            return Section(title, [])
+        note = f"Recall is a class's own accuracy. {forest.note}" if decided else forest.note
+        return Section(title, [forest, glossary(metrics), *by_metric], note)
+    table = _class_table(report, shown, usual, report.averages.items())
+    if not decided:
+        return Section(title, [Heading("Classes"), table] if total > 2 else [])
+    heading = title
+    if total > MOST_PRINTED_CLASSES:
+        heading = f"The {WORST_PRINTED} worst of {total:,} {title.lower()}, by F1"
+    note = f"with {cells.level(report.level)}s; recall is per-class accuracy"
+    more = by_metric or ([_class_table(report, shown, asked)] if asked else [])
+    return Section(title, [Heading(heading, note), table, _best_and_worst(report, ranked), *more])
+
+
+def _best_and_worst(report: Report, ranked: Sequence[ClassReport]) -> Paragraph | None:
+    if len(ranked) <= 2 or ranked[0].metrics["f1"] == ranked[-1].metrics["f1"]:
+        return None
+    best, worst = (
+        f"{Names(report)(entry.label)} (F1 {cells.number(entry.metrics['f1'])})"
+        for entry in (ranked[-1], ranked[0])
+    )
+    return Paragraph(f"Best: {best}. Worst: {worst}.")
 
 
 def _class_table(
-    summary: Summary, names: Names, classes: Sequence[Summary], metrics: list[str], squeeze: int
+    report: Report,
+    entries: Sequence[ClassReport],
+    metrics: Sequence[str],
+    averages: Collection[tuple[str, Metrics]] = (),
 ) -> Table:
-    """`squeeze` is which of `_SQUEEZES` to try."""
-    outcomes = ["tp", "fp", "fn", "tn"] if summary.get("multilabel") and "tp" in classes[0] else []
-    longest, with_intervals = _SQUEEZES[squeeze]
+    forest = forests.of_classes(report, entries, metrics)
 
-    def row(name: Text, numbers: list[str], found: Summary) -> list[Text]:
-        estimates = (with_interval(found.get(m), with_intervals in ("all", m)) for m in metrics)
-        return [name, *numbers, *estimates]
+    def table(squeeze: int) -> Table:
+        longest, kept = _SQUEEZES[squeeze]
+        intervals = [kept in ("all", name) for name in metrics]
+        names = [shortened(name, longest) for name in forest.names]
+        header, rows = forests.as_text(forest, "class", names, intervals)
+        for how, average in averages:
+            estimates = map(with_interval, map(average.get, metrics), intervals)
+            stub = strong(how if squeeze else f"{how} average")
+            rows.append([stub, *("" for _ in forest.facts), *estimates])
+        is_last = squeeze == len(_SQUEEZES) - 1
+        return Table(header, rows, narrower=None if is_last else lambda: [table(squeeze + 1)])
 
-    counted_keys = ["support", *outcomes]
-    rows = [
-        row(names(each["label"], longest), [amount(each[k]) for k in counted_keys], each["metrics"])
-        for each in classes
-    ]
-    for how, found in summary.get("averages", {}).items() if metrics == _USUAL else ():
-        rows.append(
-            row(strong(how if squeeze else f"{how} average"), [""] * len(counted_keys), found)
-        )
-    size = "weight" if cells.weighted(summary) else "rows"
-    header = ["class", size, *map(str.upper, outcomes), *map(cells.title, metrics)]
-    header = [_over_value(title, rows[0][i]) for i, title in enumerate(header)]
-
-    def narrower() -> list[Block]:
-        return [_class_table(summary, names, classes, metrics, squeeze + 1)]
-
-    return Table(header, rows, narrower=narrower if _SQUEEZES[squeeze + 1 :] else None)
+    return table(0)
 
 
-def _over_value(title: str, cell: Any) -> str:
-    """A title that starts where the values do, not above their intervals."""
-    wide = isinstance(cell, list) or (isinstance(cell, Styled) and cell.text.endswith(" "))
-    return title.ljust(18) if wide else title
+def _by_metric(entries: Sequence[ClassReport], metrics: Sequence[str]) -> list[Block]:
+    """A row for each metric and a column for each class. A narrow terminal halves the classes."""
 
-
-def _asked_blocks(summary: Summary, names: Names, classes: Sequence[Summary]) -> list[Block]:
-    """The other per-class metrics that were asked for: as columns if few, else one a row."""
-    unasked = _ONLY_IN_JSON.difference(summary.get("asked", ()))
-    asked = [name for name in classes[-1]["metrics"] if name not in (*_USUAL, *unasked)]
-    if len(asked) <= 3:
-        return [_class_table(summary, names, classes, asked, 0)] if asked else []
-
-    def by_metric(part: Sequence[Summary]) -> list[Block]:
+    def table(part: Sequence[ClassReport]) -> Table:
         rows = [
-            [cells.title(m), *(with_interval(c["metrics"].get(m), False) for c in part)]
-            for m in asked
+            [cells.title(name), *(with_interval(entry.metrics.get(name), False) for entry in part)]
+            for name in metrics
         ]
-        halves = part[: len(part) // 2], part[len(part) // 2 :]
-        narrower = (
-            (lambda: [*by_metric(halves[0]), *by_metric(halves[1])]) if len(part) > 1 else None
-        )
-        return [Table(["", *(names(each["label"], 12) for each in part)], rows, narrower=narrower)]
+        half = len(part) // 2
+        narrower = (lambda: [table(part[:half]), table(part[half:])]) if half else None
+        return Table(["", *(shortened(entry.name, 12) for entry in part)], rows, narrower=narrower)
 
-    return [Heading(f"{counted(len(asked), 'more metric')} of each class"), *by_metric(classes)]
+    return [Heading(f"{counted(len(metrics), 'more metric')} of each class"), table(entries)]
 
 
-def choice_sentence(summary: Summary) -> Text:
-    choice, name = summary["choice"], Names(summary)(summary["positive"])
-    low, high = choice["near_best"]
-    scale = f" (a probability of {choice['probability']:.3g})" if "probability" in choice else ""
+def _decisions(report: Report, figures: "EvaluationFigures | None") -> Section:
+    costs = _costs(report, report.costs) if report.costs else []
+    # Print has no tiles to hold the held-out figures, so it shows them in its opening.
+    trial = _choice_trial(report) if figures else []
+    blocks = [Heading("The chosen threshold"), *trial, *costs] if trial else costs
+    if figures and figures.tuning:
+        note = "Try another threshold. The rest of the page stays as it was evaluated."
+        return Section("Threshold and cost", [figures.tuning, *blocks], note)
+    return Section("Decisions", blocks)
+
+
+def _choice_sentence(report: Report, choice: Choice) -> Paragraph:
+    name = "" if report.positive is None else Names(report)(report.positive)
+    low, high = choice.near_best
+    scale = "" if choice.probability is None else f" (a probability of {choice.probability:.3g})"
     others = f" Thresholds from {low!r} to {high!r} do about as well." if low < high else ""
-    return [
-        strong(f"Predict {name} when the score is at least {choice['shortest']!r}"),
-        f"{scale}. That gives {choice['goal']}.{others}",
-    ]
+    lead = strong(f"Predict {name} when the score is at least {choice.shortest!r}")
+    return Paragraph([lead, f"{scale}. That gives {choice.goal}.{others}"])
 
 
-def choice_blocks(summary: Summary, names: Names) -> list[Block]:
-    if "choice" not in summary:
+def _choice_trial(report: Report) -> list[Block]:
+    """How a chosen threshold does on the rows that chose it, and on others."""
+    choice, held_out = report.choice, report.held_out
+    if not choice:
         return []
-    choice, held_out = summary["choice"], summary["held_out"]
-    if not held_out:
+    if not isinstance(held_out, Measurements):
         note = "There are too few rows to try the choice on others, so these results flatter it."
-        return [Paragraph(choice_sentence(summary)), Paragraph(note)]
-    sides = [_of_the_positive(side, summary["positive"]) for side in (summary, held_out)]
-    shown = dict.fromkeys(
-        [choice["objective"], *choice["limits"], "recall", "precision", "specificity"]
-    )
+        return [Paragraph(note)]
+    sides = [side.metrics | cells.metrics_of(side, report.positive) for side in (report, held_out)]
+    shown = dict.fromkeys([choice.objective, *choice.limits, "recall", "precision", "specificity"])
 
-    def table(intervals: bool) -> Table:
-        rows = [
+    def rows(intervals: bool) -> list[list[Text]]:
+        return [
             [cells.title(name), *(with_interval(side.get(name), intervals) for side in sides)]
             for name in shown
         ]
-        if not intervals:
-            return Table(["", "chose", "held out"], rows)
-        header = ["", "on the rows that chose", "on held-out rows"]
-        return Table(header, rows, left=3, narrower=lambda: [table(False)])
 
+    narrow = Table(["", "chose", "held out"], rows(False))
+    header = ["", "on the rows that chose", "on held-out rows"]
     note = (
         "Expect the second column on new data. There, each fifth of the rows got the threshold "
         "that the other four chose."
     )
-    return [Paragraph(choice_sentence(summary)), table(True), Paragraph(quiet(note))]
+    return [Table(header, rows(True), left=3, narrower=lambda: [narrow]), Paragraph(quiet(note))]
 
 
-def _of_the_positive(measured: Summary, positive: object) -> Summary:
-    own = next(each for each in measured["classes"] if each["label"] == positive)
-    return {**measured["metrics"], **own["metrics"]}
-
-
-def cost_sentence(summary: Summary) -> str:
-    costs, names, paid = summary["costs"], Names(summary), summary["metrics"]["cost"]["value"]
-    always = {each["predicted"]: figure(each["cost"]) for each in costs["always"]}
+def _costs(report: Report, costs: Costs) -> list[Block]:
+    names, paid = Names(report), report.metrics["cost"].value
+    always = {constant.predicted: figure(constant.cost) for constant in costs.always}
     text = f"The cost is {figure(paid)} a row. "
-    if len(always) == 2 and summary["positive"] is not None:
-        everything, nothing = always.pop(summary["positive"]), always.popitem()[1]
+    if len(always) == 2 and report.positive is not None:
+        everything, nothing = always.pop(report.positive), always.popitem()[1]
         text += f"Flagging nothing would cost {nothing}, and flagging everything {everything}."
     else:
-        best = min(costs["always"], key=lambda each: each["cost"])["predicted"]
+        best = min(costs.always, key=lambda constant: constant.cost).predicted
         text += f"The best without a model, always {names(best)}, would cost {always[best]}."
-    if (least := costs.get("minimum_expected")) is not None and "choice" not in summary:
-        saving = f"which saves {figure(paid - least)}" if least < paid else "which saves nothing"
+    if (least := costs.minimum_expected) is not None and not report.choice:
         text += (
-            f" Deciding each row by its lowest expected cost would cost {figure(least)}, {saving}."
+            f" Deciding each row by its lowest expected cost would cost {figure(least)}, "
+            f"which saves {figure(paid - least) if least < paid else 'nothing'}."
         )
-    return text
-
-
-def cost_blocks(summary: Summary, names: Names) -> list[Block]:
-    if "costs" not in summary:
-        return []
     items = [
-        f"{names(each['actual'])} taken for {names(each['predicted'])}: "
-        f"{cells.how_often(summary, each['count'])}, costing {amount(each['cost'])} "
-        f"({percent(each['share'], 0)} of the errors' cost)"
-        for each in summary["costs"]["confusions"][:5]
+        f"{names(confusion.actual)} taken for {names(confusion.predicted)}: "
+        f"{_how_often(report, confusion.count)}, costing {amount(confusion.cost)} "
+        f"({percent(confusion.share, 0)} of the errors' cost)"
+        for confusion in costs.confusions[:5]
     ]
-    return [
-        Heading("Costs"),
-        Paragraph(cost_sentence(summary)),
-        *([Bullets(items)] if items else []),
-    ]
+    return [Heading("Costs"), Paragraph(text), *([Bullets(items)] if items else [])]
 
 
-MOST_SHOWN = 20
-
-
-def segment_name(value: object) -> str:
-    return "(missing)" if value is None else shortened(str(value), cells.LONGEST_NAME)
-
-
-def marked_name(segment: Summary) -> str:
-    reason = cells.title(segment["weak_in"]).replace("_", " ") if segment.get("weak") else ""
-    return segment_name(segment["value"]) + (reason and f" (weak: {reason})")
-
-
-def segment_columns(summary: Summary, segment: Summary) -> dict[str, Summary]:
-    """The estimates that describe a segment, by name. Those that it is judged by come first."""
-    metrics, positive = segment["metrics"], summary["positive"]
-    of_positive: Summary = next(
-        (each["metrics"] for each in segment["classes"] if each["label"] == positive), {}
-    )
-    lead = [name for name in ("accuracy", "micro_f1") if name in metrics][:1]
-    if "recall" in of_positive:
-        # A result that was saved without the false positive rate has its complement.
-        rest = ["recall", "fpr" if "fpr" in of_positive else "specificity", "precision"]
-    else:
-        rest = ["macro_f1", "roc_auc"]
-    if cells.has_finding(summary, "no_threshold") and "roc_auc" in metrics:
-        lead = ["roc_auc"] + ([] if "recall" in of_positive else lead)
-    known = {**of_positive, **metrics}
-    return {name: known[name] for name in (*lead, *rest) if name in known}
-
-
-def gap_sentences(summary: Summary, column: str) -> list[str]:
-    """The clear gaps in the metrics that the column's table shows, unless nobody chose its cut."""
-    if cells.has_finding(summary, "no_threshold"):
+def _scores(figures: "EvaluationFigures | None") -> list[Section]:
+    if not figures:
         return []
-    first = next(segment for segment in summary["segments"] if segment["by"] == column)
-    shown = segment_columns(summary, first)
+    curves = f"Each class against the rest. {figures.curves_note}"
+    calibration = "Of the rows given a probability of 80%, a calibrated model has 80% come true."
+    return [
+        Section("Curves", [Charts(figures.curves)], curves),
+        Section("Calibration", [Charts(figures.calibration)], calibration),
+    ]
+
+
+def _segments(report: Report, figures: "EvaluationFigures | None") -> Contents:
+    contents: list[Block | Forest] = []
+    most = MOST_SEGMENTS_ON_PAGE if figures else MOST_PRINTED_SEGMENTS
+    for by, segments in forests.segments_by_column(report).items():
+        forest = forests.segments(report, most, by)
+        if figures:
+            contents += [Heading(forest.title, forest.note), forest]
+        else:
+            heading = Heading(f"By {by}", forests.segment_order(most, len(segments)))
+            contents += [heading, _segment_table(forest, segments, intervals=4)]
+        if gaps := _clear_gaps(report, segments[0]):
+            contents.append(Bullets(list(map(_gap_sentence, gaps))))
+    return contents
+
+
+def _segment_table(forest: Forest, segments: Sequence[Segment], intervals: int) -> Table:
+    """The first so many metrics show their `intervals`."""
+    names = [
+        Styled(name, "bad" if segment.weak is True else "")
+        for name, segment in zip(forest.names, segments, strict=False)
+    ]
+    shown = [at < intervals for at in range(len(forest.columns))]
+    narrower = (lambda: [_segment_table(forest, segments, intervals - 1)]) if intervals else None
+    header, rows = forests.as_text(forest, shortened(forest.stub, 20), names, shown)
+    return Table(header, rows, narrower=narrower)
+
+
+def _clear_gaps(report: Report, segment: Segment) -> list[Gap]:
+    """The gaps in the metrics that this segment's table shows, unless nobody chose the cut."""
+    if report.has_finding("no_threshold"):
+        return []
+    shown = forests.segment_metrics(report, segment)
     # Accuracy mostly follows the mix of classes, so it yields to the rates within them.
     told = {"recall", "fpr"} if "recall" in shown else shown
-    gaps = (gap for gap in summary.get("gaps", []) if gap["by"] == column)
-    return [_gap_sentence(gap) for gap in gaps if gap["metric"] in told and gap["low"] > 0]
+    gaps = (gap for gap in report.gaps or [] if gap.by == segment.by)
+    return [gap for gap in gaps if gap.metric in told and gap.low > 0]
 
 
-def _gap_sentence(gap: Summary) -> str:
-    values = [f"{percent(end)} " for end in gap["ends"]] if "ends" in gap else ["", ""]
-    lower, higher = (
-        f"{value}for {segment_name(gap[end])}"
-        for value, end in zip(values, ("lowest", "highest"), strict=True)
-    )
+def _gap_sentence(gap: Gap) -> str:
+    low, high = [f"{percent(end)} " for end in gap.ends] or ["", ""]
     return (
-        f"The clearest gap in {cells.title(gap['metric'])} is {gap['value'] * 100:.1f} points "
-        f"({gap['low'] * 100:.1f} to {percent(gap['high'])[:-1]}): {lower}, against {higher}."
+        f"The clearest gap in {cells.title(gap.metric)} is {gap.value * 100:.1f} points "
+        f"({gap.low * 100:.1f} to {cells.points(gap.high)}): {low}for "
+        f"{cells.segment_name(gap.lowest)}, against {high}for {cells.segment_name(gap.highest)}."
     )
 
 
-def order_note(shown: int, segments: int) -> str:
-    start = "worst first" if segments <= shown else f"the {shown:,} worst of {segments:,}"
-    return f"{start}, allowing for each one's mix of classes"
+def _folds(report: Report, figures: "EvaluationFigures | None") -> Section:
+    """What training adds to an evaluation: its loss, or the folds of a cross-validation."""
+    if report.loss is not None:
+        loss = f"The loss, weighted by batch size, is {figure(report.loss, 4)}."
+        return Section("More", [Paragraph(loss)])
+    if not (folds := report.cross_validation):
+        return Section("Folds", [])
 
+    def row(stub: str, size: str, values: Iterable[float | None]) -> list[Text]:
+        return [stub, size, *("undefined" if value is None else figure(value) for value in values)]
 
-def segment_blocks(summary: Summary, names: Names) -> list[Block]:
-    blocks: list[Block] = []
-    for column, group in groupby(summary["segments"], lambda segment: segment["by"]):
-        segments = list(group)
-        heading = Heading(f"By {column}", order_note(MOST_SHOWN, len(segments)))
-        blocks += [heading, _segment_table(summary, column, segments[:MOST_SHOWN], 4)]
-        if gaps := gap_sentences(summary, column):
-            blocks.append(Bullets(gaps))
-    return blocks
-
-
-def expected_accuracies(summary: Summary, segments: list[Summary]) -> dict[str, list[str]]:
-    """The column of what each segment's classes get elsewhere, where no rates show that."""
-    shown = segment_columns(summary, segments[0])
-    if "recall" in shown or "expected_accuracy" not in segments[0]:
-        return {}
-    values = [segment["expected_accuracy"] for segment in segments]
-    return {"expected": ["" if value is None else figure(value) for value in values]}
-
-
-def _segment_table(summary: Summary, column: str, segments: list[Summary], intervals: int) -> Table:
-    """The first so many metrics show their intervals."""
-    asked = [name for name in summary.get("asked", []) if name in segments[0]["metrics"]][:3]
-    measured = [
-        segment_columns(summary, segment) | {name: segment["metrics"][name] for name in asked}
-        for segment in segments
+    rows = [
+        row(str(number), amount(fold.get("rows") or 0), map(fold.get, folds.spread))
+        for number, fold in enumerate(folds.folds if len(folds.folds) <= MOST_LISTED_FOLDS else [])
     ]
-    facts = {"rows": [amount(segment["rows"]) for segment in segments]}
-    facts |= expected_accuracies(summary, segments)
+    rows.append(row("mean", "", (spread.mean for spread in folds.spread.values())))
+    rows.append(row("standard deviation", "", (spread.sd for spread in folds.spread.values())))
+    accuracy = f"Accuracy is {percent(report.metrics['accuracy'].value)} on held-out rows"
+    if folds.training_accuracy is not None:
+        accuracy += f", and {percent(folds.training_accuracy)} on a sample of the training rows"
+    dummy = "A dummy that says each fold's commonest training class gets"
+    caveat = (
+        "The intervals cover the choice of test rows, and leave out the variation from "
+        "training again."
+    )
+    if report.scores:
+        caveat += " Areas are means over folds; curves pool the scores."
+    blocks = [
+        None if figures else Heading("Folds"),
+        Table(["fold", "rows", *map(cells.title, folds.spread)], rows),
+        Paragraph(f"{accuracy}. {dummy} {percent(folds.dummy_accuracy)}."),
+        Paragraph(quiet(caveat)),
+    ]
+    return Section("Folds", blocks)
+
+
+def _overall(report: Report, figures: "EvaluationFigures | None") -> Contents:
+    metrics, level = report.metrics, cells.level(report.level)
+    if figures:
+        explained = [
+            (
+                cells.capital(cells.title(name)),
+                *value_and_interval(name, estimate),
+                cells.about(name),
+                _remark(estimate),
+            )
+            for name, estimate in metrics.items()
+        ]
+        return [MetricList(explained, level)]
+    if report.has_finding("no_threshold"):
+        metrics = {name: metrics[name] for name in _OF_SCORES if name in metrics} | metrics
+    shown = {name: estimate for name, estimate in metrics.items() if name not in _IN_OTHER_TABLES}
+    width = max((len(cells.number(estimate)) for estimate in shown.values()), default=0)
     rows: list[list[Text]] = [
         [
-            Styled(marked_name(segment), "bad" if segment.get("weak") else ""),
-            *known,
-            *(with_interval(own.get(name), i < intervals) for i, name in enumerate(measured[0])),
+            cells.title(name),
+            cells.number(estimate).rjust(width),
+            quiet(f"{cells.interval(estimate)}  {_remark(estimate)}".strip()),
         ]
-        for segment, own, *known in zip(segments, measured, *facts.values(), strict=True)
+        for name, estimate in shown.items()
     ]
-    titles = [cells.title(name).ljust(18 * (i < intervals)) for i, name in enumerate(measured[0])]
-    narrower = (
-        (lambda: [_segment_table(summary, column, segments, intervals - 1)]) if intervals else None
-    )
-    return Table([shortened(column, 20), *facts, *titles], rows, narrower=narrower)
+    header = ["metric", "value".rjust(width), level]
+    return [Heading("Overall"), Table(header, rows, left=3)] if rows else []
 
 
-MOST_LISTED_FOLDS = 10
-
-
-def training_blocks(summary: Summary) -> list[Block]:
-    if (loss := summary.get("loss")) is not None:
-        return [Paragraph(f"The loss, weighted by batch size, is {figure(loss, 4)}.")]
-    return _fold_blocks(summary) if summary.get("cross_validation") else []
-
-
-def _fold_blocks(summary: Summary) -> list[Block]:
-    about = summary["cross_validation"]
-    names, folds = list(about["spread"]), about["folds"]
-    rows: list[list[Text]] = [
-        [str(number), amount(fold.get("rows") or 0), *(_number(fold.get(name)) for name in names)]
-        for number, fold in enumerate(folds if len(folds) <= MOST_LISTED_FOLDS else [])
-    ]
-    rows += [
-        [title, "", *(_number(about["spread"][name][key]) for name in names)]
-        for key, title in (("mean", "mean"), ("sd", "standard deviation"))
-    ]
-    trained, held_out = about["training_accuracy"], summary["metrics"]["accuracy"]["value"]
-    gap = "" if trained is None else f", and {percent(trained)} on a sample of the training rows"
-    return [
-        Heading("Folds"),
-        Table(["fold", "rows", *map(cells.title, names)], rows),
-        Paragraph(
-            f"Accuracy is {percent(held_out)} on held-out rows{gap}. A dummy that says each "
-            f"fold's commonest training class gets {percent(about['dummy_accuracy'])}."
-        ),
-        Paragraph(
-            quiet(
-                "The intervals cover the choice of test rows, and leave out the variation from "
-                "training again."
-                + " Areas are means over folds; curves pool the scores."
-                * bool(summary["scores"])
-            )
-        ),
-    ]
-
-
-def _number(value: float | None) -> str:
-    return "undefined" if value is None else figure(value)
-
-
-_IN_OTHER_TABLES = {"baseline_accuracy", "weighted_f1"} | {
-    f"{how}_{name}" for how in ("micro", "macro") for name in ("precision", "recall", "f1")
-}
-_MISCALIBRATED = ("miscalibrated", "overconfident", "underconfident", "probabilities_biased")
-_ROLES = {"ids": "id", "by": "segments"}
-
-
-def report(summary: Summary) -> list[Block]:
-    names = Names(summary)
-    return [
-        Paragraph(quiet(what_was_read(summary))),
-        *choice_blocks(summary, names),
-        Paragraph(verdict(summary)),
-        *cells.finding_blocks(summary["findings"]),
-        *matrix_blocks(summary, names),
-        *confusion_blocks(summary, names),
-        *class_blocks(summary, names),
-        *_overall_blocks(summary),
-        *cost_blocks(summary, names),
-        *segment_blocks(summary, names),
-    ]
-
-
-def what_was_read(outline: Report | Summary) -> str:
-    summary = to_plain(outline) if isinstance(outline, Report) else outline
-    read, names = summary.get("input", {}), Names(summary)
-    kind = "label" if summary.get("multilabel") else "class"
-    facts = [counted(summary["rows"], "row"), counted(len(summary["classes"]), kind)]
-    if summary["positive"] is not None:
-        facts.append(f"positive class {names(summary['positive'])}")
-    if summary["threshold"] is not None and not read.get("default_decisions"):
-        scale = " on the log-odds" if summary.get("scores") == "logits" else ""
-        facts.append(f"threshold {cells.stated_threshold(summary)!r}{scale}")
-    if read.get("tuned") and "choice" not in summary:
-        facts.append("chosen on these rows at their own prevalence and costs")
-    facts += [
-        f"{counted(read[key], 'row')} {key}" for key in ("ignored", "dropped") if read.get(key)
-    ]
-    if mix := summary.get("prevalence"):
-        shown = [each for each in mix if each["label"] == summary["positive"]] or mix
-        facts.append(
-            "reweighted to "
-            + listing(f"{percent(each['share'], 2)} {names(each['label'])}" for each in shown)
-        )
-    elif read.get("weighted"):
-        facts.append("sampling weights")
-    sentences = [(f"{read['source']}: " if read.get("source") else "") + ", ".join(facts)]
-    if columns := read.get("columns"):
-        sentences.append(
-            "Read "
-            + ", ".join(f"{name} as {_ROLES.get(role, role)}" for role, name in columns.items())
-        )
-    return ". ".join(["; ".join([". ".join(sentences), *read.get("notes", [])]), ""]).strip()
-
-
-def verdict(summary: Summary) -> Text:
-    """The result in a sentence or two."""
-    metrics, names = summary["metrics"], Names(summary)
-    if cells.has_finding(summary, "no_threshold"):
-        return _on_risks(summary)
-    if "subset_accuracy" in metrics:
-        exact, f1 = metrics["subset_accuracy"], cells.number(metrics["macro_f1"])
-        lead = strong(f"Every label is right in {percent(exact['value'])} of rows")
-        return [lead, f" ({percent_interval(summary, exact)}). Macro F1 is {f1}."]
-    if "accuracy" not in metrics:
-        return _on_scores_alone(summary)
-    accuracy, baseline = metrics["accuracy"], percent(metrics["baseline_accuracy"]["value"])
-    commonest = max(summary["classes"], key=lambda each: each["support"])
-    return [
-        strong(f"Accuracy {percent(accuracy['value'])}"),
-        f" ({percent_interval(summary, accuracy)}){_rows_wrong(summary)}. ",
-        f"Always guessing {names(commonest['label'])} would get {baseline}.",
-        *_on_the_positive(summary, names),
-        *_on_the_change(summary),
-    ]
-
-
-def _on_risks(summary: Summary) -> Text:
-    """How well the scores rank, and whether they come true."""
-    metrics, classes = summary["metrics"], summary["classes"]
-    area, precision = metrics["roc_auc"], cells.number(metrics["average_precision"])
-    span = area.get("reason") or f"{cells.level(summary)} {cells.interval(area)}"
-    words = f" ({span}). Average precision is {precision}"
-    positive = [each for each in classes if each["label"] == summary["positive"]]
-    if len(classes) == 2 and positive and not summary["multilabel"]:
-        share = positive[0]["support"] / sum(each["support"] for each in classes)
-        words += f", where chance would get {figure(share)}."
-    else:
-        words += f". Both are means over the {'labels' if summary['multilabel'] else 'classes'}."
-    if "ece" in metrics:
-        words += f" The calibration error (ECE) is {cells.number(metrics['ece'])}"
-        faulty = any(cells.has_finding(summary, code) for code in _MISCALIBRATED)
-        words += "." if faulty else ", with no clear sign of miscalibration."
-    return [strong(f"ROC AUC {cells.number(area)}"), words]
-
-
-def _on_scores_alone(summary: Summary) -> Text:
-    area, ending = summary["metrics"].get("roc_auc"), "There is no matrix without a threshold."
-    if area is None:
-        return ending
-    span = area.get("reason") or f"{cells.level(summary)} {cells.interval(area)}"
-    return [strong(f"ROC AUC {cells.number(area)}"), f" ({span}). {ending}"]
-
-
-def _rows_wrong(summary: Summary) -> str:
-    if cells.weighted(summary):
-        return ""
-    wrong, rows = sum(each["fn"] for each in summary["classes"]), counted(summary["rows"], "row")
-    return f": {amount(wrong)} of {rows} {'is' if wrong == 1 else 'are'} wrong"
-
-
-def _on_the_positive(summary: Summary, names: Names) -> list[str]:
-    for entry in summary["classes"]:
-        if entry["label"] == summary["positive"]:
-            recall, precision = (
-                in_percent(entry["metrics"][name]) for name in ("recall", "precision")
-            )
-            return [f" For {names(entry['label'])}, recall is {recall} and precision {precision}."]
-    return []
-
-
-def _on_the_change(summary: Summary) -> list[str]:
-    before = summary.get("before")
-    if not before or before["threshold"] == summary["threshold"]:
-        return []
-    now = next(each for each in summary["classes"] if each["label"] == summary["positive"])
-    earlier = (
-        "the predictions as given"
-        if before["threshold"] is None
-        else f"a threshold of {before['threshold']:g}"
-    )
-    fp, fn = (f"{amount(before[key])} to {amount(now[key])}" for key in ("fp", "fn"))
-    return [f" Against {earlier}, Type I errors go from {fp} and Type II errors from {fn}."]
-
-
-def _overall_blocks(summary: Summary) -> list[Block]:
-    rows: list[list[Text]] = []
-    metrics = summary["metrics"]
-    leading = FROM_SCORES if cells.has_finding(summary, "no_threshold") else ()
-    for name, estimate in ({n: metrics[n] for n in leading if n in metrics} | metrics).items():
-        if name not in _IN_OTHER_TABLES:
-            remark = estimate.get("reason") or estimate.get("note") or ""
-            if estimate.get("bound"):
-                remark = f"within {figure(estimate['bound'], 5)}, from a summary of the scores"
-            span = cells.interval(estimate)
-            rows.append(
-                [cells.title(name), cells.number(estimate), quiet(f"{span}  {remark}".strip())]
-            )
-    width = max((len(row[1]) for row in rows), default=0)
-    aligned = [[name, f"{value:>{width}}", rest] for name, value, rest in rows]
-    header = ["metric", "value".rjust(width), cells.level(summary)]
-    return [Heading("Overall"), Table(header, aligned, left=3)] if rows else []
+def _remark(estimate: Estimate) -> str:
+    if estimate.bound and cells.has_value(estimate):
+        return f"within {figure(estimate.bound, 5)}, from a summary of the scores"
+    return cells.reason(estimate) or estimate.note or ""

@@ -7,29 +7,26 @@ import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from offdiag.core.labels import as_number
 from offdiag.errors import InputError
 from offdiag.render.blocks import visible
+from offdiag.report.model import plain_value
 
 
-def as_json(content: Any, indent: bool = False) -> str:
-    """Strict JSON: what is not a finite number is null."""
-    import msgspec
-
+def as_json(content: object, indent: bool = False) -> str:
+    """Strict JSON, in which what is not finite is null. Past 1 MB it is never indented."""
     try:
-        text = msgspec.json.encode(content, enc_hook=_plain)
+        text = msgspec.json.encode(content, enc_hook=plain_value)
     except UnicodeError:
         raise InputError("A label is not valid Unicode text, so JSON cannot hold it.") from None
     return (msgspec.json.format(text) if indent and len(text) < 1 << 20 else text).decode()
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def as_csv(records: Iterable[Mapping[str, Any]], columns: Iterable[str] = ()) -> str:
+def as_csv(records: Iterable[Mapping[str, object]], columns: Iterable[str] = ()) -> str:
+    """The records as CSV, with these `columns` first and then any others that occur."""
     rows = list(records)
     names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
     out = io.StringIO()
@@ -39,7 +36,7 @@ def as_csv(records: Iterable[Mapping[str, Any]], columns: Iterable[str] = ()) ->
     return out.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
     if isinstance(value, list):
         value = "; ".join(map(str, value))
@@ -51,7 +48,7 @@ def _inert(value: Any) -> Any:
 
 
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> Path:
-    """Through a temporary file, so that a failure leaves whatever was there before."""
+    """Write through a temporary file, so that a failure leaves whatever was there before."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content

@@ -3,23 +3,34 @@
 import re
 from collections.abc import Iterable
 
-from offdiag.render.blocks import Block, Bullets, Heading, Paragraph, Table, Text, pieces, visible
+from offdiag.render.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    Paragraph,
+    Styled,
+    Table,
+    Text,
+    pieces,
+    visible,
+)
+from offdiag.render.cells import capital
 
 _MARKUP = re.compile(r"[\\`*\[\]<|~$&]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|(?<=^\d)[.)](?= )")
-_INTERVAL = re.compile(r"(?<=\d) ([-\d.,]+–[-\w.,]+)$")
 _LINKING = re.compile(r"[@#](?=\w)|:(?=//|\w+:)|(?<=www)\.")
+_BOLD = ("strong", "bad", "warning", "heat4", "heat5")
 
 
 def render(blocks: Iterable[Block]) -> str:
+    """The blocks as Markdown."""
     return "\n\n".join(map(_block, blocks))
 
 
 def _block(block: Block) -> str:
     match block:
         case Heading(text, note):
-            return f"### {_inline(text)}" + (
-                f"\n\n{_inline(note[0].upper() + note[1:])}." if note else ""
-            )
+            heading = f"### {_inline(text)}"
+            return f"{heading}\n\n{_inline(capital(note))}." if note else heading
         case Paragraph(text):
             return _inline(text)
         case Bullets(items):
@@ -38,15 +49,17 @@ def _table(table: Table) -> str:
 
 
 def _inline(text: Text) -> str:
-    parts = ((_escaped(piece.text), piece.style) for piece in pieces(text))
-    bold = ("strong", "bad", "warning", "heat4", "heat5")
-    joined = "".join(
-        f"**{part.strip()}**" if style in bold and part.strip() else part for part, style in parts
-    )
-    return _INTERVAL.sub(r" (\1)", re.sub(" +", " ", joined).strip())
+    return re.sub(" +", " ", "".join(map(_piece, pieces(text)))).strip()
+
+
+def _piece(piece: Styled) -> str:
+    text = _escaped(piece.text)
+    if piece.style == "interval":
+        return f" ({text.strip()})"
+    return f"**{text.strip()}**" if piece.style in _BOLD and text.strip() else text
 
 
 def _escaped(text: str) -> str:
-    """Neither markup, nor a link or a mention: an empty comment breaks those and shows nothing."""
-    marked = _MARKUP.sub(lambda found: "\\" + found[0], visible(text))
-    return _LINKING.sub(lambda found: found[0] + "<!-- -->", marked)
+    """Text that cannot become markup. An empty comment breaks a link or mention, unseen."""
+    marked = _MARKUP.sub(lambda match: "\\" + match[0], visible(text))
+    return _LINKING.sub(lambda match: match[0] + "<!-- -->", marked)

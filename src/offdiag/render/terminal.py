@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import IO
+
+from msgspec.structs import replace
 
 from offdiag.render.blocks import (
     Block,
@@ -20,11 +21,13 @@ from offdiag.render.blocks import (
 )
 from offdiag.wording import shortened
 
-PROSE_WIDTH = 100
+PROSE_WIDTH = 100  # Longer lines are hard to read.
 GAP = "  "
+# ANSI codes. The heats are black on ever deeper orange.
 CODES = {
     "strong": "1",
     "quiet": "2",
+    "interval": "2",
     "good": "32",
     "bad": "31",
     "warning": "33",
@@ -36,10 +39,12 @@ CODES = {
 
 
 def terminal_width() -> int:
+    """The number of columns to print in."""
     return max(shutil.get_terminal_size((120, 24)).columns, 20)
 
 
 def wants_colour(stream: IO[str]) -> bool:
+    """Whether the stream is a terminal with colours. NO_COLOR and FORCE_COLOR overrule that."""
     if os.environ.get("NO_COLOR"):
         return False
     return bool(os.environ.get("FORCE_COLOR")) or (
@@ -48,6 +53,7 @@ def wants_colour(stream: IO[str]) -> bool:
 
 
 def render(blocks: Iterable[Block], width: int, colour: bool = False) -> str:
+    """The blocks as lines no wider than `width`, with a blank line after all but headings."""
     out: list[str] = []
     after_heading = True
     for block in blocks:
@@ -58,6 +64,7 @@ def render(blocks: Iterable[Block], width: int, colour: bool = False) -> str:
 
 
 def text_width(text: str) -> int:
+    """How many columns the text takes. Many Asian characters take two."""
     if text.isascii() or text == "·":
         return len(text)
     from rich.cells import cell_len
@@ -66,6 +73,8 @@ def text_width(text: str) -> int:
 
 
 class _Writer:
+    """Turns one block into lines."""
+
     def __init__(self, width: int, colour: bool) -> None:
         self.width, self.colour = width, colour
 
@@ -94,7 +103,7 @@ class _Writer:
         )
 
     def _wrapped(self, text: Text, start: str = "") -> Iterator[str]:
-        indent, room = 2 * bool(start), min(self.width, PROSE_WIDTH)
+        indent, room = 2 if start else 0, min(self.width, PROSE_WIDTH)
         line, used = start, indent
         for part, style in pieces(text):
             for word in re.findall(r" *[^ ]+| +", visible(part)):
@@ -117,7 +126,7 @@ class _Writer:
         header = [Styled(cell, "quiet") if isinstance(cell, str) else cell for cell in table.header]
         rows = [
             [self._cell(cell) for cell in row]
-            for row in ([header] * bool(header) + list(table.rows))
+            for row in ([header, *table.rows] if header else table.rows)
         ]
         widths = [max(width for _, width in column) for column in zip(*rows, strict=True)]
         needed = [sum(widths[: i + 1]) + len(GAP) * (i + 1) for i in range(len(widths))]

@@ -1,94 +1,137 @@
-"""Charts as inline SVG, and forests as tables. Both follow the page's colours and width."""
+"""Charts as inline SVG, forests as tables, and the sliders. All follow the page's colours."""
 
-from typing import Any
+from collections.abc import Callable
+from math import isnan
 
 import numpy as np
 from markupsafe import Markup
 
 from offdiag import wording
 from offdiag.render import cells
-from offdiag.render.cells import Summary
-from offdiag.render.html.frame import rendered
-from offdiag.render.plots.chart import MOST_SERIES, Axis, Chart, Forest, ends
+from offdiag.render.blocks import Charts, Forest
+from offdiag.render.charts import Axis, Chart, Values, estimate_ends
+from offdiag.render.curves import chart_of, history_charts, threshold_axis
+from offdiag.render.html.templating import rendered
+from offdiag.report.description import distinct_names
+from offdiag.report.figures import MOST_SERIES, TRACED, Tuning
+from offdiag.report.history import HistoryReport
+from offdiag.stats.estimate import Estimate
+from offdiag.types import Array
+
+_SCALES = {"probabilities": "probability", "logits": "log-odds"}
+_SHOWN_RATES = ("recall", "precision", "specificity", "alert_rate")
 
 
-def chart_html(chart: Chart, name: str = "") -> Markup:
+def charts_html(row: Charts) -> Markup:
+    """As many charts to a row as fit."""
+    charts: list[Chart] = []
+    for subject in row.subjects:
+        charts += (
+            history_charts(subject) if isinstance(subject, HistoryReport) else [chart_of(subject)]
+        )
+    drawn = Markup().join(map(_chart_html, charts))
+    return drawn and Markup('<div class="columns">{}</div>').format(drawn)
+
+
+def _chart_html(chart: Chart, name: str = "") -> Markup:
     """`name` lets a script find the chart, to move a mark on it."""
     series = [
         {
-            "name": each.name,
-            "kind": each.kind.split()[0],
-            "colour": each.colour % MOST_SERIES,
-            "points": (points := placed(chart, each.x, each.y)),
+            "name": line.name,
+            "kind": "dotted" if line.kind == "dotted line" else line.kind,
+            "colour": line.colour % MOST_SERIES,
+            "points": (points := _defined_points(chart, line.x, line.y)),
             "path": _path(points),
-            "band": each.band and _path(placed(chart, *each.band)),
+            "band": line.band and _path(_defined_points(chart, *line.band)),
         }
-        for each in chart.series
+        for line in chart.series
     ]
     x, y = (
-        [(round(float(a.place(at)), 2), text) for at, text in a.ticks] for a in (chart.x, chart.y)
+        [(round(float(axis.place(at)), 2), text) for at, text in axis.ticks]
+        for axis in (chart.x, chart.y)
     )
     return rendered("chart.html", chart=chart, name=name, series=series, x_ticks=x, y_ticks=y)
 
 
-def side_by_side(*parts: Markup) -> Markup:
-    """As many to a row as fit."""
-    return (
-        Markup('<div class="columns">{}</div>').format(Markup().join(parts))
-        if any(parts)
-        else Markup()
-    )
+def _points(chart: Chart, x: Values, y: Values) -> list[list[float] | None]:
+    """Each point in percent from the top left corner, or None if it is undefined."""
+    points = np.column_stack([chart.x.place(x), 100 - chart.y.place(y)]).round(1)
+    defined = np.isfinite(points).all(axis=1).tolist()
+    return [point if known else None for point, known in zip(points.tolist(), defined, strict=True)]
 
 
-def placed(chart: Chart, x: Any, y: Any) -> list[list[float]]:
-    """The points that are defined, in percent from the top left corner."""
-    points = np.column_stack([chart.x.place(x), 100 - chart.y.place(y)])
-    return list(points[np.isfinite(points).all(axis=1)].round(1).tolist())
+def _defined_points(chart: Chart, x: Values, y: Values) -> list[list[float]]:
+    return [point for point in _points(chart, x, y) if point]
 
 
-def forest_html(forest: Forest, heading: str, searchable: bool = False) -> Markup:
-    """`heading` is the title of the column of names."""
-    if not forest.names:
-        return Markup()
-    signed = forest.reference is not None
-    # A table has room for a scale of its own in each column.
-    axes = {
-        title: Axis.over(title, ends({title: column}), [0] * signed)
-        for title, column in forest.columns.items()
-    }
-    columns = [[_cell(e, axes[t], signed) for e in column] for t, column in forest.columns.items()]
+def _path(points: list[list[float]]) -> str:
+    moves = [at for at, before in zip(points, [None, *points], strict=False) if at != before]
+    return "M" + " ".join(f"{x:g},{y:g}" for x, y in moves) if moves else ""
+
+
+def forest_html(forest: Forest) -> Markup:
+    """A table with a bar in each cell. Each column has a scale of its own."""
+    axes, columns = [], []
+    for title, column in forest.columns.items():
+        ends = estimate_ends(column)
+        axes.append(axis := Axis.over(title, ends, [0] if forest.signed else []))
+        rows = zip(column, ends.tolist(), strict=True)
+        columns.append([_forest_cell(*row, axis, forest.signed) for row in rows])
     facts = zip(*forest.facts.values(), strict=True)
-    return rendered(
-        "forest.html",
-        forest=forest,
-        heading=heading,
-        searchable=searchable,
-        axes=axes.values(),
-        rows=zip(forest.names, facts, zip(*columns, strict=True), strict=True),
-    )
+    table = zip(forest.names, facts, zip(*columns, strict=True), strict=True)
+    return rendered("forest.html", forest=forest, axes=axes, rows=table)
 
 
-def _cell(estimate: Summary | None, axis: Axis, signed: bool) -> Markup:
+def _forest_cell(estimate: Estimate | None, ends: list[float], axis: Axis, signed: bool) -> Markup:
     """Made here and not by the template, which would be slow for a thousand rows."""
     if estimate is None:
         return Markup("<td></td>")
-    if estimate["value"] is None:
-        return Markup('<td class="quiet" title="{}">undefined</td>').format(
-            estimate.get("reason", "")
-        )
-    write = wording.signed if signed else wording.figure
-    found: list[Any] = [estimate.get(part) for part in ("low", "value", "high")]
-    if None in found:
+    if reason := cells.reason(estimate):
+        return Markup('<td class="quiet" title="{}">undefined</td>').format(reason)
+    if any(map(isnan, ends)):
         return Markup(f"<td>{cells.number(estimate)}</td>")
-    low, value, high = map(write, found)
-    at = [round((end - axis.low) / (axis.high - axis.low) * 100) for end in (*found, 0)]
-    zero = f";--zero:{at[3]}%" * signed
+    low, value, high = map(wording.signed if signed else wording.figure, ends)
+    at = [round((end - axis.low) / (axis.high - axis.low) * 100) for end in (*ends, 0)]
+    zero = f";--zero:{at[3]}%" if signed else ""
     bar = f'<i style="--l:{at[0]};--v:{at[1]};--h:{at[2]}{zero}"></i>'
     return Markup(f"<td>{value} <small>{low}{' to ' if signed else '–'}{high}</small>{bar}</td>")
 
 
-def _path(points: list[list[float]]) -> str:
-    turns = [
-        point for point, before in zip(points, [None, *points], strict=False) if point != before
-    ]
-    return "M" + " ".join(f"{x:g},{y:g}" for x, y in turns) if turns else ""
+def sliders_html(tuning: Tuning) -> Markup:
+    """The sliders for the threshold and the costs, with every value that they can show.
+
+    The threshold's slider runs from the lowest stop up, so the lists here are reversed.
+    """
+    stops, rates = tuning.stops, tuning.rates
+    curves = {traces.kind: chart_of(traces) for traces in tuning.curves}
+    (axis, along), position = threshold_axis(stops), stops.thresholds[::-1].tolist().index
+    data = {
+        "start": position(tuning.start),
+        "texts": {
+            "threshold": _written(stops.thresholds, repr),
+            **{name: _written(counts, wording.amount) for name, counts in tuning.counts.items()},
+            **{name: _written(rates[name], wording.percent) for name in _SHOWN_RATES},
+        },
+        "cursor": axis.place(along[::-1]).round(1).tolist(),
+        "marks": {
+            kind: _points(chart, rates[TRACED[kind][0]], rates[TRACED[kind][1]])[::-1]
+            for kind, chart in curves.items()
+        },
+        "prices": list(tuning.costs),
+        "costs": [_written(curve.costs, wording.figure) for curve in tuning.costs.values()],
+        "cheapest": [position(curve.cheapest) for curve in tuning.costs.values()],
+    }
+    return rendered(
+        "threshold.html",
+        data=data,
+        tuning=tuning,
+        headings=distinct_names([tuning.other_side, stops.name]),
+        scale=_SCALES.get(str(stops.kind), "score"),
+        errors=_chart_html(chart_of(tuning.errors), "cursor"),
+        costs=[_chart_html(chart_of(curve), "cursor") for curve in tuning.costs.values()],
+        curves=[_chart_html(chart, kind) for kind, chart in curves.items()],
+    )
+
+
+def _written(values: Array, write: Callable[[float], str]) -> list[str]:
+    return ["undefined" if isnan(value) else write(value) for value in values[::-1].tolist()]

@@ -1,119 +1,167 @@
-"""The page's matrix: a table or a map that needs no script, and the values that a script shows."""
+"""The page's matrices and the rows behind their cells.
 
-from typing import Any
+Each is a table or a map that needs no script, with every text that a script may show as JSON.
+"""
 
 import numpy as np
 from markupsafe import Markup
 
 from offdiag.render import cells
 from offdiag.render.blocks import visible
-from offdiag.render.cells import Summary
-from offdiag.render.html.examples import Content
-from offdiag.render.html.frame import rendered, section
-from offdiag.render.plots.grid import MOST_NAMED, Grid
+from offdiag.render.charts import cell_texts, class_headings, margin_texts, outcome_names, sureness
+from offdiag.render.html.templating import rendered
+from offdiag.report.examples import Cards, CellRows, RowTable
+from offdiag.report.grid import MOST_NAMED, EpochGrids, Grid
+from offdiag.report.history import numbered
+from offdiag.report.pages import Explorer, Moves
 from offdiag.wording import amount, counted, listing
 
-MOST_CELLS = 30_000
-MOST_LISTED = 8
-MAP_SHADES = 5
+MOST_LISTED = 8  # Confusions, and groups.
+MOST_BESIDE_MAP = 12  # Classes in the table beside the map, as in explorer.js.
+MAP_SHADES = 5  # As in matrix.css.
 
 
-def matrix_section(summary: Summary, content: Content) -> tuple[Markup, str]:
-    """The section, and a sentence on the rows that it holds."""
-    if not summary["matrix"]:
-        return Markup(), ""
-    grid, note = Grid.of(summary), "Errors have their own colour scale, so that small ones show."
-    note = "Cells add up weights, not rows. " * cells.weighted(summary) + note
-    omitted = grid.largest_errors()[MOST_CELLS:]
-    floor = amount(grid.counts[omitted[0]]) if len(omitted) else None
-    if floor:
-        note += f" The {len(omitted):,} smallest errors, each of {floor} or less, are left out."
-        grid = grid.taken(np.setdiff1d(np.arange(len(grid.counts)), omitted))
-    is_small = len(grid.names) <= MOST_NAMED
-    examples, held = _examples(grid, content)
+def explorer_html(explorer: Explorer) -> Markup:
+    """The matrix with its controls. Many classes get a map, and a table of a few of them."""
+    grid, names = explorer.grid, list(map(visible, explorer.grid.names))
+    ways, orders = {"count": None, "actual": "actual", "predicted": "predicted"}, grid.orders()
     data = {
-        **_values(grid),
-        "floor": floor,
-        "weighted": cells.weighted(summary),
-        "examples": examples,
+        "names": names,
+        "headings": {at: text for at, text in enumerate(class_headings(grid)) if text != names[at]},
+        "actual": grid.actual.tolist(),
+        "predicted": grid.predicted.tolist(),
+        "texts": {way: cell_texts(grid, share) for way, share in ways.items()},
+        "shades": {way: _shade_percents(grid, share) for way, share in ways.items()},
+        "margins": margin_texts(grid),
+        "outcomes": outcome_names(grid),
+        "largest": grid.largest_errors().tolist(),
+        "groups": grid.groups,
+        "orders": orders,
+        "floor": amount(explorer.omitted[0]) if len(explorer.omitted) else None,
+        "weighted": grid.weighted,
+        "examples": explorer.rows and _cell_rows(explorer.rows),
     }
-    body = rendered(
+    is_small = len(names) <= MOST_NAMED
+    return rendered(
         "matrix.html",
         grid=grid,
-        table=table_html(grid if is_small else grid.among(grid.most_confused(12))),
-        map=None if is_small else _map(grid.among(grid.grouped_order)),
+        table=_table_html(grid if is_small else grid.among(grid.most_confused(MOST_BESIDE_MAP))),
+        map=None if is_small else _map(grid.among(orders["grouped"])),
         data=data,
-        held=held,
+        held=explorer.held,
     )
-    return section("Matrix", body, note=note), held
 
 
-def confusions_html(summary: Summary) -> Markup:
-    """The largest errors, each of which leads to its cell; and the groups."""
-    if not summary["matrix"] or not summary["confusions"]:
-        return Markup()
-    grid = Grid.of(summary)
+def confusions_html(grid: Grid) -> Markup:
+    """The largest errors, each of which leads to its cell, and the groups of classes."""
     top = grid.taken(grid.largest_errors()[:MOST_LISTED])
     lengths = (top.counts / top.counts[0] * 100).round().tolist()
-    columns = top.actual.tolist(), top.predicted.tolist(), top.texts(), top.texts("actual"), lengths
+    texts = cell_texts(top), cell_texts(top, "actual")
+    groups = grid.groups[:MOST_LISTED]
     return rendered(
         "confusions.html",
         names=grid.names,
-        unit="weight" if cells.weighted(summary) else "rows",
-        rows=zip(*columns, strict=True),
-        groups=[listing((grid.names[at] for at in each), 12) for each in grid.groups[:MOST_LISTED]],
-        group_note=f"{min(len(grid.groups), MOST_LISTED)} of {counted(len(grid.groups), 'group')}",
+        unit=cells.unit(grid.weighted),
+        rows=zip(top.actual.tolist(), top.predicted.tolist(), *texts, lengths, strict=True),
+        groups=[listing((grid.names[at] for at in group), 12) for group in groups],
+        group_note=f"{len(groups)} of {counted(len(grid.groups), 'group')}",
     )
 
 
-def table_html(grid: Grid) -> Markup:
-    places = zip(grid.actual.tolist(), grid.predicted.tolist(), strict=True)
-    looks = zip(grid.texts(), grid.good.tolist(), _percents(grid), strict=True)
-    return rendered("grid.html", grid=grid, cells=dict(zip(places, looks, strict=True)))
+def moves_html(moves: Moves) -> Markup:
+    """A comparison's matrix: the change in each cell, and the rows that moved in and out."""
+    grid = moves.grid
+    counts = zip(moves.before, moves.after, strict=True)
+    data = {
+        "names": list(map(visible, grid.names)),
+        "outcomes": outcome_names(grid),
+        "changes": [_change_in_words(before, after, grid.weighted) for before, after in counts],
+        "moves": [
+            _cell_rows(side.rows)
+            | {
+                "totals": side.totals,
+                "others": [*map(visible, side.others)],
+                "instead": side.instead,
+            }
+            for side in moves.moved
+        ],
+    }
+    return rendered("moves.html", table=_table_html(grid), data=data)
 
 
-def _percents(grid: Grid, share: str | None = None) -> list[int]:
-    return list((8 + 92 * grid.shades(share)).round().astype(int).tolist())
+def _change_in_words(before: float, after: float, weighted: bool) -> str:
+    if before == after == 0:
+        return "No rows."
+    if weighted:
+        return f"From a weight of {amount(before)} to {amount(after)}."
+    return f"From {counted(before, 'row')} to {amount(after)}."
 
 
-def _values(grid: Grid) -> dict[str, Any]:
-    """Everything as it will be shown, so that the script computes nothing."""
-    size, names = len(grid.names), list(map(visible, grid.names))
-    wrong = grid.counts * ~grid.good
-    errors = np.bincount(grid.actual, wrong, size) + np.bincount(grid.predicted, wrong, size)
-    rows = np.bincount(grid.actual, grid.counts, size)
-    orders = {"given": np.arange(size), "errors": -errors, "rows": -rows}
-    ways = {"count": None, "actual": "actual", "predicted": "predicted"}
+def epochs_html(epochs: EpochGrids) -> Markup:
+    """A slider that follows the validation matrix through a training run."""
+    shown = len(epochs.grids[epochs.start].names)
+    note = f"the {shown} most confused of {epochs.classes:,} classes"
+    return rendered(
+        "epochs.html",
+        note=note if shown < epochs.classes else "",
+        frames=[(numbered(at), _table_html(grid)) for at, grid in epochs.grids.items()],
+        start=list(epochs.grids).index(epochs.start),
+    )
+
+
+def cards_html(cards: Cards) -> Markup:
+    """Rows with their labels, in a form that needs no script."""
+    return rendered(
+        "cards.html",
+        rows=_row_texts(cards.table),
+        actual=[listing(names) or "none" for names in cards.actual],
+        predicted=[listing(names) or "none" for names in cards.predicted],
+        count=f"{len(cards.table.ids):,} of {counted(cards.total, 'row')}",
+        ids=cards.ids,
+        share=f"{'all' if len(cards.ids) == cards.total else 'the first'} {len(cards.ids):,}",
+    )
+
+
+def _row_texts(table: RowTable) -> dict[str, object]:
+    """The rows as cards.html and rows.js take them."""
+    ranked_by = table.number_name
     return {
-        "names": names,
-        "headings": {at: text for at, text in enumerate(grid.headings) if text != names[at]},
-        "actual": grid.actual.tolist(),
-        "predicted": grid.predicted.tolist(),
-        "texts": {way: grid.texts(share) for way, share in ways.items()},
-        "shades": {way: _percents(grid, share) for way, share in ways.items()},
-        "margins": grid.margins,
-        "outcomes": grid.outcomes,
-        "largest": grid.largest_errors().tolist(),
-        "groups": grid.groups,
-        "orders": {"grouped": grid.grouped_order}
-        | {name: keys.argsort(kind="stable").tolist() for name, keys in orders.items()},
+        "idName": table.id_name,
+        "ids": table.ids,
+        "numberName": ranked_by,
+        "numbers": ranked_by and [sureness(ranked_by, value) for value in table.numbers],
+        "fields": [
+            [name, ["\n".join(map(visible, text.splitlines())) for text in texts]]
+            for name, texts in table.fields.items()
+        ],
+        "images": table.images,
     }
 
 
-def _examples(grid: Grid, content: Content) -> tuple[dict[str, Any] | None, str]:
-    if content.rows is None:
-        return None, ""
-    selection = content.of_each_cell(content.rows)
-    examples = content.by_cell(selection, grid.actual * len(grid.names) + grid.predicted)
-    held = (
-        f"This page holds the {content.described()} of {len(selection.rows):,} of the "
-        f"{len(content.rows):,} rows: at most {max(examples['sizes']):,} from each cell."
+def _cell_rows(rows: CellRows) -> dict[str, object]:
+    return _row_texts(rows.table) | {"starts": rows.starts, "sizes": rows.sizes}
+
+
+def _table_html(grid: Grid) -> Markup:
+    places = zip(grid.actual.tolist(), grid.predicted.tolist(), strict=True)
+    looks = zip(cell_texts(grid), grid.good.tolist(), _shade_percents(grid), strict=True)
+    return rendered(
+        "grid.html",
+        names=grid.names,
+        headings=class_headings(grid),
+        cells=dict(zip(places, looks, strict=True)),
+        outcomes=outcome_names(grid),
+        margins=margin_texts(grid),
     )
-    return examples, held
 
 
-def _map(grid: Grid) -> dict[str, Any]:
-    """Each cell as a dot, in one path for each shade."""
+def _shade_percents(grid: Grid, share: str | None = None) -> list[int]:
+    """They start at 8%, so that the smallest cell differs from an empty one."""
+    return list((8 + 92 * grid.shades(share)).round().astype(int).tolist())
+
+
+def _map(grid: Grid) -> dict[str, object]:
+    """Each cell as a dot, in one SVG path for each shade."""
     steps = np.where(grid.good, 0, np.ceil(grid.shades() * MAP_SHADES)).astype(int)
     paths = []
     for step in range(MAP_SHADES + 1):
@@ -122,5 +170,4 @@ def _map(grid: Grid) -> dict[str, Any]:
             for side in (grid.predicted, grid.actual)
         )
         paths.append("M0 0" + "".join(f"m{dx} {dy}h0" for dx, dy in zip(x, y, strict=True)))
-    boxes = [(min(group), len(group)) for group in grid.groups]
-    return {"size": len(grid.names), "paths": paths, "boxes": boxes}
+    return {"paths": paths, "boxes": [(min(group), len(group)) for group in grid.groups]}

@@ -1,26 +1,37 @@
-"""Charts and forests on Matplotlib's axes."""
+"""Charts, forests and galleries on Matplotlib's axes."""
 
 from collections.abc import Sequence
-from typing import Any
+from math import ceil
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.transforms import offset_copy
 
-from offdiag.render.blocks import visible
+from offdiag.render.blocks import Forest, visible
+from offdiag.render.charts import Axis, Chart, Series, estimate_ends, sureness
 from offdiag.render.plots import style
-from offdiag.render.plots.chart import Axis, Chart, Forest, Series, distinct_names
 from offdiag.render.plots.style import COLOURS, INK, QUIET, SMALL, lettering
+from offdiag.report.description import distinct_names
+from offdiag.types import Array
+from offdiag.wording import counted, shortened
+
+if TYPE_CHECKING:
+    from offdiag.report.examples import Gallery
 
 _MARKERS = "osD^v"
 _DASHES = ("-", "-", (0, (5, 1.5)), (0, (1.5, 1.5)))  # Past two series, colour is not enough.
+_ACROSS = 6  # Images in a gallery's row, unless there are many.
+_TILE, _WORDS = 0.86, 0.52  # Of a column's width: an image's side, and the words above it.
 
 
 def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
-    named = [each for each in chart.series if each.name]
+    """Draw a chart on these axes, or in a new figure."""
+    named = [series for series in chart.series if series.name]
     ax = style.new_axes(ax, 5.6, 4.7 + 0.1 * len(named))
-    lines = [(_line(ax, each), each.name) for each in chart.series]
+    lines = [(_line(ax, series), series.name) for series in chart.series]
     _scale(ax, "x", chart.x)
     _scale(ax, "y", chart.y)
     style.set_titles(ax, chart.title, chart.x.title, chart.y.title)
@@ -28,35 +39,87 @@ def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def draw_side_by_side(charts: Sequence[Chart]) -> Figure:
+    """Draw charts in one row of a new figure."""
+    figure = style.new_figure(0.8 + 4.6 * len(charts), 4.6)
+    for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
+        draw_chart(chart, ax)
+    return figure
+
+
 def draw_forest(forest: Forest, ax: Axes | None = None) -> Axes:
+    """Draw all the columns of a forest on one scale, each with its own mark."""
+    ends = {name: estimate_ends(column) for name, column in forest.columns.items()}
+    axis = (
+        Axis.over("Change", 0, *ends.values()) if forest.signed else Axis.over("", *ends.values())
+    )
     rows, count = len(forest.names), len(forest.columns)
     names = distinct_names([visible(name) for name in forest.names], 36)
     widest = max((style.text_width(name, SMALL) for name in names), default=0) / 72
     ax = style.new_axes(ax, 5.4 + widest, 1.6 + rows * (0.16 + 0.09 * count))
     marks: list[tuple[Artist, str]] = []
-    for index, (name, column) in enumerate(forest.columns.items()):
-        value, low, high = (
-            np.array([(each or {}).get(part) for each in column], float)
-            for part in ("value", "low", "high")
-        )
+    for index, (name, column) in enumerate(ends.items()):
+        low, value, high = column.T
         y = np.arange(rows) + (index - (count - 1) / 2) * 0.7 / count
         colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
         ax.hlines(y, low, high, colour, linewidth=1.4, alpha=0.6)
         marks.append((ax.plot(value, y, marker, color=colour, markersize=4.2)[0], name))
-    if forest.reference is not None:
-        ax.axvline(forest.reference, color=QUIET, linewidth=0.9)
+    if forest.signed:
+        ax.axvline(0, color=QUIET, linewidth=0.9)
     for row in range(0, rows, 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#f5f6f8", linewidth=0, zorder=0)
-    _scale(ax, "x", forest.axis)
+    _scale(ax, "x", axis)
     ax.set_ylim(max(rows, 1) - 0.5, -0.5)
     ax.grid(False, axis="y")
-    style.set_titles(ax, forest.title, forest.axis.title or (name if count == 1 else ""))
+    style.set_titles(ax, forest.title, axis.title or (name if count == 1 else ""))
     ax.set_yticks(range(rows), names, **lettering(SMALL))
     _beneath(ax, marks if count > 1 else [], forest.note)
     width, height = style.settled_size(ax)
     style.fit_title(ax, width)
     ax.tick_params(axis="y", labelsize=min(SMALL, 0.75 * height / max(rows, 1)))
     return ax
+
+
+def draw_gallery(gallery: "Gallery", ax: Axes | None = None) -> Axes:
+    """Draw images in rows, each under its labels."""
+    count = len(gallery.images)
+    across = min(max(_ACROSS, ceil(count**0.5)), max(count, 4))
+    down = ceil(count / across) * (_TILE + _WORDS)
+    ax = style.new_axes(ax, 1.3 * across + 0.1, 1.3 * down + 0.45)
+    ax.set_axis_off()
+    title = counted(gallery.total, "right answer" if gallery.are_right else "mistake")
+    if count < gallery.total:
+        title = f"{count} of {title}" + (", the most confident first" if gallery.numbers else "")
+    style.set_titles(ax, title)
+    ax.set(xlim=(0, across), ylim=(down, 0), autoscale_on=False, aspect="equal", anchor="NW")
+    width, height = style.settled_size(ax)
+    style.fit_title(ax, width)
+    unit = min(width / across, height / down)
+    captions = [_caption(gallery, at) for at in range(count)]
+    widest = max(style.text_width(line) for lines in captions for line in lines)
+    size = min(SMALL, 0.105 * unit, 0.88 * unit / widest)
+    for at, lines in enumerate(captions):
+        left, top = at % across, at // across * (_TILE + _WORDS) + _WORDS
+        _image(ax, gallery.images[at], left, top)
+        ax.text(left, top - 0.04, "\n".join(lines), va="bottom", in_layout=False, **lettering(size))
+    return ax
+
+
+def _caption(gallery: "Gallery", at: int) -> list[str]:
+    sides = {"actual": gallery.actual[at], "predicted": gallery.predicted[at]}
+    labels = {side: visible(", ".join(names) or "none") for side, names in sides.items()}
+    lines = [f"{side} {shortened(text, 16)}" for side, text in labels.items()]
+    return lines + [f"{name} {sureness(name, float(v[at]))}" for name, v in gallery.numbers.items()]
+
+
+def _image(ax: Axes, pixels: Array | None, left: float, top: float) -> None:
+    if pixels is None:
+        ax.fill_between([left, left + _TILE], top, top + _TILE, color="#f0f2f4", linewidth=0)
+        centred = lettering(SMALL, QUIET, ha="center", va="center")
+        ax.text(left + _TILE / 2, top + _TILE / 2, "missing", **centred)
+        return
+    height, width = (_TILE * side / max(pixels.shape[:2]) for side in pixels.shape[:2])
+    ax.imshow(pixels, extent=(left, left + width, top + height, top), interpolation="nearest")
 
 
 def _line(ax: Axes, series: Series) -> Artist:
@@ -75,8 +138,8 @@ def _line(ax: Axes, series: Series) -> Artist:
 def _scale(ax: Axes, side: str, axis: Axis) -> None:
     """With a little room at each end, so that a line along the edge is whole."""
     room = (axis.high - axis.low) * 0.015
-    own = ax.xaxis if side == "x" else ax.yaxis
-    own.set_ticks(*zip(*axis.ticks, strict=True), **lettering(SMALL, QUIET))
+    scale = ax.xaxis if side == "x" else ax.yaxis
+    scale.set_ticks(*zip(*axis.ticks, strict=True), **lettering(SMALL, QUIET))
     ax.set(**{f"{side}lim": (axis.low - room, axis.high + room)})
 
 

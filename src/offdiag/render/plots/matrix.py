@@ -8,15 +8,15 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.patches import Rectangle
 
-from offdiag.render import cells
-from offdiag.render.cells import Summary
+from offdiag.render.cells import capital
+from offdiag.render.charts import cell_texts, class_headings, margin_texts, outcome_names
 from offdiag.render.plots import style
-from offdiag.render.plots.chart import capital
-from offdiag.render.plots.grid import MOST_NAMED, Grid
 from offdiag.render.plots.style import INK, NORMAL, QUIET, SMALL, lettering, text_width
+from offdiag.report.grid import MOST_NAMED, Grid
 from offdiag.types import Array
-from offdiag.wording import amount, counted, percent
+from offdiag.wording import amount, percent
 
+# The colour ramps of right and of wrong cells. Those under numbers stay light enough to read on.
 _UNDER_NUMBERS = ("#f1f6fc", "#6fa8e0"), ("#fff6ec", "#f27a2b")
 _AS_DOTS = ("#c5dcf3", "#1f66b0"), ("#ffeedd", "#f58a3c", "#b83c00", "#4d1600")
 _MARGIN = 38  # Points, for recall and for precision.
@@ -26,11 +26,11 @@ _SMALLEST = 4.5  # Points. Smaller text is left out.
 def draw_matrix(
     grid: Grid, rows: str, share: str | None, title: str, caption: str, ax: Axes | None
 ) -> Axes:
-    """`rows` is the side that runs down: `actual` or `predicted`."""
+    """Draw counts or a `share`. `rows` is the side that runs down: `actual` or `predicted`."""
     size, is_small = len(grid.names), len(grid.names) <= MOST_NAMED
-    grid = replace(grid, names=grid.headings)
+    grid = replace(grid, names=class_headings(grid))
     across = "predicted" if rows == "actual" else "actual"
-    y, x, texts = getattr(grid, rows), getattr(grid, across), grid.texts(share)
+    y, x, texts = getattr(grid, rows), getattr(grid, across), cell_texts(grid, share)
     ticks = dict(enumerate(grid.names)) if is_small else _landmarks(grid)
     widest = max(text_width(name, SMALL) for name in ticks.values())
     longest = text_width(max(texts, key=len, default="0"), 7) + 5
@@ -38,7 +38,9 @@ def draw_matrix(
     margin = _MARGIN / cell if is_small and grid.margins else 0
     turned = not is_small or widest > cell - 4
     side = cell * (size + margin)
-    ax = style.new_axes(ax, (side + widest + 115) / 72, (side + widest * turned + 110) / 72)
+    ax = style.new_axes(
+        ax, (side + widest + 115) / 72, (side + (widest if turned else 0) + 110) / 72
+    )
     ax.grid(False)
     ax.xaxis.tick_top()
     ax.xaxis.set_label_position("top")
@@ -62,7 +64,9 @@ def draw_matrix(
         _margins(ax, grid, rows, margin, width, height)
     else:
         order = abs(grid.counts).argsort(kind="stable")
-        dot = max(width, 1.2) * (1 + 2 * grid.shades(share) * ~grid.good * (width < 2))
+        # Where cells are tiny, the larger errors grow so that they can be seen.
+        growth = np.where(~grid.good & (width < 2), 2 * grid.shades(share), 0)
+        dot = max(width, 1.2) * (1 + growth)
         ax.scatter(
             x[order], y[order], dot[order] ** 2, colours[order], marker="s", lw=0, rasterized=True
         )
@@ -70,26 +74,15 @@ def draw_matrix(
     return ax
 
 
-def headline(summary: Summary) -> str:
-    """What goes beneath the matrix."""
-    accuracy, error = (summary["metrics"][name] for name in ("accuracy", "error_rate"))
-    span = cells.percent_interval(summary, accuracy)
-    weighted = "weighted " * cells.weighted(summary)
-    return (
-        f"Accuracy {percent(accuracy['value'])} ({span}), error rate {percent(error['value'])}, "
-        f"on {counted(summary['rows'], weighted + 'row')}."
-    )
-
-
 def _landmarks(grid: Grid) -> dict[int, str]:
     """As many names as have room: of groups by their first class, or else of single classes."""
-    size, found, free = len(grid.names), {}, 0.0
+    size, ticks, free = len(grid.names), {}, 0.0
     spans = [(min(group), len(group)) for group in grid.groups if _is_together(group)]
     for start, length in sorted(spans) or [(position, 1) for position in range(size)]:
         if (middle := start + length // 2) >= free:
-            found[middle] = grid.names[start] + f" and {length - 1} more" * (length > 1)
+            ticks[middle] = grid.names[start] + (f" and {length - 1} more" if length > 1 else "")
             free = middle + size / 45
-    return found
+    return ticks
 
 
 def _is_together(group: list[int]) -> bool:
@@ -97,7 +90,7 @@ def _is_together(group: list[int]) -> bool:
 
 
 def _name_classes(ax: Axes, ticks: dict[int, str], size: float, turned: bool) -> None:
-    ax.set_xticks(list(ticks), ticks.values(), rotation=90 * turned, **lettering(size))
+    ax.set_xticks(list(ticks), ticks.values(), rotation=90 if turned else 0, **lettering(size))
     ax.set_yticks(list(ticks), ticks.values(), **lettering(size))
 
 
@@ -131,14 +124,14 @@ def _numbers(
 ) -> None:
     written = dict(zip(zip(x.tolist(), y.tolist(), strict=True), texts, strict=True))
     outcomes = {}
-    if len(grid.names) == 2:
+    if names := outcome_names(grid):
         written = {(i, j): written.get((i, j), "0") for i in (0, 1) for j in (0, 1)}
         is_turned = x is grid.actual
-        outcomes = {(i, j): grid.outcome(*((i, j) if is_turned else (j, i))) for i, j in written}
+        outcomes = {(i, j): names[i][j] if is_turned else names[j][i] for i, j in written}
     size = _fitting(list(written.values()), width, height, 14 if outcomes else NORMAL)
     for (i, j), text in written.items() if size >= _SMALLEST else ():
         outcome = outcomes.get((i, j), "").replace(", ", "\n") if min(width, height) > 60 else ""
-        _write(ax, i, j - 0.1 * bool(outcome), text, size)
+        _write(ax, i, j - 0.1 if outcome else j, text, size)
         if outcome:
             _write(ax, i, j + 0.05, outcome, 7.5, va="top")
 
@@ -147,7 +140,7 @@ def _margins(ax: Axes, grid: Grid, rows: str, margin: float, width: float, heigh
     names = ("recall", "precision") if rows == "actual" else ("precision", "recall")
     middle = len(grid.names) + margin / 2 - 0.5
     for name, is_column in zip(names, (True, False), strict=True) if margin else ():
-        texts, turned = grid.margins[name], not is_column and width < 26
+        texts, turned = margin_texts(grid)[name], not is_column and width < 26
         at = middle if is_column or turned else middle - margin / 5
         room = (
             (height * margin, width) if turned else (width * (margin if is_column else 1), height)
@@ -155,19 +148,20 @@ def _margins(ax: Axes, grid: Grid, rows: str, margin: float, width: float, heigh
         if (size := _fitting(texts, *room, SMALL)) >= _SMALLEST:
             for position, text in enumerate(texts):
                 place = (at, position) if is_column else (position, at)
-                _write(ax, place[0], place[1], text, size, QUIET, rotation=90 * turned)
+                _write(ax, place[0], place[1], text, size, QUIET, rotation=90 if turned else 0)
             side = ax.xaxis if is_column else ax.yaxis
             upright = is_column and (
                 bool(ax.get_xticklabels()[0].get_rotation())
                 or text_width(name, size) > 1.1 * room[0]
             )
             side.set_ticks(
-                [at], [name], minor=True, **lettering(size, QUIET, rotation=90 * upright)
+                [at], [name], minor=True, **lettering(size, QUIET, rotation=90 if upright else 0)
             )
             side.set_tick_params(which="minor", length=0, pad=5)
 
 
 def _fitting(texts: list[str], width: float, height: float, most: float) -> float:
+    """The largest font size, up to `most`, at which each text fits in a cell."""
     longest = max((text_width(text) for text in set(texts) if text), default=1)
     return min(most, 0.8 * width / longest, 0.62 * height)
 

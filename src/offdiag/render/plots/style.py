@@ -22,8 +22,8 @@ INK, QUIET, RULE = "#1d2430", "#5b6573", "#dfe3e8"
 BLUE, ORANGE = "#1f66b0", "#cf5408"
 COLOURS = (BLUE, ORANGE, "#0b8a6a", "#a84f96", "#9a7b00", "#3f9fd0", "#6b4fbb", "#7a5540")
 """For series, in this order. The first two stay apart under every kind of colour blindness."""
-SMALL, NORMAL, LARGE = 8.5, 10, 11.5
-DPI = 160
+SMALL, NORMAL, LARGE = 8.5, 10, 11.5  # Points.
+DPI = 160  # Sharp on a dense screen, and still a small file.
 _OTHER_SCRIPTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
     *("Hiragino Sans", "PingFang SC", "Arial Unicode MS"),
@@ -66,20 +66,21 @@ def new_axes(ax: Axes | None = None, width: float = 6.0, height: float = 4.2) ->
     return ax
 
 
-def lettering(size: float = NORMAL, colour: str = INK, **more: Any) -> dict[str, Any]:
+def lettering(size: float = NORMAL, colour: str = INK, **more: object) -> dict[str, Any]:
     """Properties for any text: `$a_b$` stays as typed, and other scripts find an installed font."""
     plain = {"parse_math": False, "usetex": False, "fontfamily": _families()}
     return {"fontsize": size, "color": colour, **plain, **more}
 
 
 def set_titles(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
+    """Title the axes and their two scales."""
     ax.set_title(visible(title), loc="left", pad=10, **lettering(LARGE, fontweight="bold"))
     ax.set_xlabel(visible(x), **lettering())
     ax.set_ylabel(visible(y), **lettering())
 
 
 def text_width(text: str, size: float = 1) -> float:
-    """In points, as `lettering` of this size sets it."""
+    """The width of the text in points, as `lettering` of this size sets it."""
     font = font_manager.FontProperties(family=_families(), size=10)
     return float(text_to_path.get_text_width_height_descent(text, font, False)[0] * size / 10)
 
@@ -111,6 +112,7 @@ def footnote(ax: Axes, text: str, below: Artist, colour: str = QUIET, size: floa
 
 
 def figure_of(drawn: Axes | Figure) -> Figure:
+    """The whole figure that holds these axes, even from within a subfigure."""
     figure = drawn.get_figure(root=True)
     assert figure is not None
     return figure

@@ -2,24 +2,24 @@
 
 from math import isfinite
 from numbers import Real
-from os import PathLike
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from offdiag.analysis.findings import Finding
 from offdiag.api.evaluation import Evaluation
-from offdiag.api.result import Result, files_read_by
+from offdiag.api.result import Record, Result, files_read_by
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
-from offdiag.render.blocks import Block
+from offdiag.render.blocks import Block, Section, printed
+from offdiag.render.history import history_section
+from offdiag.report.history import HistoryReport
+from offdiag.report.model import to_plain
 from offdiag.training.history.curves import Curves, Points, tidy
 from offdiag.training.history.diagnosis import diagnose
-from offdiag.training.history.report import history_report
-from offdiag.training.history.summary import summarize
-from offdiag.wording import counted
+from offdiag.training.history.summary import build_history, epoch_grids
+from offdiag.types import PathLike
+from offdiag.wording import counted, file_names
 
 if TYPE_CHECKING:
-    from markupsafe import Markup
     from matplotlib.figure import Figure
 
 
@@ -49,15 +49,28 @@ class History(Result):
         *,
         train: Evaluation | None = None,
         validation: Evaluation | None = None,
-        loss: Any = None,
-        val_loss: Any = None,
-        accuracy: Any = None,
-        val_accuracy: Any = None,
+        loss: SupportsFloat | None = None,
+        val_loss: SupportsFloat | None = None,
+        accuracy: SupportsFloat | None = None,
+        val_accuracy: SupportsFloat | None = None,
         epoch: float | None = None,
     ) -> None:
         """Record an epoch, from evaluations or from numbers, which win over them.
 
-        `epoch` is by default the next, counting from 1. One that is there already is added to.
+        Args:
+            train: An evaluation on the training rows, for its loss and accuracy.
+            validation: One on the validation rows. Its matrix is kept too.
+            loss: The training loss.
+            val_loss: The validation loss.
+            accuracy: The training accuracy, from 0 to 1.
+            val_accuracy: The validation accuracy, from 0 to 1.
+            epoch: By default the next, counting from 1. One that is there already is added to.
+
+        >>> import offdiag as od
+        >>> history = od.History()
+        >>> history.add(loss=0.7, validation=od.evaluate([0, 1], [0, 0]))
+        >>> history.series
+        {'val_accuracy': {1: 0.5}, 'loss': {1: 0.7}}
         """
         values = _measured(train, "train", "") | _measured(validation, "validation", "val_")
         given = {
@@ -83,6 +96,7 @@ class History(Result):
 
     @property
     def epochs(self) -> list[float]:
+        """Every epoch that has a value, in order."""
         return self._curves.epochs
 
     @property
@@ -97,38 +111,68 @@ class History(Result):
 
     @property
     def best_accuracy_epoch(self) -> float | None:
+        """The first trained epoch with the greatest validation accuracy."""
         return self._curves.best("val_accuracy")
 
     @property
     def findings(self) -> list[Finding]:
+        """What the curves show, such as overfitting."""
         return diagnose(self._curves)
 
     def plot(self) -> "Figure":
-        """Loss, accuracy and each class's recall, as far as there are any."""
-        from offdiag.training.history.plot import history_figure
+        """Draw loss, accuracy and each class's recall, as far as there are any, in a new figure.
 
-        return history_figure(self.to_dict())
+        >>> import offdiag as od
+        >>> history = od.read_history({"loss": [0.9, 0.5], "val_loss": [0.8, 0.6]})
+        >>> [ax.get_title("left") for ax in history.plot().axes]
+        ['Loss by epoch']
+        """
+        from offdiag.render.curves import history_charts
+        from offdiag.render.plots.draw import draw_side_by_side
+
+        if not (charts := history_charts(self._report())):
+            raise InputError("There is nothing to plot until an epoch has been added.")
+        return draw_side_by_side(charts)
 
     def to_dict(self) -> dict[str, Any]:
-        if not isinstance(self.test, Evaluation | None):
-            raise InputError(f"A history's test is an evaluation, not {type(self.test).__name__}.")
-        test = None if self.test is None else _measured(self.test, "test", "")
-        return summarize(self._curves, self._source, self.matrices, test)
+        """Plain values, as in the JSON.
+
+        >>> import offdiag as od
+        >>> history = od.read_history({"loss": [0.9, 0.5], "val_loss": [0.8, 0.6]})
+        >>> history.to_dict()["series"]["loss"]["values"]
+        [0.9, 0.5]
+        """
+        return to_plain(self._report())
 
     def to_html(self, **options: Any) -> str:
-        """With a test result, that evaluation's page, which takes the `options`."""
-        from offdiag.render.html.frame import whole_page
+        """The run as one page. With a `test` result, it is a section of that evaluation's page.
+
+        Args:
+            **options: Those of an evaluation's `to_html`. They need a `test` result.
+
+        >>> import offdiag as od
+        >>> history = od.read_history({"loss": [0.9, 0.5], "val_loss": [0.8, 0.6]})
+        >>> "<h2>Training</h2>" in history.to_html()
+        True
+        """
+        from offdiag.render.html import page
 
         if self.test is not None:
             return self.test.to_html(history=self, **options)
         if options:
             raise InputError(f"{', '.join(options)} needs a test result. Set history.test first.")
-        return whole_page(PurePath(self._source or "").name or "History", [self.page_section()])
+        return page.render(file_names(self._source or "") or "History", [self._page_section()])
 
-    def page_section(self) -> "Markup":
-        from offdiag.training.history.page import history_section
+    def _report(self) -> HistoryReport:
+        """It is built anew each time, since a history grows."""
+        if not isinstance(self.test, Evaluation | None):
+            raise InputError(f"A history's test is an evaluation, not {type(self.test).__name__}.")
+        test = None if self.test is None else _measured(self.test, "test", "")
+        return build_history(self._curves, self._source, self.matrices, test)
 
-        return history_section(self.to_dict(), self.matrices)
+    def _page_section(self) -> Section:
+        report = self._report()
+        return history_section(report, epoch_grids(self.matrices, report.best_loss_epoch))
 
     def __repr__(self) -> str:
         return (
@@ -136,24 +180,24 @@ class History(Result):
         )
 
     def _repr_html_(self) -> str:
-        from offdiag.render.html.frame import in_notebook
+        from offdiag.render.html.page import in_notebook
 
         return in_notebook(self.to_html())
 
-    def _protected(self, path: str | PathLike[str]) -> frozenset[str]:
+    def _protected(self, path: PathLike) -> frozenset[str]:
         return files_read_by(self, self.test)
 
     def _document(self) -> list[Block]:
-        return history_report(self.to_dict())
+        return printed([history_section(self._report())])
 
-    def _records(self) -> list[dict[str, Any]]:
+    def _records(self) -> list[Record]:
         series = self.series
         return [
             {self._curves.unit: at, **{name: points.get(at) for name, points in series.items()}}
             for at in self.epochs
         ]
 
-    def _picture(self, kind: str, **options: Any) -> bytes:
+    def _picture(self, kind: str, **options: object) -> bytes:
         from offdiag.render.plots.style import to_bytes
 
         if options:
@@ -162,7 +206,7 @@ class History(Result):
 
 
 def _measured(ev: Evaluation | None, role: str, prefix: str) -> dict[str, float]:
-    """Its accuracy; and the loss that it was given, or else its log loss."""
+    """An evaluation's accuracy, and the loss that it was given or else its log loss."""
     if ev is None:
         return {}
     if not isinstance(ev, Evaluation):
@@ -177,7 +221,7 @@ def _measured(ev: Evaluation | None, role: str, prefix: str) -> dict[str, float]
     return {prefix + name: value for name, value in values.items() if value is not None}
 
 
-def _number(name: str, value: Any) -> float:
+def _number(name: str, value: SupportsFloat) -> float:
     try:
         number = float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, RuntimeError):

@@ -1,0 +1,190 @@
+"""Classes, segments and differences between models, as rows of estimates.
+
+The rows and columns are chosen here once, for the terminal's tables, the page and the plots.
+"""
+
+from collections.abc import Sequence
+from math import inf
+
+from offdiag.errors import InputError
+from offdiag.render import cells
+from offdiag.render.blocks import Forest, Text
+from offdiag.report.comparison import ClassChange, PairReport
+from offdiag.report.description import brief_names
+from offdiag.report.model import ClassReport, Metrics, Report, Segment
+from offdiag.wording import amount, figure, listing, shortened
+
+MOST_IN_ORDER = 40  # Of more classes, people look for the worst and not for one by its place.
+MOST_UNSEARCHED = 20  # More rows scroll on the page, and so get a search box.
+MOST_ASKED_BY_SEGMENT = 3
+_OVERALL = ["accuracy", "micro_f1"]
+_ONLY_IF_ASKED = {"specificity", "npv", "roc_auc", "average_precision"}
+
+
+def usual_metrics(report: Report) -> list[str]:
+    """The metrics that every table of classes has."""
+    decided = report.classes[0].tp is not None
+    return ["precision", "recall", "f1"] if decided else ["roc_auc", "average_precision"]
+
+
+def asked_metrics(report: Report) -> list[str]:
+    """The other metrics of each class that were asked for."""
+    hidden = {*usual_metrics(report), *_ONLY_IF_ASKED.difference(report.asked)}
+    return [name for name in report.classes[-1].metrics if name not in hidden]
+
+
+def of_classes(
+    report: Report, entries: Sequence[ClassReport], metrics: Sequence[str], note: str = ""
+) -> Forest:
+    """These classes with their sizes and these metrics. Labels have their four counts too."""
+    facts = {cells.unit(report.input.weighted): [amount(entry.support) for entry in entries]}
+    for entry in entries if report.multilabel else ():
+        for outcome, count in cells.outcome_counts(entry).items():
+            facts.setdefault(outcome.upper(), []).append(amount(count))
+    return Forest(
+        *(("Labels", "label") if report.multilabel else ("Classes", "class")),
+        [entry.name for entry in entries],
+        facts,
+        {cells.title(name): [entry.metrics.get(name) for entry in entries] for name in metrics},
+        note + _about_lines(report),
+        searchable=len(entries) > MOST_UNSEARCHED,
+    )
+
+
+def classes(report: Report, most: int, metrics: Sequence[str], ranked_by: str) -> Forest:
+    """The classes in their own order if they are few, and otherwise the worst first."""
+
+    def value(entry: ClassReport) -> float:
+        estimate = entry.metrics.get(ranked_by)
+        return estimate.value if estimate is not None and cells.has_value(estimate) else inf
+
+    entries, note = [entry for entry in report.classes if entry.metrics], ""
+    if len(entries) > min(most, MOST_IN_ORDER):
+        kind, by = "labels" if report.multilabel else "classes", cells.title(ranked_by)
+        note = f"The worst {kind} first, by {by}. "
+        if len(entries) > most:
+            note = f"The {most:,} worst of {len(entries):,} {kind}, by {by}. "
+        entries = sorted(entries, key=value)[:most]
+    return of_classes(report, entries, metrics, note)
+
+
+def segments_by_column(report: Report) -> dict[str, list[Segment]]:
+    """The segments of each column, the worst first."""
+    columns: dict[str, list[Segment]] = {}
+    for segment in report.segments:
+        columns.setdefault(segment.by, []).append(segment)
+    return columns
+
+
+def segment_metrics(report: Report, segment: Segment) -> Metrics:
+    """The estimates that describe a segment, by name. Those that it is judged by come first."""
+    metrics, of_positive = segment.metrics, cells.metrics_of(segment, report.positive)
+    lead = [name for name in _OVERALL if name in metrics][:1]
+    if "recall" in of_positive:
+        # A result that was saved without the false positive rate has its complement.
+        rest = ["recall", "fpr" if "fpr" in of_positive else "specificity", "precision"]
+    else:
+        rest = ["macro_f1", "roc_auc"]
+    if report.has_finding("no_threshold") and "roc_auc" in metrics:
+        lead = ["roc_auc"] if "recall" in of_positive else ["roc_auc", *lead]
+    known = of_positive | metrics
+    return {name: known[name] for name in (*lead, *rest) if name in known}
+
+
+def segment_order(most: int, total: int) -> str:
+    """How the segments shown were chosen and ordered."""
+    start = "worst first" if total <= most else f"the {most:,} worst of {total:,}"
+    return f"{start}, allowing for each one's mix of classes"
+
+
+def segments(report: Report, most: int, by: str | None, with_asked: bool = True) -> Forest:
+    """The worst segments of one column, by default the first."""
+    columns = segments_by_column(report)
+    if not columns:
+        raise InputError("There are no segments to plot. Break the rows down with .by or --by.")
+    if (by := by or next(iter(columns))) not in columns:
+        raise InputError(f"The segments are by {listing(columns)}, not by {by!r}.")
+    entries = columns[by][:most]
+    measured = [segment_metrics(report, entry) for entry in entries]
+    facts = {"rows": [amount(entry.rows) for entry in entries]}
+    # What each segment's classes get elsewhere, unless rates within the classes show that.
+    expected = [entry.expected_accuracy for entry in entries]
+    if "recall" not in measured[0] and any(value is not None for value in expected):
+        facts["expected"] = ["" if value is None else figure(value) for value in expected]
+    estimates = {cells.title(name): [row.get(name) for row in measured] for name in measured[0]}
+    asked = [name for name in report.asked if with_asked and name in entries[0].metrics]
+    for name in asked[:MOST_ASKED_BY_SEGMENT]:
+        estimates[cells.title(name)] = [entry.metrics.get(name) for entry in entries]
+    note = f"{cells.capital(segment_order(most, len(columns[by])))}. {_about_lines(report)}"
+    names = list(map(_marked_name, entries))
+    return Forest(f"By {shortened(by, 40)}", by, names, facts, estimates, note)
+
+
+def _marked_name(segment: Segment) -> str:
+    name = cells.segment_name(segment.value)
+    if segment.weak is True and segment.weak_in:
+        return f"{name} (weak: {cells.title(segment.weak_in).replace('_', ' ')})"
+    return name
+
+
+def differences(outline: Report, pair: PairReport) -> Forest:
+    """Each metric of two models, and its change."""
+    metrics = pair.differences.values()
+    names = [f"{m.title} (lower is better)" if m.better == "lower" else m.title for m in metrics]
+    facts = {
+        "old": [cells.number(metric.old) for metric in metrics],
+        "new": [cells.number(metric.new) for metric in metrics],
+        "p": [cells.p_cell(metric.change) for metric in metrics],
+    }
+    columns = {"change": [metric.change for metric in metrics]}
+    return Forest(versus(pair), "metric", names, facts, columns, _about_lines(outline), signed=True)
+
+
+def clearest_changes(pair: PairReport, most: int) -> tuple[list[ClassChange], int]:
+    """The classes to show, which are the clearest if they are too many; and how many there are."""
+
+    def least_p(entry: ClassChange) -> float:
+        return min(1 if change.p is None else change.p for change in entry.differences.values())
+
+    entries = [entry for entry in pair.classes if entry.differences]
+    return (sorted(entries, key=least_p)[:most] if len(entries) > most else entries), len(entries)
+
+
+def class_differences(outline: Report, pair: PairReport, most: int) -> Forest:
+    """The change in each class's precision and recall."""
+    entries, total = clearest_changes(pair, most)
+    note = f"The {most:,} clearest changes of {total:,}. " if total > most else ""
+    return Forest(
+        versus(pair),
+        "class",
+        [entry.name for entry in entries],
+        {cells.unit(outline.input.weighted): [amount(entry.support) for entry in entries]},
+        {name: [entry.differences[name] for entry in entries] for name in ("precision", "recall")},
+        note + _about_lines(outline),
+        signed=True,
+        searchable=len(entries) > MOST_UNSEARCHED,
+    )
+
+
+def versus(pair: PairReport) -> str:
+    """Which way the changes run, as in "new minus old"."""
+    return " minus ".join(reversed(brief_names([pair.old, pair.new])))
+
+
+def as_text(
+    forest: Forest, stub: str, names: Sequence[Text], intervals: Sequence[bool]
+) -> tuple[list[Text], list[list[Text]]]:
+    """A forest's header and rows for a table. `intervals` says which columns show theirs."""
+    header: list[Text] = [stub, *forest.facts]
+    columns: list[Sequence[Text]] = [names, *forest.facts.values()]
+    for (title, column), shown in zip(forest.columns.items(), intervals, strict=True):
+        first = column[0] if shown and column else None
+        is_wide = first is not None and (cells.interval(first) or not cells.has_value(first))
+        # The title starts where the values do, and not above their intervals.
+        header.append(title.ljust(len("0.000 ") + cells.INTERVAL_WIDTH) if is_wide else title)
+        columns.append([cells.with_interval(estimate, shown) for estimate in column])
+    return header, list(map(list, zip(*columns, strict=True)))
+
+
+def _about_lines(report: Report) -> str:
+    return f"Lines are {cells.level(report.level)}s."

@@ -1,0 +1,123 @@
+"""The section on a training run: what was read, the verdict, and then the epochs."""
+
+from typing import TYPE_CHECKING
+
+from offdiag.render.blocks import (
+    Block,
+    Charts,
+    Heading,
+    Paragraph,
+    Section,
+    Styled,
+    Table,
+    Text,
+    quiet,
+    strong,
+)
+from offdiag.render.cells import findings_list
+from offdiag.report.description import LONGEST_NAME
+from offdiag.report.history import TITLES, HistoryReport, numbered, thinned
+from offdiag.wording import counted, figure, percent, shortened
+
+if TYPE_CHECKING:
+    from offdiag.report.grid import EpochGrids
+
+# These keep each table to about one screen.
+MOST_EPOCHS = 20
+MOST_CLASSES, MOST_RECALL_EPOCHS = 12, 6
+
+
+def history_section(report: HistoryReport, matrices: "EpochGrids | None" = None) -> Section:
+    """The section. Without the page's `matrices`, a table of recalls stands in for them."""
+    if not report.series:
+        return Section("Training", [Paragraph("No epoch has been added yet.")])
+    verdict = _verdict(report)
+    return Section(
+        "Training",
+        [
+            Paragraph(quiet(_what_was_read(report))),
+            Paragraph(verdict) if verdict else None,
+            *findings_list(report.findings),
+            Charts([report]),
+            matrices,
+            *_epochs(report),
+            *([] if matrices else _recalls(report)),
+        ],
+    )
+
+
+def _what_was_read(report: HistoryReport) -> str:
+    log, unit, epochs = report.input, report.unit, report.epochs
+    first, last = numbered(epochs[0]), numbered(epochs[-1])
+    span = f"{unit} {first}" if first == last else f"{unit}s {first} to {last}"
+    if unit == "epoch" and epochs[0] == 0 and 0 not in report.untrained_epochs:
+        span += ", counting from 0 (a progress bar may count from 1)"
+    text = f"{log.source}: {span}" if log.source else span.capitalize()
+    if columns := [f"{column} as {TITLES[name]}" for name, column in log.columns.items()]:
+        text += f". Read {', '.join(columns)}"
+    return "; ".join([text, *log.notes]) + "."
+
+
+def _verdict(report: HistoryReport) -> list[str | Styled]:
+    words: list[str | Styled] = []
+    for name, best in report.best_epochs.items():
+        if best is not None:
+            extreme = "lowest" if name == "val_loss" else "highest"
+            lead = f"{TITLES[name].capitalize()} is {extreme} at {report.unit} {numbered(best)}"
+            words += [
+                " ",
+                strong(lead),
+                f" ({_value(name, report.series[name].by_epoch()[best])}).",
+            ]
+    if report.test:
+        said = (f"{name} is {_value(name, value)}" for name, value in sorted(report.test.items()))
+        words += [" ", f"On the test rows, {' and '.join(said)}."]
+    return words[1:]
+
+
+def _value(name: str, value: float | None) -> str:
+    if value is None:
+        return "NaN"
+    if "accuracy" in name:
+        return percent(value, 2)
+    return f"{value:.2e}" if abs(value) >= 1e6 or 0 < abs(value) < 1e-4 else f"{value:,.4f}"
+
+
+def _epochs(report: HistoryReport) -> list[Block]:
+    series = {name: report.series[name].by_epoch() for name in TITLES if name in report.series}
+    best = report.best_epochs
+    validated = {at for name in best for at in series.get(name, ())}
+    every = sorted({at for points in series.values() for at in points})
+    listed = every if len(every) <= MOST_EPOCHS or not validated else sorted(validated)
+    shown = thinned(listed, MOST_EPOCHS, list(best.values()))
+
+    def cell(name: str, at: float) -> Text:
+        if at not in series[name]:
+            return ""
+        text = _value(name, series[name][at])
+        return Styled(f"best {text}", "good") if at == best.get(name) else text
+
+    def stub(at: float) -> str:
+        return f"{numbered(at)} (no training)" if at in report.untrained_epochs else numbered(at)
+
+    rows = [[stub(at), *(cell(name, at) for name in series)] for at in shown]
+    note = f"{len(shown):,} of {len(every):,}" if len(shown) < len(every) else ""
+    header = [report.unit, *(TITLES[name] for name in series)]
+    return [Heading(f"{report.unit.title()}s", note), Table(header, rows)]
+
+
+def _recalls(report: HistoryReport) -> list[Block]:
+    if not (classes := report.weakest_classes(MOST_CLASSES)):
+        return []
+    epochs = [matrix.epoch for matrix in report.matrices]
+    shown = thinned(epochs, MOST_RECALL_EPOCHS, [report.best_loss_epoch])
+    rows = []
+    for entry in classes:
+        recalls = map(entry.recall.by_epoch().get, shown)
+        texts = ("" if recall is None else figure(recall) for recall in recalls)
+        rows.append([shortened(entry.name, LONGEST_NAME), *texts])
+    note = ""
+    if len(report.classes) > len(classes):
+        note = f"the {len(classes)} weakest of {counted(len(report.classes), 'class')}"
+    table = Table(["class", *map(numbered, shown)], rows, above=report.unit)
+    return [Heading("Validation recall", note), table]

@@ -1,0 +1,84 @@
+"""Sections as one HTML file, which needs no network and no server.
+
+>>> from offdiag.render.blocks import Paragraph
+>>> "<p>1 &lt; 2</p>" in render("Training", [Section("Loss", [Paragraph("1 < 2")])])
+True
+"""
+
+import re
+from collections.abc import Iterable
+
+from markupsafe import Markup
+
+from offdiag.render.blocks import (
+    Block,
+    Charts,
+    Confusions,
+    Figure,
+    Forest,
+    Glossary,
+    MetricList,
+    Section,
+    Tiles,
+)
+from offdiag.render.html import charts, matrix
+from offdiag.render.html.templating import rendered, static
+from offdiag.report.examples import Cards
+from offdiag.report.figures import Tuning
+from offdiag.report.grid import EpochGrids
+from offdiag.report.pages import Explorer, Moves
+
+_SCRIPTS: dict[type, tuple[str, ...]] = {
+    Forest: ("tables.js",),
+    Explorer: ("cells.js", "rows.js", "matrix.js", "map.js", "explorer.js"),
+    Moves: ("cells.js", "rows.js", "moves.js"),
+    Tuning: ("threshold.js",),
+    EpochGrids: ("epochs.js",),
+}
+"""The files in `static` that each kind of figure needs."""
+
+
+def render(title: str, sections: Iterable[Section], subtitle: str = "") -> str:
+    """The whole page, with links to the sections that have contents."""
+    drawn, kinds = [], set()
+    for section in sections:
+        contents = [part for part in section.contents if part is not None]
+        kinds |= set(map(type, contents))
+        if any(parts := list(map(_draw, contents))):
+            drawn.append((re.sub(r"\W+", "-", section.title.lower()), section, parts))
+    scripts = (name for kind, names in _SCRIPTS.items() if kind in kinds for name in names)
+    assets = {"styles": static("*.css"), "script": static("frame.js", *scripts)}
+    return str(rendered("base.html", title=title, subtitle=subtitle, sections=drawn, **assets))
+
+
+def in_notebook(page: str) -> str:
+    """A page in a frame of its own, where no style or script can reach another's."""
+    return str(rendered("notebook.html", page=Markup.escape(page)))
+
+
+def _draw(part: "Block | Figure") -> Markup:
+    match part:
+        case Tiles(tiles):
+            return rendered("tiles.html", tiles=tiles)
+        case Glossary(terms):
+            return rendered("glossary.html", terms=terms.items())
+        case MetricList(rows, level):
+            return rendered("metrics.html", rows=rows, level=level)
+        case Forest():
+            return charts.forest_html(part)
+        case Charts():
+            return charts.charts_html(part)
+        case Tuning():
+            return charts.sliders_html(part)
+        case Explorer():
+            return matrix.explorer_html(part)
+        case Confusions(grid):
+            return matrix.confusions_html(grid)
+        case Moves():
+            return matrix.moves_html(part)
+        case EpochGrids():
+            return matrix.epochs_html(part)
+        case Cards():
+            return matrix.cards_html(part)
+        case _:
+            return rendered("block.html", kind=type(part).__name__, block=part)

@@ -1,0 +1,181 @@
+"""How a document opens and closes: the result in a sentence, its headline figures, the methods."""
+
+from collections.abc import Iterable
+from math import isfinite
+
+from offdiag.render import cells
+from offdiag.render.blocks import (
+    Block,
+    Bullets,
+    Glossary,
+    Paragraph,
+    Section,
+    Text,
+    Tile,
+    Tiles,
+    quiet,
+    strong,
+)
+from offdiag.report.description import Names
+from offdiag.report.model import Measurements, Report
+from offdiag.stats.estimate import Estimate
+from offdiag.wording import amount, counted, figure, listing, percent
+
+IN_PERCENT = {
+    *("accuracy", "subset_accuracy", "balanced_accuracy", "baseline_accuracy", "error_rate"),
+    *("recall", "precision"),
+}
+"""The metrics that the page writes as percentages, since people say them so."""
+_MISCALIBRATED = ("miscalibrated", "overconfident", "underconfident", "probabilities_biased")
+_LEADING_SCORES = ("roc_auc", "average_precision", "ece", "brier")
+_LEADING = (
+    *("accuracy", "subset_accuracy", "cost", "recall", "precision", "macro_f1", "roc_auc"),
+    *("average_precision", "balanced_accuracy", "micro_f1", "mcc"),
+)
+
+
+def verdict(report: Report) -> Text:
+    """An evaluation's result in a sentence or two."""
+    metrics, level = report.metrics, cells.level(report.level)
+    if report.has_finding("no_threshold"):
+        return _on_risks(report)
+    if "subset_accuracy" in metrics:
+        exact, f1 = metrics["subset_accuracy"], cells.number(metrics["macro_f1"])
+        lead = strong(f"Every label is right in {percent(exact.value)} of rows")
+        return [lead, f" ({level} {cells.percent_interval(exact)}). Macro F1 is {f1}."]
+    if "accuracy" not in metrics:
+        ending = "There is no matrix without a threshold."
+        return _on_ranking(report, ending) if "roc_auc" in metrics else ending
+    accuracy, baseline = metrics["accuracy"], percent(metrics["baseline_accuracy"].value)
+    commonest = max(report.classes, key=lambda entry: entry.support)
+    return [
+        strong(f"Accuracy {percent(accuracy.value)}"),
+        f" ({level} {cells.percent_interval(accuracy)}){_rows_wrong(report)}. ",
+        f"Always guessing {Names(report)(commonest.label)} would get {baseline}.",
+        _on_the_positive(report),
+        _on_the_change(report),
+    ]
+
+
+def _on_ranking(report: Report, ending: str) -> Text:
+    area = report.metrics["roc_auc"]
+    span = cells.reason(area) or f"{cells.level(report.level)} {cells.interval(area)}"
+    return [strong(f"ROC AUC {cells.number(area)}"), f" ({span}). {ending}"]
+
+
+def _on_risks(report: Report) -> Text:
+    """How well the scores rank, and whether they come true."""
+    metrics, classes = report.metrics, report.classes
+    words = f"Average precision is {cells.number(metrics['average_precision'])}"
+    positive = [entry for entry in classes if entry.label == report.positive]
+    if len(classes) == 2 and positive and not report.multilabel:
+        share = positive[0].support / sum(entry.support for entry in classes)
+        words += f", where chance would get {figure(share)}."
+    else:
+        words += f". Both are means over the {'labels' if report.multilabel else 'classes'}."
+    if "ece" in metrics:
+        words += f" The calibration error (ECE) is {cells.number(metrics['ece'])}"
+        is_off = any(map(report.has_finding, _MISCALIBRATED))
+        words += "." if is_off else ", with no clear sign of miscalibration."
+    return _on_ranking(report, words)
+
+
+def _rows_wrong(report: Report) -> str:
+    if report.input.weighted:
+        return ""
+    wrong, rows = sum(entry.fn or 0 for entry in report.classes), counted(report.rows, "row")
+    return f": {amount(wrong)} of {rows} {'is' if wrong == 1 else 'are'} wrong"
+
+
+def _on_the_positive(report: Report) -> str:
+    if report.positive is None or not (metrics := cells.metrics_of(report, report.positive)):
+        return ""
+    recall, precision = (
+        f"{percent(rate.value)} ({cells.percent_interval(rate)})" if rate.defined else "undefined"
+        for rate in (metrics["recall"], metrics["precision"])
+    )
+    return f" For {Names(report)(report.positive)}, recall is {recall} and precision {precision}."
+
+
+def _on_the_change(report: Report) -> str:
+    before = report.before
+    if not before or before.threshold == report.threshold:
+        return ""
+    now = next(entry for entry in report.classes if entry.label == report.positive)
+    earlier = "the predictions as given"
+    if before.threshold is not None:
+        earlier = f"a threshold of {before.threshold:g}"
+    return (
+        f" Against {earlier}, Type I errors go from {amount(before.fp)} to {amount(now.fp or 0)} "
+        f"and Type II errors from {amount(before.fn)} to {amount(now.fn or 0)}."
+    )
+
+
+def accuracy_caption(report: Report) -> str:
+    """The sentence beneath a plot of the matrix."""
+    accuracy, error = report.metrics["accuracy"], report.metrics["error_rate"]
+    span = f"{cells.level(report.level)} {cells.percent_interval(accuracy)}"
+    rows = counted(report.rows, "weighted row" if report.input.weighted else "row")
+    return (
+        f"Accuracy {percent(accuracy.value)} ({span}), error rate {percent(error.value)}, "
+        f"on {rows}."
+    )
+
+
+def value_and_interval(metric: str, estimate: Estimate) -> tuple[str, str]:
+    """An estimate as the page's headlines write it."""
+    if metric in IN_PERCENT and isfinite(estimate.value + estimate.low + estimate.high):
+        return percent(estimate.value), cells.percent_interval(estimate)
+    return cells.number(estimate), cells.interval(estimate)
+
+
+def tile(metric: str, title: str, estimate: Estimate, held_out: Estimate | None = None) -> Tile:
+    """One metric as a headline figure."""
+    value, span = value_and_interval(metric, estimate)
+    expected = "" if held_out is None else value_and_interval(metric, held_out)[0]
+    detail = span or cells.reason(estimate)
+    return Tile(cells.capital(title), value, detail, cells.about(metric), expected)
+
+
+def headline_tiles(report: Report) -> Tiles:
+    """An evaluation's four leading metrics, of all the rows or else of the positive class."""
+    measured, held_out = (
+        cells.metrics_of(side, report.positive) | side.metrics
+        if isinstance(side, Report | Measurements)
+        else {}
+        for side in (report, report.held_out)
+    )
+    leading = _LEADING_SCORES if report.has_finding("no_threshold") else _LEADING
+    tiles = []
+    for name in [name for name in leading if name in measured][:4]:
+        title = cells.title(name)
+        if name not in report.metrics and report.positive is not None:
+            title += f" of {Names(report)(report.positive, 16)}"
+        tiles.append(tile(name, title, measured[name], held_out.get(name)))
+    return Tiles(tiles)
+
+
+def glossary(metrics: Iterable[str]) -> Glossary:
+    """What these metrics mean."""
+    return Glossary({cells.capital(cells.title(name)): cells.about(name) for name in metrics})
+
+
+def methods(
+    level: float, read: str, held: str, estimates: Iterable[tuple[str, Estimate]]
+) -> Section:
+    """What was `read`, which rows the page has `held`, and how each titled estimate was made."""
+    titles: dict[str, list[str]] = {}
+    for title, estimate in estimates:
+        if cells.has_value(estimate) and estimate.method not in ("", "exact"):
+            titles.setdefault(cells.capital(estimate.method), []).append(title)
+    meaning = (
+        f"A {cells.level(level)} shows how far a result could move on other rows of the same "
+        "kind. It does not cover training the model again."
+    )
+    blocks: list[Block] = [
+        Paragraph([strong("Input. "), read]),
+        Paragraph([strong("Rows. "), held or "This page holds no individual rows."]),
+        Paragraph([strong("Intervals. "), meaning]),
+        Bullets([[method, quiet(f": {listing(names, 30)}")] for method, names in titles.items()]),
+    ]
+    return Section("Methods", blocks)
