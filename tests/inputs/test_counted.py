@@ -50,6 +50,7 @@ def test_labelled_counts(counts):
         ",oak,elm,Total\nelm,3,1200,1203\noak,40,0,40\nTotal,43,1200,1243\n",
         'Our results,,\n\n,elm,oak\nelm,"1,200",3\noak,,40\n',
         ";;elm;oak;\n;elm;1 200;3;\n;oak;0;40;\n",
+        ",elm,oak\nelm\u200b,1200,3\noak\0,0,40\n",
         "elm\toak\n1200\t3\n0\t40\n",
         "     elm oak\nelm 1200   3\noak    0  40\n",
         ",Predicted: elm,Predicted: oak\nActual: elm,1200,3\nActual: oak,0,40\n",

@@ -17,7 +17,7 @@ from offdiag.validate.classes import as_labels, as_list, order_labels
 from offdiag.validate.containers import column_names, is_a, to_array, to_numbers
 from offdiag.validate.forks import check_not_forked
 from offdiag.validate.side_columns import MOST_ROWS
-from offdiag.validate.spelling import read_labels
+from offdiag.validate.spelling import read_labels, trim
 from offdiag.validate.totals import SUMMARIES, TOTALS, is_summary
 from offdiag.validate.vocabulary import bare_name, roles_of
 from offdiag.wording import quoted
@@ -216,7 +216,7 @@ def _from_typed(text: str) -> Labelled:
 
 
 def _from_records(records: Records, name: str) -> Labelled:
-    records, title = _trimmed([[cell.strip() for cell in record] for record in records])
+    records, title = _trimmed([[trim(cell) for cell in record] for record in records])
     if not records:
         raise InputError(f"{name} has no rows of numbers.")
     first, width = records[0], len(records[-1])

@@ -224,7 +224,7 @@ class EngineScan(Scan):
         if not numbers_in(self.first(column).filter(usual)):
             return
         fields = {f"cell{at}": Field(name) for at, name in enumerate([column, *labels])}
-        word = nw.col("cell0").str.to_lowercase().str.strip_chars(": ")
+        word = nw.col("cell0").str.to_lowercase().str.replace_all(":", "").str.strip_chars()
         query = Query(fields, [keeping(word.is_in(sorted(SUMMARIES)))], list(fields))
         suspects = self.grouped(query, PEEKED_ROWS)
         for cells in [] if suspects is None else suspects[list(fields)].rows():
