@@ -55,7 +55,12 @@ def test_the_page_has_the_columns_that_the_terminal_has():
     text, html = ev.to_text(200), ev.to_html()
     assert "MCC" in text.split("By half")[1] and ">MCC<" in section(html, "segments")
     for part in (text, section(html, "classes")):
-        assert "5 more metrics of each class" in part and "jaccard" in part.lower()
+        assert "5 more metrics of each class" in part and "IoU" in part
+
+
+def test_a_count_has_no_decimals_and_no_interval():
+    html = od.from_matrix([[208, 16], [36, 40]], rows="actual").with_metrics("tp").to_html()
+    assert "<td>208</td>" in section(html, "classes")
 
 
 def test_printing_loads_nothing_that_only_a_page_draws():

@@ -88,7 +88,7 @@ def _forest_cell(estimate: Estimate | None, ends: list[float], axis: Axis, signe
         return Markup("<td></td>")
     if reason := cells.reason(estimate):
         return Markup('<td class="quiet" title="{}">undefined</td>').format(reason)
-    if any(map(isnan, ends)):
+    if estimate.method == "exact" or any(map(isnan, ends)):
         return Markup(f"<td>{cells.number(estimate)}</td>")
     low, value, high = map(wording.signed if signed else wording.figure, ends)
     at = [round((end - axis.low) / (axis.high - axis.low) * 100) for end in (*ends, 0)]
