@@ -170,6 +170,14 @@ def test_the_bare_count_refuses_a_row_of_sums(container):
     assert od.confusion_matrix(container([*actual, 11]), sides[1])[11, 5] == 1
 
 
+@pytest.mark.parametrize("ids", ["123345", "123451", "321543", "abcdea"])
+def test_an_id_that_repeats_in_another_batch(ids, write, in_parts):
+    in_parts()
+    write(lines("id,label,pred", *(f"{key},0,1" for key in ids)))
+    assert "'id' repeats" in str(od.evaluate(data="p.csv").to_dict()["input"]["notes"])
+    assert "repeated in 1 row" in refusal(data="p.csv", ids="id")
+
+
 def test_the_word_total_may_be_data(write):
     assert od.evaluate(data=write("word,label,pred\nsea,0,0\nsun,1,1\ntotal,1,0\n")).matrix[1, 0]
 

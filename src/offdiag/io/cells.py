@@ -45,6 +45,10 @@ _PAIR = re.compile(r"""(["']?)(.+)\1\s?:\s?([^:]+)""")
 _SPARK_VECTORS = [{"type", "size", "indices", "values"}, {"type", "values"}]
 _THOUSANDS = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+({}\d*)?$"
 
+Column = tuple[pl.Series, Place]
+Lookup = Callable[[str, str], Column]
+"""From a role and a column's name to the column, and where its rows stand."""
+
 
 def first_cell(column: pl.Series) -> Any:
     """The first cell that is not empty, which is taken to show the type of all."""
@@ -300,11 +304,6 @@ def indicators(column: pl.Series, place: Place) -> Array:
         text = unnamed(column).str.strip_chars().str.to_lowercase()
         column = text.replace(words).alias(column.name)
     return numbers(column, place)
-
-
-Column = tuple[pl.Series, Place]
-Lookup = Callable[[str, str], Column]
-"""From a role and a column's name to the column, and where its rows stand."""
 
 
 def as_inputs(

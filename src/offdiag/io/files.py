@@ -42,9 +42,8 @@ if TYPE_CHECKING:
     from offdiag.io.lazy.plan import Plan
 
 WHOLE_ROWS = 1 << 19  # Fewer rows are quicker to hold than to group.
-MOST_HELD_BYTES = (
-    1 << 28
-)  # More rows with scores or ids are held up to this size, to keep them exact.
+# More rows with scores or ids are held up to this size, to keep them exact.
+MOST_HELD_BYTES = 1 << 28
 MOST_WAITING = 1 << 21  # Rows that are not yet grouped: some tens of MiB.
 PATIENCE, REFRESH = 1.0, 0.2  # Seconds before progress is shown, and between its updates.
 _CLEAR = "\r\x1b[K"
@@ -81,10 +80,9 @@ class FileScan(Scan):
             rows += len(batch)
             if rows >= WHOLE_ROWS and (plan := self._plan(choice, options, rows)):
                 batches = _resumed(held, batches)
-                self._begun = (
-                    columns,
-                    self._watching(batches, choice.ids[0]) if "ids" in choice.guessed else batches,
-                )
+                if "ids" in choice.guessed:
+                    batches = self._watching(batches, choice.ids[0])
+                self._begun = columns, batches
                 return plan
         return self._inputs(choice, options, _resumed(held, batches))
 
@@ -195,10 +193,8 @@ class FileScan(Scan):
         return self._table.place(row)
 
     def fits(self, choice: Choice, rows: int) -> bool:
-        return (
-            select_columns(self.head, choice.columns).estimated_size() / len(self.head) * rows
-            <= MOST_HELD_BYTES
-        )
+        row_bytes = select_columns(self.head, choice.columns).estimated_size() / len(self.head)
+        return row_bytes * rows <= MOST_HELD_BYTES
 
     def _frames(self, query: Query) -> Generator[pl.DataFrame]:
         names = [field.column for name, field in query.fields.items() if name != POSITION]

@@ -26,6 +26,13 @@ from offdiag.wording import listing
 MOST_BYTES = 2 << 30  # As for any input that must be unpacked whole.
 _DAMAGE = OSError, ValueError, EOFError, BadZipFile, zlib.error, RuntimeError, TokenError
 
+# Pillow knows more, but it opens some of those by running another program.
+FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
+_CHANNELS = (1, 3, 4)
+_UNREADABLE = OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError
+_NUMBERED = re.compile(r"(\D*)(\d{1,18})(\D*)")  # 17, or img_0017.png
+_LONGEST_SIDE = 512  # A larger array is thinned first, since a thumbnail needs far fewer.
+
 
 class _Header(NamedTuple):
     shape: tuple[int, ...]
@@ -83,14 +90,6 @@ def _chosen(headers: dict[str, _Header], path: str, key: str, length: int) -> st
             "Save it as .npy, of which only the images that are shown are read."
         )
     return names[0]
-
-
-# Pillow knows more, but it opens some of those by running another program.
-FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
-_CHANNELS = (1, 3, 4)
-_UNREADABLE = OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError
-_NUMBERED = re.compile(r"(\D*)(\d{1,18})(\D*)")  # 17, or img_0017.png
-_LONGEST_SIDE = 512  # A larger array is thinned first, since a thumbnail needs far fewer.
 
 
 class Images:

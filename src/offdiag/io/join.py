@@ -27,72 +27,9 @@ MOST_POSSIBLE_KEYS = 20  # Each column of one file is compared with each of the 
 Forms = list[pl.Series]
 """A column as it is, without folders and endings, and as the number in that."""
 
-
-def check_no_other_key(table: StoredTable, truth: StoredTable) -> None:
-    """Refuse to pair by position if two columns are the same key, and disagree row by row.
-
-    Columns of distinct values are the same key if they share their name or their values.
-    """
-    names = _possible_keys(table), _possible_keys(truth)
-    if not all(names):
-        return
-    pairs = product(_forms(table, names[0]).items(), _forms(truth, names[1]).items())
-    for (name, forms), (other_name, others) in pairs:
-        alike = bare_name(name) == bare_name(other_name)
-        same_key = alike or any(map(_reordered, forms, others))
-        if _reordered(forms[0], others[0], alike) or (
-            same_key and not any(map(_in_step, forms, others))
-        ):
-            raise InputError(
-                f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids, but "
-                f"they are in another order or spelled otherwise: {quoted(forms[0].head(3))} "
-                f"against {quoted(others[0].head(3))}. To join on them, spell them alike and pass "
-                f"{option('ids', name if alike else f'{name},{other_name}')}; to pair by position, "
-                "remove one of the two columns."
-            )
-
-
-def _possible_keys(table: StoredTable) -> list[str]:
-    if len(table.columns) == 1 or len(table.head) <= 2:
-        return []
-    names = [name for name in named_columns(table) if roles_of(name).keys() <= {"ids"}]
-    return [name for name in names[:MOST_POSSIBLE_KEYS] if _could_be_key(table.head[name])]
-
-
-def _could_be_key(column: pl.Series) -> bool:
-    if column.dtype.is_nested():
-        return False
-    text = as_ids(column).cast(pl.String)
-    return text.n_unique() == len(text) and not text.str.contains(r"^-?\d*[.,]\d+$").any()
-
-
-def _forms(table: StoredTable, names: list[str]) -> dict[str, Forms]:
-    """Each column's `Forms` over all its rows, as shuffled files start with little in common."""
-    forms = {}
-    for column in table.read(names):
-        text = as_ids(column).cast(pl.String)
-        stem = text.str.replace_all(r"^.*[/\\]|(\.[A-Za-z]\w{0,4})+$", "").str.to_lowercase()
-        forms[column.name] = [text, stem, stem.str.extract(r"0*(\d+)\D*$")]
-    return forms
-
-
-def _reordered(first: pl.Series, second: pl.Series, alike: bool = False) -> bool:
-    rows = min(len(first), len(second))
-    if first[:rows].equals(second[:rows]):
-        return False
-    met = first.is_in(second.implode()).fill_null(False)
-    return bool(met.any() if alike else met.all() and first.n_unique() == len(first))
-
-
-def _in_step(first: pl.Series, second: pl.Series) -> bool:
-    """Whether each row's text holds its partner's, which bears the order out."""
-    rows = min(len(first), len(second))
-    a, b = pl.lit(first[:rows]), pl.lit(second[:rows])
-    held = a.str.contains(b, literal=True) | b.str.contains(a, literal=True)
-    return bool(pl.select(held.fill_null(False).all()).item())
-
-
 _AN_ID = re.compile(r"([\W_](?i:id)|[a-z]I[Dd])\s*$")  # patient_id, PassengerId
+
+_IN_EITHER = ("weights", "cluster", "by")
 
 
 class Side(NamedTuple):
@@ -105,120 +42,6 @@ class Side(NamedTuple):
     @property
     def ids(self) -> pl.Series:
         return self.frame[self.key or ""].alias("")
-
-
-def find_keys(
-    table: StoredTable, truth: StoredTable, given: list[str]
-) -> tuple[str | None, str | None]:
-    """Find each file's id column. An unnamed index is one only if neither has a better."""
-    sources = (table, truth)
-    if given:
-        names = [part for name in given for part in _one_or_two(name, sources)]
-        if len(names) > 2:
-            raise InputError(f"{option('ids')} takes one column, or one for each of the two files.")
-        pairs = zip((names[0], names[-1]), sources, strict=True)
-        key, truth_key = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
-        return key, truth_key
-    columns = [[] if source.bare else source.columns for source in sources]
-    shared = set(map(bare_name, columns[0])) & set(map(bare_name, columns[1]))
-    keys = [find_role("ids", [c for c in side if bare_name(c) in shared], "") for side in columns]
-    if not all(keys):
-        keys = [find_role("ids", side, "") for side in columns]
-    if not all(keys):
-        keyed = [
-            [c for c in side if bare_name(c) in shared and _AN_ID.search(c)] for side in columns
-        ]
-        unique = [
-            len(key) == 1 and s.head[key[0]].is_unique().all()
-            for key, s in zip(keyed, sources, strict=True)
-        ]
-        keys = keyed if all(unique) else keys
-    if not all(keys):
-        check_no_other_key(table, truth)
-    if not any(keys) and all(side and is_index(side[0]) for side in columns):
-        keys = columns
-    return keys[0][0] if keys[0] else None, keys[1][0] if keys[1] else None
-
-
-def _one_or_two(name: str, sources: tuple[StoredTable, StoredTable]) -> list[str]:
-    return [name] if name in sources[0].columns else str(name).split(",")
-
-
-def are_joined(predictions: Side, answers: Side) -> bool:
-    """Whether to pair the rows by id. A fresh index says no more than the position does."""
-    if predictions.key is None or answers.key is None:
-        return False
-    if not is_index(predictions.key):
-        return True
-    fresh = [_is_fresh(side.ids) for side in (predictions, answers)]
-    if sum(fresh) == 1 and as_ids(predictions.ids).sort().equals(as_ids(answers.ids).sort()):
-        raise InputError(
-            f"{predictions.table.name} and {answers.table.name} have the same unnamed index in "
-            f"another order. To join on it, pass {option('ids', 1)}; to pair by position, "
-            "remove it."
-        )
-    return not any(fresh)
-
-
-def _is_fresh(index: pl.Series) -> bool:
-    numbers = index.cast(pl.Int64, strict=False)
-    steps = numbers.diff().drop_nulls()
-    return not numbers.has_nulls() and numbers[0] in (0, 1) and (steps == 1).all()
-
-
-def rows_by_position(predictions: Side, answers: Side) -> Array:
-    """Pair the rows in order, and refuse files of different lengths."""
-    if len(predictions.frame) != len(answers.frame):
-        raise InputError(
-            f"{predictions.table.name} has {counted(len(predictions.frame), 'row')} and "
-            f"{answers.table.name} has {len(answers.frame):,}, so they cannot be paired by "
-            "position. Give both the same rows, or both an id column."
-        )
-    return np.arange(len(predictions.frame))
-
-
-def rows_by_id(predictions: Side, answers: Side) -> Array:
-    """For each prediction, find the row of the truth that has its id."""
-    ids = [as_ids(side.ids) for side in (predictions, answers)]
-    if ids[0].dtype != ids[1].dtype:
-        ids = [column.cast(pl.String) for column in ids]
-    if len(ids[0]) == len(ids[1]):
-        # Sorted by a number that stands for each id, both sides must come out the same.
-        keys = [c.to_numpy() if c.dtype.is_integer() else c.hash().to_numpy() for c in ids]
-        orders, rows = [key.argsort() for key in keys], np.empty(len(ids[0]), np.int64)
-        rows[orders[0]] = orders[1]
-        distinct = np.diff(keys[1][orders[1]]).all() or ids[1].n_unique() == len(rows)
-        if distinct and not ids[0].has_nulls() and ids[1].gather(rows).equals(ids[0]):
-            return rows
-    raise _mismatch([(ids[0], predictions.table), (ids[1], answers.table)])
-
-
-def _mismatch(sides: list[tuple[pl.Series, StoredTable]]) -> InputError:
-    for ids, table in sides:
-        if (missing := ids.is_null()).any():
-            return InputError(f"The id is missing in {_rows(missing, table)}. Give each row one.")
-        if (repeated := ~ids.is_first_distinct()).any():
-            examples = quoted(ids.filter(repeated).unique(maintain_order=True), 3)
-            return InputError(
-                f"Ids are repeated in {_rows(repeated, table)}: {examples}. "
-                "Keep one row for each id."
-            )
-    problems = [
-        f"{partner.name} lacks {quoted(ids.filter(lone), 3)} ({_rows(lone, table)})"
-        for (ids, table), (theirs, partner) in (sides, sides[::-1])
-        if (lone := ~ids.is_in(theirs.implode())).any()
-    ]
-    return InputError(
-        f"The files do not have the same ids: {'; '.join(problems)}. Give both the same rows."
-    )
-
-
-def _rows(mask: pl.Series, table: StoredTable) -> str:
-    rows = mask.arg_true()
-    return f"{counted(len(rows), 'row')}, first at {table.place(int(rows[0]))}"
-
-
-_IN_EITHER = ("weights", "cluster", "by")
 
 
 def read_with_truth(
@@ -341,6 +164,181 @@ def _by_content(table: StoredTable, choice: Choice, names: list[str]) -> Choice:
     within = not any(((part < -SLACK) | (part > 1 + SLACK)).any() for part in parts)
     kind = stated[0] if stated else "probabilities" if within else "scores"
     return replace(choice, kind=kind, scores=names)
+
+
+def find_keys(
+    table: StoredTable, truth: StoredTable, given: list[str]
+) -> tuple[str | None, str | None]:
+    """Find each file's id column. An unnamed index is one only if neither has a better."""
+    sources = (table, truth)
+    if given:
+        names = [part for name in given for part in _one_or_two(name, sources)]
+        if len(names) > 2:
+            raise InputError(f"{option('ids')} takes one column, or one for each of the two files.")
+        pairs = zip((names[0], names[-1]), sources, strict=True)
+        key, truth_key = (resolve([name], s.columns, s.name)[0] for name, s in pairs)
+        return key, truth_key
+    columns = [[] if source.bare else source.columns for source in sources]
+    shared = set(map(bare_name, columns[0])) & set(map(bare_name, columns[1]))
+    keys = [find_role("ids", [c for c in side if bare_name(c) in shared], "") for side in columns]
+    if not all(keys):
+        keys = [find_role("ids", side, "") for side in columns]
+    if not all(keys):
+        keyed = [
+            [c for c in side if bare_name(c) in shared and _AN_ID.search(c)] for side in columns
+        ]
+        unique = [
+            len(key) == 1 and s.head[key[0]].is_unique().all()
+            for key, s in zip(keyed, sources, strict=True)
+        ]
+        keys = keyed if all(unique) else keys
+    if not all(keys):
+        check_no_other_key(table, truth)
+    if not any(keys) and all(side and is_index(side[0]) for side in columns):
+        keys = columns
+    return keys[0][0] if keys[0] else None, keys[1][0] if keys[1] else None
+
+
+def _one_or_two(name: str, sources: tuple[StoredTable, StoredTable]) -> list[str]:
+    return [name] if name in sources[0].columns else str(name).split(",")
+
+
+def are_joined(predictions: Side, answers: Side) -> bool:
+    """Whether to pair the rows by id. A fresh index says no more than the position does."""
+    if predictions.key is None or answers.key is None:
+        return False
+    if not is_index(predictions.key):
+        return True
+    fresh = [_is_fresh(side.ids) for side in (predictions, answers)]
+    if sum(fresh) == 1 and as_ids(predictions.ids).sort().equals(as_ids(answers.ids).sort()):
+        raise InputError(
+            f"{predictions.table.name} and {answers.table.name} have the same unnamed index in "
+            f"another order. To join on it, pass {option('ids', 1)}; to pair by position, "
+            "remove it."
+        )
+    return not any(fresh)
+
+
+def _is_fresh(index: pl.Series) -> bool:
+    numbers = index.cast(pl.Int64, strict=False)
+    steps = numbers.diff().drop_nulls()
+    return not numbers.has_nulls() and numbers[0] in (0, 1) and (steps == 1).all()
+
+
+def rows_by_position(predictions: Side, answers: Side) -> Array:
+    """Pair the rows in order, and refuse files of different lengths."""
+    if len(predictions.frame) != len(answers.frame):
+        raise InputError(
+            f"{predictions.table.name} has {counted(len(predictions.frame), 'row')} and "
+            f"{answers.table.name} has {len(answers.frame):,}, so they cannot be paired by "
+            "position. Give both the same rows, or both an id column."
+        )
+    return np.arange(len(predictions.frame))
+
+
+def rows_by_id(predictions: Side, answers: Side) -> Array:
+    """For each prediction, find the row of the truth that has its id."""
+    ids = [as_ids(side.ids) for side in (predictions, answers)]
+    if ids[0].dtype != ids[1].dtype:
+        ids = [column.cast(pl.String) for column in ids]
+    if len(ids[0]) == len(ids[1]):
+        # Sorted by a number that stands for each id, both sides must come out the same.
+        keys = [c.to_numpy() if c.dtype.is_integer() else c.hash().to_numpy() for c in ids]
+        orders, rows = [key.argsort() for key in keys], np.empty(len(ids[0]), np.int64)
+        rows[orders[0]] = orders[1]
+        distinct = np.diff(keys[1][orders[1]]).all() or ids[1].n_unique() == len(rows)
+        if distinct and not ids[0].has_nulls() and ids[1].gather(rows).equals(ids[0]):
+            return rows
+    raise _mismatch([(ids[0], predictions.table), (ids[1], answers.table)])
+
+
+def _mismatch(sides: list[tuple[pl.Series, StoredTable]]) -> InputError:
+    for ids, table in sides:
+        if (missing := ids.is_null()).any():
+            return InputError(f"The id is missing in {_rows(missing, table)}. Give each row one.")
+        if (repeated := ~ids.is_first_distinct()).any():
+            examples = quoted(ids.filter(repeated).unique(maintain_order=True), 3)
+            return InputError(
+                f"Ids are repeated in {_rows(repeated, table)}: {examples}. "
+                "Keep one row for each id."
+            )
+    problems = [
+        f"{partner.name} lacks {quoted(ids.filter(lone), 3)} ({_rows(lone, table)})"
+        for (ids, table), (theirs, partner) in (sides, sides[::-1])
+        if (lone := ~ids.is_in(theirs.implode())).any()
+    ]
+    return InputError(
+        f"The files do not have the same ids: {'; '.join(problems)}. Give both the same rows."
+    )
+
+
+def _rows(mask: pl.Series, table: StoredTable) -> str:
+    rows = mask.arg_true()
+    return f"{counted(len(rows), 'row')}, first at {table.place(int(rows[0]))}"
+
+
+def check_no_other_key(table: StoredTable, truth: StoredTable) -> None:
+    """Refuse to pair by position if two columns are the same key, and disagree row by row.
+
+    Columns of distinct values are the same key if they share their name or their values.
+    """
+    names = _possible_keys(table), _possible_keys(truth)
+    if not all(names):
+        return
+    pairs = product(_forms(table, names[0]).items(), _forms(truth, names[1]).items())
+    for (name, forms), (other_name, others) in pairs:
+        alike = bare_name(name) == bare_name(other_name)
+        same_key = alike or any(map(_reordered, forms, others))
+        if _reordered(forms[0], others[0], alike) or (
+            same_key and not any(map(_in_step, forms, others))
+        ):
+            raise InputError(
+                f"{name!r} of {table.name} and {other_name!r} of {truth.name} could be ids, but "
+                f"they are in another order or spelled otherwise: {quoted(forms[0].head(3))} "
+                f"against {quoted(others[0].head(3))}. To join on them, spell them alike and pass "
+                f"{option('ids', name if alike else f'{name},{other_name}')}; to pair by position, "
+                "remove one of the two columns."
+            )
+
+
+def _possible_keys(table: StoredTable) -> list[str]:
+    if len(table.columns) == 1 or len(table.head) <= 2:
+        return []
+    names = [name for name in named_columns(table) if roles_of(name).keys() <= {"ids"}]
+    return [name for name in names[:MOST_POSSIBLE_KEYS] if _could_be_key(table.head[name])]
+
+
+def _could_be_key(column: pl.Series) -> bool:
+    if column.dtype.is_nested():
+        return False
+    text = as_ids(column).cast(pl.String)
+    return text.n_unique() == len(text) and not text.str.contains(r"^-?\d*[.,]\d+$").any()
+
+
+def _forms(table: StoredTable, names: list[str]) -> dict[str, Forms]:
+    """Each column's `Forms` over all its rows, as shuffled files start with little in common."""
+    forms = {}
+    for column in table.read(names):
+        text = as_ids(column).cast(pl.String)
+        stem = text.str.replace_all(r"^.*[/\\]|(\.[A-Za-z]\w{0,4})+$", "").str.to_lowercase()
+        forms[column.name] = [text, stem, stem.str.extract(r"0*(\d+)\D*$")]
+    return forms
+
+
+def _reordered(first: pl.Series, second: pl.Series, alike: bool = False) -> bool:
+    rows = min(len(first), len(second))
+    if first[:rows].equals(second[:rows]):
+        return False
+    met = first.is_in(second.implode()).fill_null(False)
+    return bool(met.any() if alike else met.all() and first.n_unique() == len(first))
+
+
+def _in_step(first: pl.Series, second: pl.Series) -> bool:
+    """Whether each row's text holds its partner's, which bears the order out."""
+    rows = min(len(first), len(second))
+    a, b = pl.lit(first[:rows]), pl.lit(second[:rows])
+    held = a.str.contains(b, literal=True) | b.str.contains(a, literal=True)
+    return bool(pl.select(held.fill_null(False).all()).item())
 
 
 class JoinedDetails:

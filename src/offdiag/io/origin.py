@@ -29,37 +29,6 @@ _TABLE_LOGS = {
 }
 """What marks a table whose log says which parts count, with its kind and how to open it."""
 
-
-def check_no_table_log(names: Sequence[str]) -> None:
-    """Refuse the parts of a table that keeps deleted and replaced rows among them."""
-    folders = {Path(os.path.abspath(name)).parent for name in names if name.endswith(".parquet")}
-    for folder in sorted(folders.union(*(parent.parents for parent in folders))):
-        for mark, (kind, opening) in _TABLE_LOGS.items():
-            if any(folder.glob(mark)):
-                raise InputError(
-                    f"{folder} is {kind} table, whose files also hold rows that were deleted or "
-                    f"replaced. In Python, pass data={opening}; or write the table out as Parquet."
-                )
-
-
-def common_root(patterns: Sequence[str]) -> Path | None:
-    """The deepest folder that holds whatever these paths, globs and folders stand for."""
-    folders = []
-    for pattern in patterns:
-        fixed = pattern if os.path.exists(pattern) else re.split(r"[*?[]", pattern)[0]
-        folders.append(fixed if os.path.isdir(pattern) else os.path.dirname(fixed))
-    with suppress(ValueError):  # They are on different drives.
-        return Path(os.path.commonpath(list(map(os.path.abspath, folders))))
-    return None
-
-
-def partition(name: str, root: Path | None) -> dict[str, str]:
-    """The columns that folders such as label=cat give to a file, from those below the root."""
-    below = Path(os.path.abspath(name)).parent.parts[len(root.parts) :] if root else ()
-    pairs = (folder.partition("=") for folder in below if "=" in folder)
-    return {key: unquote(value) for key, _, value in pairs}
-
-
 DETECTED_BYTES = 1 << 22  # Enough to meet a first accented letter in most files.
 MOST_WHOLE_BYTES = 2 << 30  # For formats that must be unpacked whole.
 # Once parsed, text takes up to 25 times its size, so a small download could fill the memory.
@@ -290,3 +259,33 @@ def _matching(given: str) -> list[str]:
             way_out = "Download it first" if "://" in given else "Check the name and the folder"
             raise InputError(f"There is no file {shortened(given, 200)}. {way_out}.")
     return list(map(str, natural_order(names)))
+
+
+def check_no_table_log(names: Sequence[str]) -> None:
+    """Refuse the parts of a table that keeps deleted and replaced rows among them."""
+    folders = {Path(os.path.abspath(name)).parent for name in names if name.endswith(".parquet")}
+    for folder in sorted(folders.union(*(parent.parents for parent in folders))):
+        for mark, (kind, opening) in _TABLE_LOGS.items():
+            if any(folder.glob(mark)):
+                raise InputError(
+                    f"{folder} is {kind} table, whose files also hold rows that were deleted or "
+                    f"replaced. In Python, pass data={opening}; or write the table out as Parquet."
+                )
+
+
+def common_root(patterns: Sequence[str]) -> Path | None:
+    """The deepest folder that holds whatever these paths, globs and folders stand for."""
+    folders = []
+    for pattern in patterns:
+        fixed = pattern if os.path.exists(pattern) else re.split(r"[*?[]", pattern)[0]
+        folders.append(fixed if os.path.isdir(pattern) else os.path.dirname(fixed))
+    with suppress(ValueError):  # They are on different drives.
+        return Path(os.path.commonpath(list(map(os.path.abspath, folders))))
+    return None
+
+
+def partition(name: str, root: Path | None) -> dict[str, str]:
+    """The columns that folders such as label=cat give to a file, from those below the root."""
+    below = Path(os.path.abspath(name)).parent.parts[len(root.parts) :] if root else ()
+    pairs = (folder.partition("=") for folder in below if "=" in folder)
+    return {key: unquote(value) for key, _, value in pairs}

@@ -28,6 +28,8 @@ Names = Mapping[Any, Any] | list[Any] | None
 
 _MANY_CLASSES = 1000  # Beyond this, matching each key loosely against each label is too slow.
 
+_OPPOSITES: list[tuple[Label, Label]] = [(0, 1), (-1, 1), ("no", "yes"), ("negative", "positive")]
+
 
 def as_list(value: object) -> list[Any]:
     """One item or several as a list of plain values."""
@@ -201,9 +203,6 @@ def column_classes(
 
 def _is_sorted(labels: list[Any]) -> bool:
     return len({isinstance(label, str) for label in labels}) == 1 and labels == sorted(labels)
-
-
-_OPPOSITES: list[tuple[Label, Label]] = [(0, 1), (-1, 1), ("no", "yes"), ("negative", "positive")]
 
 
 def choose_positive(

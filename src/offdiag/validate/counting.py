@@ -16,6 +16,9 @@ from offdiag.validate.coding import code
 from offdiag.validate.containers import is_a, to_array
 from offdiag.validate.totals import summed_totals
 
+MOST_CELLS = 1 << 24  # The dense table on the device takes 128 MiB at most.
+_PER_CELL = {"ignore", "names", "multilabel"}  # Options that mean the same for a cell as for a row.
+
 
 def count_directly(actual: Any, predicted: Any) -> ConfusionMatrix | None:
     """Count two arrays of small whole numbers without encoding them. Anything else gives None."""
@@ -59,10 +62,6 @@ def _shared(column: Any) -> Array | None:
         arrow = is_a(column, "pyarrow", "Array", "ChunkedArray")
         whole = arrow and "int" in str(column.type)[:4] and not column.null_count
     return to_array(column) if whole else None
-
-
-MOST_CELLS = 1 << 24  # The dense table on the device takes 128 MiB at most.
-_PER_CELL = {"ignore", "names", "multilabel"}  # Options that mean the same for a cell as for a row.
 
 
 def on_accelerator(value: Any) -> bool:

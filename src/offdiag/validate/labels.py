@@ -19,6 +19,11 @@ from offdiag.validate.inputs import Options
 from offdiag.validate.spelling import is_interval, read_labels, read_typed_labels, trim_values
 from offdiag.wording import listing, quoted
 
+MOST_CLASSES = 1_000_000  # A column with more values is taken for ids.
+_MANY_CLASSES = 1000  # With fewer rows, each may well have a class of its own.
+
+Labels = Sequence[Label]
+
 
 def encode_labels(
     columns: list[Any], options: Options, names: Names, from_file: bool, complete: bool
@@ -64,12 +69,6 @@ def _names_as_numbers(columns: list[list[Any]], names: Names) -> list[list[Any]]
     both_ways = [(str(a), str(b)) for pair in pairs for a, b in (pair, pair[::-1])]
     number = {name: digits for name, digits in both_ways if digits.isdigit() and not name.isdigit()}
     return read_labels([[number.get(label, label) for label in side] for side in columns], False)
-
-
-MOST_CLASSES = 1_000_000  # A column with more values is taken for ids.
-_MANY_CLASSES = 1000  # With fewer rows, each may well have a class of its own.
-
-Labels = Sequence[Label]
 
 
 def check_labels(

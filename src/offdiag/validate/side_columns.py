@@ -22,6 +22,8 @@ MOST_UNBINNED = 20  # More segments than this are too many to read.
 USUAL_BINS = 5  # Quintiles.
 _A_CODE = re.compile(r"(^|[\W_]|[a-z](?=I))(?i:id|code|zip|key|number|no)$")
 
+MOST_ROWS = 2**53  # Counts stay exact as floats.
+
 
 def encode_groups(column: object, from_file: bool) -> Coded:
     """Encode a column whose values group rows. In a file, its text may stand for numbers."""
@@ -96,9 +98,6 @@ def in_ranges(positions: Array, edges: Array) -> Coded:
     inner = [f"over {low} to {high}" for low, high in pairwise(ends)]
     names = [f"up to {ends[0]}", *inner, f"over {ends[-1]}"] if ends else ["all"]
     return Coded(np.where(positions < 0, len(names), positions).astype(np.uint16), [*names, None])
-
-
-MOST_ROWS = 2**53  # Counts stay exact as floats.
 
 
 def check_side_columns(inputs: Inputs, options: Options, kept: Array | None) -> dict[str, Any]:

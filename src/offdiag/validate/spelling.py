@@ -28,6 +28,15 @@ _QUOTED_ITEM = r"""(?:np\.\w+\()?(?:'([^']*)'|"([^"]*)")\)?"""
 _ITEMS = re.compile(rf"{_QUOTED_ITEM}|([^,;|\s][^,;|]*)")
 _SPACED_ITEMS = re.compile(rf"{_QUOTED_ITEM}|(\S+)")
 
+NEVER_A_LABEL = {"", "nan", "<na>", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "\\n"}
+MAYBE_A_LABEL = {"na", "n/a", "null"}
+WORDS_AMONG_NUMBERS = {"none", "?", "-", "."}
+
+_DOUBTFUL = NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS
+_PLAIN_WORDS = re.compile(r"[A-Za-z][\w -]*(?<! )", re.ASCII)
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2212", "  -", "\0\u200b\ufeff")
+_PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
+
 
 def unwrap_printed(text: str) -> str:
     """`tensor(3)`, `[3]` and `b'cat'` without what Python printed around the label."""
@@ -79,16 +88,6 @@ def _items(text: str, pattern: re.Pattern[str]) -> list[str]:
     if text[:1] + text[-1:] in ("[]", "{}", "()"):
         text = text[1:-1]
     return [item for groups in pattern.findall(text) if (item := "".join(groups).strip())]
-
-
-NEVER_A_LABEL = {"", "nan", "<na>", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "\\n"}
-MAYBE_A_LABEL = {"na", "n/a", "null"}
-WORDS_AMONG_NUMBERS = {"none", "?", "-", "."}
-
-_DOUBTFUL = NEVER_A_LABEL | MAYBE_A_LABEL | WORDS_AMONG_NUMBERS
-_PLAIN_WORDS = re.compile(r"[A-Za-z][\w -]*(?<! )", re.ASCII)
-_LOOKALIKES = str.maketrans("\u00a0\u202f\u2212", "  -", "\0\u200b\ufeff")
-_PLAINLY_WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+e[+-]\d+)?|true|false", re.IGNORECASE)
 
 
 def trim(text: str) -> str:

@@ -27,6 +27,10 @@ from offdiag.wording import quoted
 Samples = Callable[[IO[bytes], list[str]], Iterator[Any]]
 """Gives an Arrow batch from each part of a file that may have categories of its own."""
 
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+Reader = Callable[[Origin], StoredTable]
+
 
 def with_category_order(origin: Origin, scan: pl.LazyFrame, samples: Samples) -> StoredTable:
     """Give ordered categoricals their order, which Polars drops. Only they load pyarrow."""
@@ -71,9 +75,6 @@ def arrow_samples(stream: IO[bytes], _: list[str]) -> Iterator[Any]:
         yield file.get_batch(0)
 
 
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
 def read_parquet(origin: Origin) -> StoredTable:
     """Read a Parquet file. Folders such as label=cat give the columns that it lacks."""
     scan = pl.scan_parquet(origin.for_library(), glob=False, hive_partitioning=False)
@@ -111,7 +112,6 @@ def refuse_archive(origin: Origin) -> StoredTable:
     raise InputError(f"{origin.name} is an archive. Unpack it first; only gzip is read as it is.")
 
 
-Reader = Callable[[Origin], StoredTable]
 READERS: dict[Reader, tuple[tuple[str, ...], tuple[bytes, ...]]] = {
     read_text: ((".csv", ".tsv", ".txt"), ()),
     read_parquet: ((".parquet", ".pq"), (b"PAR1",)),

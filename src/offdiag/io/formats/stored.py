@@ -21,6 +21,8 @@ from offdiag.wording import file_names, quoted
 BATCH_ROWS = 1 << 19  # Large enough for Polars' threads, and some tens of MiB.
 PEEKED_ROWS = 10_000  # Enough to meet every common class.
 
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, MemoryError, RuntimeError)
+
 
 class StoredTable(ABC):
     """The named columns of a file, read a batch of rows at a time."""
@@ -189,9 +191,6 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 def named_columns(table: StoredTable) -> list[str]:
     """The columns apart from an unnamed index."""
     return [name for name in table.columns if not is_index(name)]
-
-
-_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, MemoryError, RuntimeError)
 
 
 def checked_source(origin: Origin) -> Path | bytes:

@@ -32,6 +32,72 @@ from offdiag.wording import counted, shortened
 MOST_TITLE_ROWS = 30  # A report's preamble is shorter than a page.
 _ALSO_LABELS = {"", "true", "y", "real"}
 
+SEPARATORS = "\t;,|"
+SAMPLED_LINES = 100
+MOST_BLANK_LINES = 2_000_000  # A spreadsheet may export all its 1,048,576 rows.
+LONGEST_ROW = 1 << 24  # Characters: room for a long book, or a picture as text, in a cell.
+
+Record = tuple[int, list[str]]
+"""The line on which a record starts, and its cells."""
+
+MOST_COLUMNS = 100_000  # A wider file is almost surely one line that never ends.
+WHOLE_BYTES = SMALL_BYTES
+_HAS_TAB = pl.all().str.contains("\t", literal=True)
+
+ENOUGH_LINES = 20  # With fewer, a class often occurs just once.
+
+
+def read_text(origin: Origin) -> StoredTable:
+    """Read a file of separated cells, or one with a label on each line."""
+    lines = first_lines(origin)
+    # In a plain list, a comma is part of a label: "tench, Tinca tinca".
+    plain = origin.suffix == ".txt" and not origin.options.expected
+    one_name = roles_of(lines[0]) and set(SEPARATORS).isdisjoint(lines[0])
+    one_column = (plain or one_name) and not header_line(origin, lines)
+    separator = "\t" if one_column else find_separator(origin, lines)
+    if separator in "".join(lines):
+        return Delimited(origin, separator)
+    if named_header([lines[0].split()], origin.options.expected) == 0 and not one_name:
+        return Delimited(origin, " ")
+    return _one_a_line(origin, lines)
+
+
+def _one_a_line(origin: Origin, lines: list[str]) -> StoredTable:
+    """Read a label from each line. A blank line among them is a missing label."""
+    text = origin.whole_text().rstrip()
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    cells = pl.Series([text]).str.split("\n")[0]
+    first, rest = tidy_cell(lines[0]), lines[1:]
+    skipped = text.count("\n", 0, text.find(lines[0].strip()))
+    repeated = as_number(first) is None and (cells == cells[skipped]).sum() > 1
+    has_header = origin.options.header
+    if has_header is None:
+        has_header = not repeated and _is_header(origin, first, rest)
+    skipped += has_header
+    frame = cells[skipped:].to_frame(first if has_header else Path(origin.name).stem)
+    table = FrameTable(origin, frame, lambda row: f"line {row + skipped + 1}")
+    table.bare = not has_header
+    return table
+
+
+def _is_header(origin: Origin, first: str, rest: list[str]) -> bool:
+    unclear = InputError(
+        f"The first line of {origin.name}, {shortened(first, 40)!r}, could be a label or a header. "
+        f"Pass {option('header', False)} or {option('header', True)}."
+    )
+    if first == "0" and origin.suffix == ".csv":  # As pandas heads a series.
+        raise unclear
+    if as_number(first) is not None or first.startswith(("[", "(")):
+        return False
+    if roles_of(first) or (rest and all(as_number(tidy_cell(cell)) is not None for cell in rest)):
+        return True
+    if origin.suffix not in (".csv", ".tsv"):
+        return False
+    # Where every label recurs, a word that stands only once is no label.
+    if len(rest) < ENOUGH_LINES or min(Counter(map(tidy_cell, rest)).values()) < 2:
+        raise unclear
+    return True
+
 
 def named_header(records: Sequence[Sequence[str]], expected: Sequence[object]) -> int | None:
     """The position of the first record that names two kinds of column."""
@@ -110,15 +176,6 @@ def find_header(records: Sequence[Sequence[str]], expected: Sequence[object]) ->
         if filled[position] >= least or (len(record) == 2 and not record[0].strip()):
             return position
     return 0
-
-
-SEPARATORS = "\t;,|"
-SAMPLED_LINES = 100
-MOST_BLANK_LINES = 2_000_000  # A spreadsheet may export all its 1,048,576 rows.
-LONGEST_ROW = 1 << 24  # Characters: room for a long book, or a picture as text, in a cell.
-
-Record = tuple[int, list[str]]
-"""The line on which a record starts, and its cells."""
 
 
 def _too_long(origin: Origin, line: int) -> InputError:
@@ -217,11 +274,6 @@ def small_table(origin: Origin) -> list[list[str]]:
 def is_rule(cells: list[str]) -> bool:
     """Whether the cells are the dashes under the header of a Markdown table."""
     return "--" in (text := "".join(cells)) and not text.strip("-:+ ")
-
-
-MOST_COLUMNS = 100_000  # A wider file is almost surely one line that never ends.
-WHOLE_BYTES = SMALL_BYTES
-_HAS_TAB = pl.all().str.contains("\t", literal=True)
 
 
 class _Irregular(Exception):
@@ -397,58 +449,3 @@ def _in_batches(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         yield scan.head(rows).collect()
         scan = scan.slice(rows)
     yield from scan.collect_batches(chunk_size=rows)
-
-
-ENOUGH_LINES = 20  # With fewer, a class often occurs just once.
-
-
-def read_text(origin: Origin) -> StoredTable:
-    """Read a file of separated cells, or one with a label on each line."""
-    lines = first_lines(origin)
-    # In a plain list, a comma is part of a label: "tench, Tinca tinca".
-    plain = origin.suffix == ".txt" and not origin.options.expected
-    one_name = roles_of(lines[0]) and set(SEPARATORS).isdisjoint(lines[0])
-    one_column = (plain or one_name) and not header_line(origin, lines)
-    separator = "\t" if one_column else find_separator(origin, lines)
-    if separator in "".join(lines):
-        return Delimited(origin, separator)
-    if named_header([lines[0].split()], origin.options.expected) == 0 and not one_name:
-        return Delimited(origin, " ")
-    return _one_a_line(origin, lines)
-
-
-def _one_a_line(origin: Origin, lines: list[str]) -> StoredTable:
-    """Read a label from each line. A blank line among them is a missing label."""
-    text = origin.whole_text().rstrip()
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    cells = pl.Series([text]).str.split("\n")[0]
-    first, rest = tidy_cell(lines[0]), lines[1:]
-    skipped = text.count("\n", 0, text.find(lines[0].strip()))
-    repeated = as_number(first) is None and (cells == cells[skipped]).sum() > 1
-    has_header = origin.options.header
-    if has_header is None:
-        has_header = not repeated and _is_header(origin, first, rest)
-    skipped += has_header
-    frame = cells[skipped:].to_frame(first if has_header else Path(origin.name).stem)
-    table = FrameTable(origin, frame, lambda row: f"line {row + skipped + 1}")
-    table.bare = not has_header
-    return table
-
-
-def _is_header(origin: Origin, first: str, rest: list[str]) -> bool:
-    unclear = InputError(
-        f"The first line of {origin.name}, {shortened(first, 40)!r}, could be a label or a header. "
-        f"Pass {option('header', False)} or {option('header', True)}."
-    )
-    if first == "0" and origin.suffix == ".csv":  # As pandas heads a series.
-        raise unclear
-    if as_number(first) is not None or first.startswith(("[", "(")):
-        return False
-    if roles_of(first) or (rest and all(as_number(tidy_cell(cell)) is not None for cell in rest)):
-        return True
-    if origin.suffix not in (".csv", ".tsv"):
-        return False
-    # Where every label recurs, a word that stands only once is no label.
-    if len(rest) < ENOUGH_LINES or min(Counter(map(tidy_cell, rest)).values()) < 2:
-        raise unclear
-    return True

@@ -26,6 +26,8 @@ MOST_EXACT_GROUPS = 1 << 17
 """Scores are exact if there are no more distinct rows than this, however often each repeats."""
 FINEST_START, COARSEST = 15, 2  # Bits of the grid: the most on a first scan, and the fewest.
 
+SUM_ROUNDING = 1e-9  # An engine adds floats in another order each time.
+
 
 def groups(scan: Scan, query: Query) -> pl.DataFrame:
     """Run a query, and sort its groups so that they come in the same order every time."""
@@ -82,9 +84,6 @@ def _too_many(scan: Scan, query: Query) -> InputError:
         f"There are more than {MOST_GROUPS:,} different rows to count, which is past the limit. "
         f"{widest!r} has the most values. If it is an id column, choose another."
     )
-
-
-SUM_ROUNDING = 1e-9  # An engine adds floats in another order each time.
 
 
 @dataclass(frozen=True, eq=False)

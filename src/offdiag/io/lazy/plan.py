@@ -25,6 +25,9 @@ LARGE, SMALL = 1e150, 1e-280  # Between these, no engine's arithmetic overflows 
 MOST_TERMS = 2000  # Engines are slow to plan a longer condition, or overflow their stack.
 MOST_SCORE_COLUMNS = 256  # A query has several expressions for each.
 
+SOUND, MISSING, OUTSIDE, NOT_ONE = range(4)  # What can be wrong with a row's scores,
+NO_WEIGHT, FRACTION = 1, 2  # and with its weight.
+
 
 def flag(condition: nw.Expr) -> nw.Expr:
     """An expression that is 1 where the condition holds, and 0 where it does not or is null."""
@@ -110,10 +113,6 @@ def _joined(join: Callable[[nw.Expr, nw.Expr], nw.Expr], terms: list[nw.Expr]) -
     """Join the terms as a balanced tree, since engines recurse over a long chain."""
     half = len(terms) // 2
     return join(_joined(join, terms[:half]), _joined(join, terms[half:])) if half else terms[0]
-
-
-SOUND, MISSING, OUTSIDE, NOT_ONE = range(4)  # What can be wrong with a row's scores,
-NO_WEIGHT, FRACTION = 1, 2  # and with its weight.
 
 
 @dataclass(frozen=True, eq=False)
