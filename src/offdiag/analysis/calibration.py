@@ -1,4 +1,4 @@
-"""Whether stated probabilities come true."""
+"""Calibration: how often the rows that are given a probability turn out to be of that class."""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -16,14 +16,25 @@ from offdiag.stats.estimate import Estimate
 from offdiag.stats.intervals import quantile, wilson
 from offdiag.types import Array, Label
 
-MOST_BINS = 1000
+MOST_BINS = 1000  # More could be neither filled nor drawn.
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A reliability table with bands: how often rows of each stated probability came true.
+    """A reliability table: for each bin of stated probability, how often the event happened.
 
-    `label` is the class that the probabilities are for, or None for each row's predicted class.
+    Attributes:
+        label: The class that the probabilities are for, or None for each row's predicted class.
+        bins: Arrays by bin, among them `weight`, the mean `stated` probability and the
+            `observed` share.
+        low: The lower end of Wilson's interval for each bin's observed share.
+        high: The upper end of that interval.
+        ranking: The sorted scores that the table was made from.
+
+    >>> import offdiag as od
+    >>> table = od.evaluate([0, 0, 0, 1], probabilities=[0.25] * 4).calibration()
+    >>> table.bins.stated.tolist(), table.bins.observed.tolist()
+    ([0.25], [0.25])
     """
 
     label: Label | None
@@ -35,7 +46,14 @@ class Calibration:
 
     @property
     def isotonic(self) -> tuple[Array, Array]:
-        """The stated and observed probabilities of the best fit that never falls, without bins."""
+        """The stated and observed probabilities of an isotonic fit, which needs no bins.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1, 0, 1], probabilities=[0.1, 0.4, 0.6, 0.9])
+        >>> stated, observed = ev.calibration().isotonic
+        >>> observed.tolist()
+        [0.0, 0.5, 0.5, 1.0]
+        """
         from scipy.optimize import isotonic_regression
 
         thresholds, tp, fp = self.ranking.steps
@@ -45,7 +63,7 @@ class Calibration:
         return as_probability(thresholds[::-1][ends], self._kind), fit.x[ends]
 
     def rows(self) -> list[list[float]]:
-        """For each bin: its ends, its rows, the stated and observed share, and the latter's band.
+        """A row for each bin: its two edges, its size, stated, observed, `low` and `high`.
 
         >>> import offdiag as od
         >>> od.evaluate([0, 1], probabilities=[0.25, 0.25]).calibration().rows()[0][:5]
@@ -71,13 +89,14 @@ class Calibration:
             self.bins.stated, self.bins.observed, self.low, self.high, self.bins.weight, strict=True
         )
         return "\n".join(
-            f"stated {stated:6.1%}  observed {seen:6.1%} ({low:.1%} to {high:.1%})  n={rows:,.0f}"
-            for stated, seen, low, high, rows in lines
+            f"stated {stated:6.1%}  observed {observed:6.1%} ({low:.1%} to {high:.1%})  "
+            f"n={rows:,.0f}"
+            for stated, observed, low, high, rows in lines
         )
 
 
 def calibration(dataset: Dataset, label: Label | None = None, bins: int = 10) -> Calibration:
-    """Of a class; by default the positive one of two, and otherwise each row's predicted class."""
+    """The reliability table of a class, by default that of `calibrated_class`."""
     if dataset.kind is None or not dataset.has_probabilities:
         raise dataset.lacks_scores("Calibration", any_of("probabilities", "logits", "confidence"))
     if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
@@ -88,23 +107,28 @@ def calibration(dataset: Dataset, label: Label | None = None, bins: int = 10) ->
     return dataset.remembered(("calibration", label, bins), lambda: _table(dataset, label, bins))
 
 
+def calibrated_class(dataset: Dataset) -> Label | None:
+    """The positive class of two, if it has scores; else None, for each row's predicted class."""
+    binary = len(dataset.classes) <= 2
+    return dataset.positive if binary and dataset.positive in dataset.scored else None
+
+
 def _table(dataset: Dataset, label: Label | None, bins: int) -> Calibration:
     assert dataset.kind is not None
     ranking = dataset.top_label if label is None else dataset.ranking(label)
-    ranking = ranking or Ranking.pooled([dataset.ranking(each) for each in dataset.scored])
+    ranking = ranking or Ranking.pooled(list(map(dataset.ranking, dataset.scored)))
     table = reliability(ranking, dataset.kind, bins)
     table = table._replace(effective_rows=table.effective_rows / design_effect(dataset, label))
     low, high = wilson(table.observed, table.effective_rows, quantile(dataset.level))
     return Calibration(label, table, low, high, ranking, dataset.kind)
 
 
-def calibrated_class(dataset: Dataset) -> Label | None:
-    two = len(dataset.classes) <= 2
-    return dataset.positive if two and dataset.positive in dataset.scored else None
-
-
 def calibration_error(metric: Metric, dataset: Dataset, label: Label | None = None) -> Estimate:
-    """Noise alone makes gaps, so the interval is moved down by what noise may have added."""
+    """The expected calibration error, with its interval.
+
+    Noise alone makes gaps between stated and observed, so the interval is moved down by what
+    noise may have added.
+    """
     table = calibration(dataset, label, **metric.parameters).bins
     value, z = metric(table), quantile(dataset.level)
     shares, gaps = table.weight / table.weight.sum(), np.abs(table.stated - table.observed)
@@ -112,16 +136,17 @@ def calibration_error(metric: Metric, dataset: Dataset, label: Label | None = No
     se = sqrt(float(shares**2 @ errors**2))
     noise = float(shares @ (errors * sqrt(2 / np.pi) * np.exp(-((gaps / errors) ** 2) / 8)))
     one_more = 1 / float(table.effective_rows.sum())
-    # These parts of the noise gave the narrowest intervals that held in the study.
+    # In simulations, these shares of the noise gave the narrowest intervals that still held.
     low, high = max(value - 0.8 * noise - z * se, 0), min(value - noise / 4 + z * se + one_more, 1)
     high = max(high, value)
     return clustered(Estimate(value, low, high, "normal, less the bias from noise", se), dataset)
 
 
 def gap_errors(table: Bins) -> Array:
-    """The standard error of each bin's gap, whichever of stated and observed is right."""
+    """The standard error of each bin's gap: the larger of those that stated and observed imply."""
     shares = np.array([table.stated, table.observed])
-    return np.sqrt((shares * (1 - shares)).max(axis=0).clip(1e-12) / table.effective_rows)  # type: ignore[no-any-return]
+    variance = (shares * (1 - shares)).max(axis=0).clip(1e-12)
+    return np.asarray(np.sqrt(variance / table.effective_rows))
 
 
 def design_effect(dataset: Dataset, label: Label | None) -> float:
@@ -138,5 +163,5 @@ def design_effect(dataset: Dataset, label: Label | None) -> float:
         stated, happened = top_label_scores(rows)
     gaps = np.atleast_2d(happened - as_probability(stated, rows.scores.kind)).mean(axis=0)
     influences = mean_influence(gaps, rows)
-    apart = float(np.sum((influences * rows.mass) ** 2))
-    return max(variance_of_sum(influences, rows)[0] / apart, 1) if apart else 1
+    independent = float(np.sum((influences * rows.mass) ** 2))
+    return max(variance_of_sum(influences, rows)[0] / independent, 1) if independent else 1

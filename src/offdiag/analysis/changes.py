@@ -20,53 +20,54 @@ from offdiag.wording import listing, quoted
 
 
 def at_threshold(dataset: Dataset, threshold: object, positive: object = None) -> Dataset:
-    """Decided by `score >= threshold`. Multi-label rows may have a threshold for each label."""
+    """The dataset decided by `score >= threshold`. Each of several labels may have its own."""
     chosen = _scored_class(dataset, positive, needed=not dataset.multilabel)
-    cut = partial(checked_threshold, kind=dataset.kind, multilabel=dataset.multilabel)
+    checked = partial(checked_threshold, kind=dataset.kind, multilabel=dataset.multilabel)
     if isinstance(threshold, Mapping) and dataset.multilabel:
         by_label = {dataset.classes[dataset.position(key)]: at for key, at in threshold.items()}
         if len(by_label) < len(dataset.labels):
             raise InputError(f"Give a threshold for each of the labels {quoted(dataset.labels)}.")
-        each = {label: cut(by_label[label]) for label in dataset.labels}
-        decide = partial(decided_at, threshold=np.array([*each.values()])[:, None])
+        thresholds = {label: checked(by_label[label]) for label in dataset.labels}
+        decide = partial(decided_at, threshold=np.array([*thresholds.values()])[:, None])
         changed = dataset.transformed(Transform(decide, reads_scores=True))
-        changed = changed.with_settings(threshold=None, label_thresholds=each)
+        changed = changed.with_settings(threshold=None, label_thresholds=thresholds)
     elif dataset.multilabel:
-        decide = partial(decided_at, threshold=cut(threshold))
+        decide = partial(decided_at, threshold=checked(threshold))
         changed = dataset.transformed(Transform(decide, reads_scores=True))
         changed = changed.with_settings(
-            positive=chosen, threshold=cut(threshold), label_thresholds=None
+            positive=chosen, threshold=checked(threshold), label_thresholds=None
         )
     else:
         assert chosen is not None
-        dataset, value = _countable(dataset, chosen, cut(threshold))
-        changed = _two_classes(dataset, chosen, value).with_settings(threshold=value)
+        dataset, value = _snap_threshold(dataset, chosen, checked(threshold))
+        changed = _as_binary(dataset, chosen, value).with_settings(threshold=value)
     return changed.with_provenance(tuned=False, default_decisions=False)
 
 
 def against_the_rest(dataset: Dataset, positive: object = None) -> Dataset:
-    """Two classes, ready for a threshold on the positive one's scores."""
+    """The dataset as the positive class against the rest, ready for a threshold on its scores."""
     chosen = _scored_class(dataset, positive, needed=True)
     assert chosen is not None
-    return _two_classes(dataset, chosen, None)
+    return _as_binary(dataset, chosen, None)
 
 
 def _scored_class(dataset: Dataset, key: object, needed: bool) -> Label | None:
+    """The class whose scores a threshold cuts: the one that `key` names, or the positive one."""
     scored = dataset.cuttable
     if not scored:
         need = f"the scores of a class: pass {any_of('probabilities', 'logits', 'scores')}"
         raise dataset.lacks_scores("A threshold", need)
     label = dataset.positive if key is None else dataset.label(key)
     if label is None and needed:
-        choices = listing((option("positive", each) for each in scored), 4, last="or")
+        choices = listing((option("positive", choice) for choice in scored), 4, last="or")
         raise InputError(f"A threshold is on one class's score. Say which with {choices}.")
     if label is not None and label not in scored:
         raise InputError(f"The scores are those of {dataset.name(scored[0])}, not of {key}.")
     return label
 
 
-def _countable(dataset: Dataset, label: Label, threshold: float) -> tuple[Dataset, float]:
-    """A summary of scores that cannot be read again is exact only between its cells."""
+def _snap_threshold(dataset: Dataset, label: Label, threshold: float) -> tuple[Dataset, float]:
+    """Lower the threshold to a cell's edge, if only a sketch of the scores is left, and note it."""
     if dataset.reduction not in ("saved", "accumulated"):
         return dataset, threshold
     if not isinstance(ranking := dataset.ranking(label), Sketch):
@@ -78,10 +79,12 @@ def _countable(dataset: Dataset, label: Label, threshold: float) -> tuple[Datase
     return dataset.with_note(note), float(edge)
 
 
-def _two_classes(dataset: Dataset, positive: Label, threshold: float | None) -> Dataset:
-    """Costs carry over unless the classes were merged into one against the rest."""
-    apply = partial(_one_against_rest, positive=positive, threshold=threshold)
-    changed = dataset.transformed(Transform(apply, True, positive, threshold))
+def _as_binary(dataset: Dataset, positive: Label, threshold: float | None) -> Dataset:
+    """The positive class against the rest. Costs carry over unless classes had to be merged."""
+    apply = partial(_binary_rows, positive=positive, threshold=threshold)
+    changed = dataset.transformed(
+        Transform(apply, reads_scores=True, positive=positive, threshold=threshold)
+    )
     labels, costs = changed.labels, dataset.costs
     if labels == dataset.labels[: len(labels)] and not dataset.multilabel:
         costs = None if costs is None else costs[: len(labels), : len(labels)]
@@ -98,15 +101,15 @@ def _two_classes(dataset: Dataset, positive: Label, threshold: float | None) -> 
     )
 
 
-def _one_against_rest(rows: Rows, positive: Label, threshold: float | None) -> Rows:
+def _binary_rows(rows: Rows, positive: Label, threshold: float | None) -> Rows:
     assert rows.scores is not None
-    if positive in rows.scores.classes:  # Else a tally of label sets has given them so already.
+    if positive in rows.scores.classes:  # Rows from a multi-label tally are binary already.
         rows = one_vs_rest(rows, positive)[0]
     return rows if threshold is None else decided_at(rows, threshold)
 
 
-def with_costs(dataset: Dataset, costs: Any) -> Dataset:
-    """Under `{"fp": 1, "fn": 10}`, or a table of costs by actual and predicted label."""
+def with_costs(dataset: Dataset, costs: object) -> Dataset:
+    """The dataset under costs: `{"fp": 1, "fn": 10}`, or a table by actual and predicted label."""
     from offdiag.io.costs import cost_table
 
     if dataset.multilabel:

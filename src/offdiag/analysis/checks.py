@@ -26,11 +26,11 @@ from offdiag.stats.intervals import quantile, two_sided_p
 from offdiag.types import Label
 
 Status = Literal["passed", "failed", "undecided"]
-SEVERITY = ("failed", "undecided", "passed")
-WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")
+SEVERITY = ("failed", "undecided", "passed")  # The worst first.
+WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")  # Checked if no metric is named.
 WATCHED_UNCUT = ("roc_auc", "brier")  # Ranking and calibration, which need no threshold.
 UNPAIRED = "Newcombe, unpaired"
-NAMES = ("the earlier result", "this one")
+NAMES = ("the earlier result", "this one")  # What a refusal calls the two results.
 
 SegmentKey = tuple[str, Label | None]
 """A column and its value."""
@@ -46,11 +46,11 @@ class Outcome(NamedTuple):
     straddles: bool
     """Whether the interval has values on both sides of the limit."""
     holds: bool
-    """Whether the value is within the limit. Without a margin, a fall may pass all the same."""
+    """Whether the value is within the limit. A fall that chance explains passes even if not."""
     segment: SegmentKey | None = None
 
 
-class Rivals(NamedTuple):
+class ResultPair(NamedTuple):
     """An earlier and a later result, on all rows or in one segment."""
 
     old: Dataset
@@ -77,14 +77,14 @@ def check(
             f"{option('margin')} is a number such as 0.01, and goes with {option('against')}."
         )
     limits = [condition for condition in conditions if condition.test]
-    table = [[_met(limit, dataset, confident) for limit in limits]]
+    table = [[_check_condition(limit, dataset, confident) for limit in limits]]
     for segment, part in _segments(dataset) if limits else ():
-        table.append([_met(limit, part, confident, segment) for limit in limits])
-    outcomes = _deciding(table)
+        table.append([_check_condition(limit, part, confident, segment) for limit in limits])
+    outcomes = _select_outcomes(table)
     if against is not None:
         # Showing with confidence that nothing fell is the strict rule.
         margin = 0.0 if margin is None and confident else margin
-        outcomes += _regressions(_rivals(against, dataset), conditions, margin, confident)
+        outcomes += _regressions(_line_up(against, dataset), conditions, margin, confident)
     return outcomes
 
 
@@ -96,37 +96,48 @@ def _segments(dataset: Dataset) -> Iterator[tuple[SegmentKey, Dataset]]:
             yield (column, value), part
 
 
-def _deciding(table: list[list[Outcome]]) -> list[Outcome]:
-    """From a row for the whole and one for each segment: those that fail, or else the nearest."""
+def _select_outcomes(table: list[list[Outcome]]) -> list[Outcome]:
+    """Each condition's outcome on all rows, then its unmet segments, or else the nearest one.
+
+    `table` has a row for all rows and one for each segment, and a column for each condition.
+    """
     outcomes = []
     for whole, *segments in zip(*table, strict=True):
-        unmet = [each for each in segments if each.status != "passed"]
-        nearest = sorted(segments, key=lambda each: _room(each) * (1 if each.holds else -1))[:1]
-        outcomes += [whole, *(sorted(unmet, key=lambda each: -_room(each)) or nearest)]
+        unmet = [outcome for outcome in segments if outcome.status != "passed"]
+        unmet.sort(key=_distance_to_limit, reverse=True)
+        outcomes += [whole, *(unmet or sorted(segments, key=_headroom)[:1])]
     return outcomes
 
 
-def _room(outcome: Outcome) -> float:
+def _distance_to_limit(outcome: Outcome) -> float:
     """How far the value is from its limit."""
     return abs(outcome.estimate.value - outcome.limit) if outcome.estimate.defined else 0.0
 
 
-def _met(
+def _headroom(outcome: Outcome) -> float:
+    """How far the value is within its limit, which is negative if it is beyond it."""
+    return _distance_to_limit(outcome) if outcome.holds else -_distance_to_limit(outcome)
+
+
+def _check_condition(
     condition: Condition,
     dataset: Dataset,
     confident: bool,
     segment: SegmentKey | None = None,
 ) -> Outcome:
-    """A limit on the worst class is one on every class; in a segment, on those that it has."""
+    """One condition's outcome. A limit on the worst class must hold for every class.
+
+    In a segment, only the classes that it has rows of count.
+    """
     metric = over_actual_classes(condition.metric) if segment else condition.metric
     how, base = metric.average or ("", metric)
     on_worst = how == "worst" and condition.at_least == (metric.better != "lower")
     if not (on_worst or condition.label == "*"):
         measured = estimate(dataset, metric, dataset.label(condition.label))
-        return _judged(condition, measured, confident, segment)
+        return _judge(condition, measured, confident, segment)
     supports = zip(dataset.classes, dataset.supports, strict=False) if segment else ()
-    each = [
-        _judged(
+    by_class = [
+        _judge(
             replace(condition, text=f"{condition.text} ({dataset.name(label)})"),
             estimate(dataset, base, label),
             confident,
@@ -136,11 +147,12 @@ def _met(
     ]
     side = 1 if condition.at_least else -1
     return min(
-        each, key=lambda o: (SEVERITY.index(o.status), o.estimate.defined, side * o.estimate.value)
+        by_class,
+        key=lambda o: (SEVERITY.index(o.status), o.estimate.defined, side * o.estimate.value),
     )
 
 
-def _judged(
+def _judge(
     condition: Condition, measured: Estimate, confident: bool, segment: SegmentKey | None
 ) -> Outcome:
     if confident and condition.metric.exact:
@@ -155,8 +167,8 @@ def _judged(
     return Outcome(condition.text, status, measured, condition.limit, straddles, holds, segment)
 
 
-def _rivals(old: Dataset, new: Dataset) -> list[Rivals]:
-    """The two results on all rows, and then in each segment of the new one."""
+def _line_up(old: Dataset, new: Dataset) -> list[ResultPair]:
+    """The two results on all rows, and then in each segment that both have."""
     columns = list(new.groupings)
     if is_paired := can_pair(old, new):
         old, new = paired([old, new], NAMES)
@@ -173,44 +185,45 @@ def _rivals(old: Dataset, new: Dataset) -> list[Rivals]:
                 f"{option('by')}, or check against its predictions."
             )
     shared = (key for key in later if key in earlier)
-    parts = (Rivals(earlier[key], later[key], is_paired, key) for key in shared)
-    return [Rivals(old, new, is_paired), *parts]
+    parts = (ResultPair(earlier[key], later[key], is_paired, key) for key in shared)
+    return [ResultPair(old, new, is_paired), *parts]
 
 
 def _regressions(
-    rivals: list[Rivals], conditions: list[Condition], margin: float | None, confident: bool
+    results: list[ResultPair], conditions: list[Condition], margin: float | None, confident: bool
 ) -> list[Outcome]:
-    """Without a margin, only a fall that chance cannot explain fails."""
-    watched = _as_changes(conditions or _usual(rivals[0], margin), rivals[0].new, margin)
-    risk = (1 - rivals[0].new.level) / (len(watched) * len(rivals))  # Bonferroni's correction.
+    """Whether each watched metric has fallen. Without a margin, a fall must be beyond chance."""
+    whole = results[0]
+    watched = _as_changes(conditions or _default_conditions(whole, margin), whole.new, margin)
+    risk = (1 - whole.new.level) / (len(watched) * len(results))  # Bonferroni's correction.
 
-    def outcome(condition: Condition, sides: Rivals) -> Outcome:
+    def outcome(condition: Condition, sides: ResultPair) -> Outcome:
         change = _change(sides, condition.metric, condition.label)
-        judged = _judged(condition, change, confident, sides.segment)
+        judged = _judge(condition, change, confident, sides.segment)
         # A segment in which neither model can be measured shows no fall.
         unseen = sides.segment and not _measured(sides.old, condition).defined
         by_chance = margin is None and change.p is not None and change.p >= risk
         return judged._replace(status="passed", straddles=False) if by_chance or unseen else judged
 
-    return _deciding([[outcome(each, sides) for each in watched] for sides in rivals])
+    return _select_outcomes([[outcome(watch, sides) for watch in watched] for sides in results])
 
 
 def _measured(dataset: Dataset, condition: Condition) -> Estimate:
     return estimate(dataset, condition.metric, dataset.label(condition.label))
 
 
-def _usual(rivals: Rivals, margin: float | None) -> list[Condition]:
-    """What is watched if no metric is named. Decisions that nobody chose yield to the ranking."""
-    models = rivals.old, rivals.new
+def _default_conditions(pair: ResultPair, margin: float | None) -> list[Condition]:
+    """What to watch if no metric is named. A default threshold counts for less than the ranking."""
+    models = pair.old, pair.new
     names: Iterable[str] = WATCHED
     if ranking_comes_first(models):
-        change = _change(rivals, find_metric("roc_auc"), None)
+        change = _change(pair, find_metric("roc_auc"), None)
         if change.low > 0:
             names = ["roc_auc"]
         elif margin is None and any(map(is_uncut, models)):
             names = WATCHED_UNCUT
-    earlier = {metric.name for metric in default_metrics(rivals.old)}
-    shared = [m for m in default_metrics(rivals.new) if m.name in names and m.name in earlier]
+    earlier = {metric.name for metric in default_metrics(pair.old)}
+    shared = [m for m in default_metrics(pair.new) if m.name in names and m.name in earlier]
     if not shared:
         raise InputError("The two results have no default metric in common. Name one to watch.")
     return [Condition(metric.name, metric, None) for metric in shared]
@@ -219,7 +232,7 @@ def _usual(rivals: Rivals, margin: float | None) -> list[Condition]:
 def _as_changes(
     conditions: list[Condition], dataset: Dataset, margin: float | None
 ) -> list[Condition]:
-    """For each metric that is named, the limit on its change."""
+    """Turn each condition into a limit on its metric's change from the earlier result."""
     changes = {}
     for condition in conditions:
         if condition.label == "*":
@@ -233,17 +246,17 @@ def _as_changes(
             raise InputError(f"{metric.name} is neither better high nor low, so it cannot regress.")
         test, limit = (">=", -allowed) if metric.better == "higher" else ("<=", allowed)
         subject = metric.name + (f"[{condition.label}]" if condition.label else "")
-        text = f"change in {subject} {test} {limit + 0:g}"
+        text = f"change in {subject} {test} {limit + 0:g}"  # Adding 0 turns -0 into 0.
         if margin is None and not metric.exact:
             text = f"{subject} not clearly worse"
         changes[text] = Condition(text, metric, condition.label, test, limit)
     return list(changes.values())
 
 
-def _change(rivals: Rivals, metric: Metric, label: str | None) -> Estimate:
-    old, new = rivals.old, rivals.new
-    metric = over_actual_classes(metric) if rivals.segment else metric
-    if rivals.is_paired:
+def _change(sides: ResultPair, metric: Metric, label: str | None) -> Estimate:
+    old, new = sides.old, sides.new
+    metric = over_actual_classes(metric) if sides.segment else metric
+    if sides.is_paired:
         return difference(old, new, metric, new.label(label))
     before, after = (estimate(side, metric, side.label(label)) for side in (old, new))
     if not (before.defined and after.defined):
@@ -254,7 +267,8 @@ def _change(rivals: Rivals, metric: Metric, label: str | None) -> Estimate:
 def _unpaired(old: Estimate, new: Estimate, old_level: float, level: float) -> Estimate:
     """Newcombe's interval for a difference, since saved results have no rows to pair."""
     if old.method == "exact":
-        return Estimate(*[new.value - old.value] * 3, method="exact")  # type: ignore[arg-type,misc]
+        change = new.value - old.value
+        return Estimate(change, change, change, "exact")
     scale = quantile(level) / quantile(old_level)
     low, high = (old.value + (end - old.value) * scale for end in (old.low, old.high))
     change, low, high = newcombe(revised(old, low=low, high=high), new)

@@ -28,6 +28,7 @@ from offdiag.wording import listing, p_value, signed
 
 POWER = 0.8  # The usual aim when a study is sized (Cohen, 1988).
 MOST_COMPARED_SEGMENTS = 1000  # Each takes its own paired test.
+# The first that all the models have decides.
 DECIDING = ("cost", "accuracy", "macro_f1", "roc_auc")
 
 
@@ -66,11 +67,12 @@ class Pair:
     new: Dataset
     subjects: list[Subject]
     candidates: list[Subject]
-    """What may decide. Each but the last does so only if it shows a clear difference."""
+    """The metrics that may decide. Each but the last does so only if it differs clearly."""
     differences: dict[str, Estimate]
 
     @property
     def deciding(self) -> Subject:
+        """The metric that the verdict rests on."""
         *firsts, last = self.candidates
         for subject in firsts:
             favoured = self._favoured(subject, tried=1)
@@ -81,6 +83,7 @@ class Pair:
 
     @property
     def winner(self) -> str | None:
+        """The name of the model that is clearly better, or None."""
         return self._favoured(self.deciding, len(self.candidates))
 
     def _favoured(self, subject: Subject, tried: int) -> str | None:
@@ -103,13 +106,14 @@ class Pair:
 
     @property
     def verdict(self) -> str:
+        """Which model is better, in words and with the figures."""
         change, (old, new) = self.differences[self.deciding.name], self.names
         if not change.defined:
             return f"Cannot tell which is better: {self.deciding.title} is {change!r}."
         span = f"{signed(change.low)} to {signed(change.high)}"
         p = p_value(min((change.p or 0) * len(self.candidates), 1))
         if len(self.candidates) > 1:
-            p += f" allowing for {listing(each.title for each in self.candidates)}"
+            p += f" allowing for {listing(subject.title for subject in self.candidates)}"
         numbers = f"{self.deciding.title} {signed(change.value)} ({span}, {p})"
         if self.winner:
             return f"{new} is {'better' if self.winner == new else 'worse'} than {old}: {numbers}."
@@ -120,6 +124,7 @@ class Pair:
         return f"Cannot tell whether {new} is better than {old}: {numbers}.{outlook}"
 
     def class_changes(self) -> dict[Label, dict[str, Estimate]]:
+        """The change in each class's precision and recall, if both models make decisions."""
         if self.new.sample is None or self.old.sample is None:
             return {}
         metrics = [find_metric(name) for name in ("precision", "recall")]
@@ -133,7 +138,7 @@ class Pair:
 
     @cached_property
     def segment_changes(self) -> list[SegmentChange]:
-        """The deciding metric in each segment, the worst change first. P-values have Holm's."""
+        """The deciding metric in each segment, the worst change first, with Holm's correction."""
         parts = paired_segments(self.old, self.new)
         if len(parts) > MOST_COMPARED_SEGMENTS:
             raise InputError(
@@ -148,9 +153,9 @@ class Pair:
         for ((column, value), sides), change in zip(parts.items(), changes, strict=True):
             before, after = (estimate(side, metric, label) for side in sides)
             listed.append(SegmentChange(column, value, sides[0].size, before, after, change))
-        columns = [each.column for each in listed]
+        columns = [entry.column for entry in listed]
         return sorted(
-            listed, key=lambda each: (columns.index(each.column), self._gain(each.change))
+            listed, key=lambda entry: (columns.index(entry.column), self._gain(entry.change))
         )
 
     def _gain(self, change: Estimate) -> float:
@@ -161,21 +166,22 @@ class Pair:
 
     def _segment_findings(self) -> list[Finding]:
         fallen = [
-            f"{each.column} = {'(missing)' if each.value is None else each.value} "
-            f"({self.deciding.title} {signed(each.change.value)})"
-            for each in self.segment_changes
-            if self._gain(each.change) < 0 and (each.change.p or 0) < 1 - self.new.level
+            f"{segment.column} = {'(missing)' if segment.value is None else segment.value} "
+            f"({self.deciding.title} {signed(segment.change.value)})"
+            for segment in self.segment_changes
+            if self._gain(segment.change) < 0 and (segment.change.p or 0) < 1 - self.new.level
         ]
         message = f"{self.names[1]} is clearly worse for {listing(fallen, 3)}."
         return [Finding("segment_regressed", "warning", message)] if fallen else []
 
     def findings(self) -> list[Finding]:
+        """The verdict, and the segments and classes for which the new model is clearly worse."""
         code = {None: "cannot_tell", self.names[0]: "worse", self.names[1]: "better"}[self.winner]
-        found = [Finding(code, "warning" if code == "worse" else "note", self.verdict)]
-        found += self._segment_findings()
+        findings = [Finding(code, "warning" if code == "worse" else "note", self.verdict)]
+        findings += self._segment_findings()
         if self.new.sample and self.old.sample and any(map(is_risk_model, (self.old, self.new))):
             note = "No threshold was chosen, so accuracy and the counts rest on default decisions."
-            return [*found, Finding("no_threshold", "note", note)]
+            return [*findings, Finding("no_threshold", "note", note)]
         changes = [
             (label, name, change)
             for label, metrics in self.class_changes().items()
@@ -190,11 +196,12 @@ class Pair:
         ]
         if fallen:
             message = f"{self.names[1]} is clearly worse in {listing(fallen, 5)}."
-            found.append(Finding("class_regressed", "warning", message))
-        return found
+            findings.append(Finding("class_regressed", "warning", message))
+        return findings
 
 
 def models_in(pairs: Sequence[Pair]) -> dict[str, Dataset]:
+    """Each model of these pairs, by name."""
     return {
         name: model
         for pair in pairs
@@ -229,9 +236,11 @@ def compare_all(
 
 
 def _with_holm(changes: Sequence[Estimate]) -> list[Estimate]:
-    """The changes with their p-values corrected for how many have one."""
-    adjusted = iter(holm(np.array([each.p for each in changes if each.p is not None])).tolist())
-    return [each if each.p is None else revised(each, p=next(adjusted)) for each in changes]
+    """The changes with their p-values corrected for multiple tests (Holm, 1979)."""
+    adjusted = iter(
+        holm(np.array([change.p for change in changes if change.p is not None])).tolist()
+    )
+    return [change if change.p is None else revised(change, p=next(adjusted)) for change in changes]
 
 
 def best_of(pairs: Sequence[Pair]) -> str | None:
@@ -246,7 +255,7 @@ def verdict_on(pairs: Sequence[Pair]) -> str:
 
 
 def lead_on(pairs: Sequence[Pair]) -> str:
-    """Which is the best, if there are more than two models."""
+    """A sentence on which model is the best, or nothing if there are only two."""
     if len(pairs) == 1:
         return ""
     best, models = best_of(pairs), len(models_in(pairs))
@@ -254,20 +263,25 @@ def lead_on(pairs: Sequence[Pair]) -> str:
 
 
 def _candidates(
-    models: Sequence[Dataset], asked: list[Subject], known: dict[str, Subject]
+    models: Sequence[Dataset], asked: list[Subject], available: dict[str, Subject]
 ) -> list[Subject]:
-    """The user's metric decides. Decisions that nobody chose never overrule a better ranking."""
-    if chosen := [each for each in asked if each.metric.better and not each.metric.exact]:
+    """The metrics that may decide: the user's, or else the usual one.
+
+    Decisions at a default threshold never overrule a better ranking, so ROC AUC then comes first.
+    """
+    if chosen := [
+        subject for subject in asked if subject.metric.better and not subject.metric.exact
+    ]:
         return chosen[:1]
-    usual = [known[name] for name in DECIDING if name in known][:1]
+    usual = [available[name] for name in DECIDING if name in available][:1]
     if not usual:
         raise InputError(
             f"One model has only predictions and another only scores. Pass {option('threshold')}."
         )
-    if not ranking_comes_first(models) or "roc_auc" not in known or usual[0].name == "roc_auc":
+    if not ranking_comes_first(models) or "roc_auc" not in available or usual[0].name == "roc_auc":
         return usual
-    alone = any(map(is_uncut, models)) and usual[0].name != "cost"
-    return [known["roc_auc"]] if alone else [known["roc_auc"], *usual]
+    ranking_only = any(map(is_uncut, models)) and usual[0].name != "cost"
+    return [available["roc_auc"]] if ranking_only else [available["roc_auc"], *usual]
 
 
 def _subject(text: str, models: Sequence[Dataset]) -> Subject:
@@ -282,5 +296,5 @@ def _subject(text: str, models: Sequence[Dataset]) -> Subject:
 
 
 def _means_the_same(metric: Metric, models: Sequence[Dataset]) -> bool:
-    """Calibration is of the positive class or of the predicted one, by what a model gave."""
+    """Whether the metric measures one thing in all models. Calibration may be of other classes."""
     return metric.scope != "calibration" or len({calibrated_class(m) for m in models}) == 1

@@ -1,4 +1,4 @@
-"""What the errors cost, and what other decisions would."""
+"""The cost of other decisions than the model's: constant ones, and the cheapest for each row."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What a class's scores flag as the threshold falls: any metric of counts, and the usual curves."""
+"""Curves of a class's scores: any metric of counts at every threshold, and the named curves."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from offdiag.wording import listing
 
 @dataclass(frozen=True)
 class Sweep:
-    """What `score >= threshold` flags, from the highest threshold down."""
+    """The true and false positives of `score >= threshold`, from the highest threshold down."""
 
     thresholds: Array
     tp: Array
@@ -31,21 +31,23 @@ class Sweep:
 
     @classmethod
     def of(cls, ranking: Ranking) -> Self:
-        """At each distinct score."""
+        """The sweep with a threshold at each distinct score."""
         thresholds, tp, fp = ranking.steps
         return cls(thresholds, tp, fp, float(tp[-1]), float(fp[-1]))
 
     def from_nothing(self) -> "Sweep":
-        """With a first threshold just above every score, which flags no row."""
+        """The sweep with a first threshold just above every score, which flags no row."""
         above = np.nextafter(self.thresholds[:1], np.inf)
         tp, fp = np.append(0.0, self.tp), np.append(0.0, self.fp)
         return Sweep(np.append(above, self.thresholds), tp, fp, self.positives, self.negatives)
 
     def scaled(self, factor: float) -> "Sweep":
+        """The sweep with every count multiplied by the factor."""
         totals = self.positives * factor, self.negatives * factor
         return Sweep(self.thresholds, self.tp * factor, self.fp * factor, *totals)
 
     def counts(self, part: slice | Array = slice(None)) -> Counts:
+        """The four outcomes at these thresholds."""
         tp, fp = self.tp[part], self.fp[part]
         return Counts(tp, fp, self.positives - tp, self.negatives - fp)
 
@@ -71,7 +73,7 @@ def swept_class(dataset: Dataset, label: object = None) -> Label:
         raise dataset.lacks_scores("A curve", any_of("probabilities", "logits", "scores"))
     chosen = dataset.positive if label is None else dataset.label(label)
     if chosen not in dataset.scored or chosen is None:
-        choices = listing((dataset.name(each) for each in dataset.scored), last="or")
+        choices = listing((dataset.name(scored) for scored in dataset.scored), last="or")
         raise InputError(f"This is about one class's scores. Name the class: {choices}.")
     return chosen
 
@@ -92,7 +94,22 @@ def for_sweep(metric: Metric, dataset: Dataset, label: Label) -> Metric:
 
 
 class Curve(NamedTuple):
-    """Points in the order of falling `thresholds`, and what the axes are."""
+    """The points of a curve, such as the ROC curve, in the order of falling thresholds.
+
+    Attributes:
+        x: Each point's horizontal value.
+        y: Each point's vertical value.
+        thresholds: The threshold at which `score >= threshold` gives each point.
+        x_title: What `x` measures.
+        y_title: What `y` measures.
+
+    >>> import offdiag as od
+    >>> roc = od.evaluate([0, 1, 0, 1], probabilities=[0.1, 0.4, 0.6, 0.9]).curve("roc")
+    >>> roc.x_title, roc.x.tolist()
+    ('False positive rate', [0.0, 0.0, 0.5, 0.5, 1.0])
+    >>> roc.y_title, roc.y.tolist()
+    ('Recall', [0.0, 0.5, 0.5, 1.0, 1.0])
+    """
 
     x: Array
     y: Array
@@ -101,21 +118,23 @@ class Curve(NamedTuple):
     y_title: str
 
 
-def _traced(
-    x: str, y: str, *titles: str, from_nothing: bool = True
+def _tracer(
+    x: str, y: str, x_title: str, y_title: str, from_nothing: bool = True
 ) -> Callable[[Dataset, object], Curve]:
+    """The function that traces metric `y` against metric `x`."""
+
     def trace(dataset: Dataset, label: object) -> Curve:
         sweep = Sweep.of(dataset.ranking(swept_class(dataset, label)))
         sweep = sweep.from_nothing() if from_nothing else sweep
-        values = (sweep.values(find_metric(name)) for name in (x, y))
-        return Curve(*values, sweep.thresholds.copy(), *titles)  # type: ignore[call-arg,arg-type]
+        xs, ys = (sweep.values(find_metric(name)) for name in (x, y))
+        return Curve(xs, ys, sweep.thresholds.copy(), x_title, y_title)
 
     return trace
 
 
 def _lift(dataset: Dataset, label: object) -> Curve:
-    curve = _traced("alert_rate", "precision", "Share of rows flagged", "Lift", from_nothing=False)
-    points = curve(dataset, label)
+    trace = _tracer("alert_rate", "precision", "Share of rows flagged", "Lift", from_nothing=False)
+    points = trace(dataset, label)
     with np.errstate(invalid="ignore"):
         return points._replace(y=points.y / points.y[-1])
 
@@ -138,7 +157,7 @@ def _abstention(dataset: Dataset, label: object) -> Curve:
     if ranking is None and dataset.has_probabilities and not dataset.multilabel:
         if dataset.scored_rows is None:
             raise dataset.refusal("Abstaining", "rows")
-        ranking, kind = _either_way(dataset), "confidence"
+        ranking, kind = _top_label_of_one_column(dataset), "confidence"
     if ranking is None or kind is None:
         kinds = any_of("probabilities", "logits", "confidence")
         raise dataset.lacks_scores("Abstaining", f"one label a row, with {kinds}")
@@ -148,7 +167,8 @@ def _abstention(dataset: Dataset, label: object) -> Curve:
     return Curve(answered / answered[-1], right / answered, least, "Share answered", "Accuracy")
 
 
-def _either_way(dataset: Dataset) -> Ranking:
+def _top_label_of_one_column(dataset: Dataset) -> Ranking:
+    """The probability of each row's predicted class, where only one of two classes has scores."""
     rows = dataset.rows
     assert rows is not None and rows.predicted is not None
     return Ranking.of(
@@ -157,10 +177,10 @@ def _either_way(dataset: Dataset) -> Ranking:
 
 
 CURVES: dict[str, Callable[[Dataset, object], Curve]] = {
-    "roc": _traced("fpr", "recall", "False positive rate", "Recall"),
-    "precision_recall": _traced("recall", "precision", "Recall", "Precision", from_nothing=False),
-    "det": _traced("fpr", "fnr", "False positive rate", "False negative rate"),
-    "gain": _traced("alert_rate", "recall", "Share of rows flagged", "Recall"),
+    "roc": _tracer("fpr", "recall", "False positive rate", "Recall"),
+    "precision_recall": _tracer("recall", "precision", "Recall", "Precision", from_nothing=False),
+    "det": _tracer("fpr", "fnr", "False positive rate", "False negative rate"),
+    "gain": _tracer("alert_rate", "recall", "Share of rows flagged", "Recall"),
     "lift": _lift,
     "decision": _decision,
     "abstention": _abstention,
@@ -168,6 +188,7 @@ CURVES: dict[str, Callable[[Dataset, object], Curve]] = {
 
 
 def curve(dataset: Dataset, kind: str, label: object = None) -> Curve:
+    """The curve of this kind, for the class asked for or else the positive one."""
     name = str(kind).lower().replace("-", "_")
     name = {"pr": "precision_recall", "net_benefit": "decision"}.get(name, name)
     if name not in CURVES:

@@ -39,7 +39,7 @@ from offdiag.validate.side_columns import Bins
 
 USUAL_LEVEL = 0.95
 MOST_FULL_SEGMENTS = 100  # With more, each gets only what can be counted for all of them at once.
-MOST_REMIXED_CLASSES = 20  # Their scores by actual class are the square of this many rankings.
+MOST_REMIXED_CLASSES = 20  # Scores by actual class take the square of this many rankings.
 
 Result = TypeVar("Result")
 Part = Literal["rows", "scores", "segments", "scores of each fold"]
@@ -74,7 +74,7 @@ class Settings:
 
     @classmethod
     def of(cls, checked: Checked, level: float | None = None) -> Self:
-        """What was settled while the rows were checked."""
+        """The settings that were settled while the rows were checked."""
         level = USUAL_LEVEL if level is None else level
         return cls(checked.names, checked.positive, checked.threshold, level=level)
 
@@ -88,7 +88,7 @@ class Transform(NamedTuple):
     positive: Label | None = None
     """The class whose scores it reads."""
     threshold: float | None = None
-    """Where it cuts them, so that no group of rows may lie across."""
+    """Where it cuts those scores. Rows on both sides of it must not be grouped together."""
 
 
 class Picked(NamedTuple):
@@ -103,7 +103,7 @@ class Picked(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset(ABC):
-    """Predictions and their truth, with how they are judged. It never changes."""
+    """Predictions and their actual labels, with how they are judged. It is immutable."""
 
     settings: Settings = field(default_factory=Settings)
     provenance: Provenance = field(default_factory=Provenance)
@@ -113,7 +113,8 @@ class Dataset(ABC):
 
     @property
     @abstractmethod
-    def labels(self) -> tuple[Label, ...]: ...
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, followed by the label of missing predictions if there are any."""
 
     @property
     @abstractmethod
@@ -122,15 +123,18 @@ class Dataset(ABC):
 
     @property
     @abstractmethod
-    def multilabel(self) -> bool: ...
+    def multilabel(self) -> bool:
+        """Whether each row has a set of labels."""
 
     @property
     @abstractmethod
-    def matrix(self) -> ConfusionMatrix | None: ...
+    def matrix(self) -> ConfusionMatrix | None:
+        """The confusion matrix, if each row has one label and a prediction."""
 
     @property
     @abstractmethod
-    def label_sets(self) -> LabelSetTally | None: ...
+    def label_sets(self) -> LabelSetTally | None:
+        """The counts of multi-label rows, if they have predictions."""
 
     @property
     @abstractmethod
@@ -144,7 +148,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def ranking(self, label: Label) -> Ranking:
-        """A scored class against the rest."""
+        """The sorted scores of one class against the rest."""
 
     @property
     @abstractmethod
@@ -168,11 +172,11 @@ class Dataset(ABC):
 
     @property
     def has_rows(self) -> bool:
-        """Whether `each_row` would answer, and cheaply."""
+        """Whether the single rows are in memory, or few enough to read into it."""
         return False
 
     def each_row(self, purpose: str) -> Rows:
-        """The rows one by one, for a job that counts cannot do."""
+        """The single rows, or a refusal that names the `purpose` for which they are needed."""
         raise self.refusal(purpose, "rows")
 
     @abstractmethod
@@ -180,7 +184,7 @@ class Dataset(ABC):
         """The rows that meet a test of their labels, or the most confident of them."""
 
     def lined_up(self, models: Sequence["Dataset"]) -> list["Dataset"]:
-        """These models, of which this is one, with entries that can be paired."""
+        """The models, which include this one, each with entries that can be paired."""
         for model in models:
             model.each_row("A comparison")
         return list(models)
@@ -188,7 +192,9 @@ class Dataset(ABC):
     # Grouping and transforms.
 
     @abstractmethod
-    def group_by(self, columns: Sequence[Any], named: Mapping[str, Any], bins: Bins) -> "Dataset":
+    def group_by(
+        self, columns: Sequence[object], named: Mapping[str, object], bins: Bins
+    ) -> "Dataset":
         """The same rows, broken down by columns: names in the data, or a value for every row."""
 
     @property
@@ -214,32 +220,33 @@ class Dataset(ABC):
         return replace(self, settings=replace(self.settings, **changes))
 
     def with_provenance(self, **changes: Any) -> Self:
+        """The same dataset with another account of where it came from."""
         return replace(self, provenance=replace(self.provenance, **changes))
 
     def with_note(self, note: str) -> Self:
-        """With a remark for the report's first line."""
+        """The same dataset with a remark for the report's first line."""
         return self.with_provenance(notes=tuple(dict.fromkeys([*self.provenance.notes, note])))
 
     def over(self, rows: Rows) -> "InMemory":
-        """Other rows, judged in the same way."""
-        shared = {each.name: getattr(self, each.name) for each in fields(Dataset)}
+        """A dataset of other rows, with this one's settings and provenance."""
+        shared = {member.name: getattr(self, member.name) for member in fields(Dataset)}
         return InMemory(rows, **shared)
 
-    # What was worked out while there were rows, and what went with them.
+    # What a dataset without its rows has kept, and what it has lost.
 
     @property
     def stated(self) -> Stated:
-        """The estimates that were made from the rows, if the tallies would give others."""
+        """Estimates that were saved from the rows, which take precedence over the tally's."""
         return {}
 
     @property
     def lost(self) -> frozenset[Part]:
-        """What the input had and this does not, beside its rows."""
+        """The parts of the input, other than the rows, that are no longer held."""
         return frozenset()
 
     @property
     def spread_is_estimated(self) -> bool:
-        """Whether variances are scaled to match saved intervals, since their cause is lost."""
+        """Whether variances are scaled to match saved intervals, as for unsaved clusters."""
         return False
 
     def refusal(self, purpose: str, part: Part) -> InputError:
@@ -300,6 +307,7 @@ class Dataset(ABC):
 
     @property
     def has_probabilities(self) -> bool:
+        """Whether the scores are probabilities, logits or confidences."""
         return self.kind not in (None, "scores")
 
     @property
@@ -355,7 +363,7 @@ class Dataset(ABC):
         return in_threads(lambda label: work(self.ranking(label)), self.scored, size)
 
     def position(self, key: object) -> int:
-        """Where the class stands that a label or a name means."""
+        """The position among the classes of the one with this label or name."""
         return find_label(key, self.classes, self.names)
 
     def label(self, key: object) -> Label | None:
@@ -363,6 +371,7 @@ class Dataset(ABC):
         return None if key is None else self.classes[self.position(key)]
 
     def name(self, label: Label) -> str:
+        """What a class is called in a report."""
         return self.names.get(label, str(label))
 
     def remembered(self, key: Hashable, work: Callable[[], Result]) -> Result:
@@ -373,8 +382,8 @@ class Dataset(ABC):
         return results[key]  # type: ignore[no-any-return]
 
     def __getstate__(self) -> dict[str, object]:
-        """Without what was worked out, which can be worked out again."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        """The fields alone, without cached results."""
+        return {member.name: getattr(self, member.name) for member in fields(self)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -433,16 +442,16 @@ class InMemory(Dataset):
 
     def tally(self) -> Tally:
         scores = self._score_tally()
-        # Of two classes, a ranking's two sides already tell each row's class.
-        told = len(self.classes) == 2 and self.positive in self.scored
-        if scores and not (told or self.multilabel or len(self.classes) > MOST_REMIXED_CLASSES):
-            members_of = members(self.entries.actual, len(self.labels))
+        # With two classes, a ranking's two sides are the scores by actual class.
+        binary = len(self.classes) == 2 and self.positive in self.scored
+        if scores and not (binary or self.multilabel or len(self.classes) > MOST_REMIXED_CLASSES):
+            class_rows = map(self.entries.take, members(self.entries.actual, len(self.labels)))
             by_class = {
-                label: self.over(rows)._score_tally()
-                for label, rows in zip(self.labels, map(self.entries.take, members_of), strict=True)
-                if rows.mass.any()
+                label: tally
+                for label, rows in zip(self.labels, class_rows, strict=True)
+                if rows.mass.any() and (tally := self.over(rows)._score_tally())
             }
-            scores = replace(scores, by_class=by_class)  # type: ignore[arg-type]
+            scores = replace(scores, by_class=by_class)
         segments = {name: self._segment_tallies(name) for name in self.groupings}
         return Tally(self.labels, self.size, self.matrix, self.label_sets, scores, segments)
 
@@ -461,7 +470,7 @@ class InMemory(Dataset):
         rows = self.each_row(purpose)
         return Picked(rows.take(test(rows).nonzero()[0]))
 
-    def group_by(self, columns: Sequence[Any], named: Mapping[str, Any], bins: Bins) -> Self:
+    def group_by(self, columns: Sequence[object], named: Mapping[str, object], bins: Bins) -> Self:
         rows = self.each_row("Segmenting")
         titled = titled_columns(columns, named, rows.input_length if rows.details else 0)
         return replace(self, entries=with_segments(rows, titled, bins, self.provenance.source))
@@ -469,7 +478,9 @@ class InMemory(Dataset):
     @cached_property
     def groupings(self) -> Mapping[str, RowGrouping]:
         rows = self.entries
-        return {name: RowGrouping(rows, occurring(each)) for name, each in rows.segments.items()}
+        return {
+            name: RowGrouping(rows, occurring(column)) for name, column in rows.segments.items()
+        }
 
     def segments(self, column: str) -> Iterator["InMemory"]:
         return map(self.over, self.groupings[column].parts())
@@ -492,23 +503,19 @@ class InMemory(Dataset):
             return None
         losses = ["log_loss", "brier"] if self.kind in ("probabilities", "logits") else []
         means = {name: self.moments(find_metric(name)) for name in losses}
-        rankings = dict(zip(self.scored, self.map_rankings(lambda each: each), strict=True))
+        rankings = dict(zip(self.scored, self.map_rankings(lambda ranking: ranking), strict=True))
         return ScoreTally(self.kind, rankings, self.top_label, means)
 
     def _segment_tallies(self, column: str) -> dict[Label | None, Tally]:
         grouping = self.groupings[column]
         counts_only = len(grouping.values) > MOST_FULL_SEGMENTS and self.sample is not None
-        tallies = (
-            Tally(
-                self.labels,
-                p.size,
-                p.matrix,
-                p.label_sets,
-                None if counts_only else p._score_tally(),
-            )
-            for p in self.segments(column)
-        )
-        return dict(zip(grouping.values, tallies, strict=True))
+
+        def tally_of(part: InMemory) -> Tally:
+            matrix, label_sets = part.matrix, part.label_sets
+            scores = None if counts_only else part._score_tally()
+            return Tally(self.labels, part.size, matrix, label_sets, scores)
+
+        return dict(zip(grouping.values, map(tally_of, self.segments(column)), strict=True))
 
     @cached_property
     def _places(self) -> dict[Label, tuple[int, int]]:

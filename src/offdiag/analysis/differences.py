@@ -25,6 +25,8 @@ from offdiag.types import Array, Label
 
 
 class Spread(NamedTuple):
+    """The variance of a difference, its degrees of freedom, and the method that gave them."""
+
     variance: float
     freedom: float
     method: str
@@ -48,16 +50,16 @@ def difference(old: Dataset, new: Dataset, metric: Metric, label: Label | None =
     se = sqrt(spread.variance)
     half, width = quantile(new.level, spread.freedom) * se, metric.range[1] - metric.range[0]
     p = two_sided_p(change / se, spread.freedom) if se > 0 else float(change == 0)
-    found = Estimate(
+    result = Estimate(
         change, max(change - half, -width), min(change + half, width), spread.method, se, p=p
     )
     rows = _rows(new)
     right_or_wrong = metric.name in ("accuracy", "error_rate", "subset_accuracy")
     if right_or_wrong and rows.squares is None and rows.cluster is None:
         fixed, broken = (int(rows.mass[mask].sum()) for mask in fixed_and_broken(old, new))
-        method = f"{found.method}, with p from mid-p McNemar"
-        return revised(found, p=mid_p_mcnemar(fixed, broken), method=method)
-    return revised(found, note=after.note or before.note)
+        method = f"{result.method}, with p from mid-p McNemar"
+        return revised(result, p=mid_p_mcnemar(fixed, broken), method=method)
+    return revised(result, note=after.note or before.note)
 
 
 def fixed_and_broken(old: Dataset, new: Dataset) -> tuple[Array, Array]:
@@ -74,9 +76,10 @@ def _rows(dataset: Dataset) -> Rows:
 
 
 def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> Spread | None:
+    """The spread of the paired difference, or None if this metric cannot be paired."""
     rows = _rows(new)
     if metric.scope in ("class", "overall"):
-        variances, freedom, method = _of_counts(old, new, metric)
+        variances, freedom, method = _count_variances(old, new, metric)
         return Spread(
             float(variances[() if label is None else new.labels.index(label)]), freedom, method
         )
@@ -86,7 +89,8 @@ def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> 
         changes = row_values(metric, rows) - row_values(metric, _rows(old))
         variance, freedom = variance_of_sum(mean_influence(changes, rows), rows)
         units = rows.size if rows.cluster is None else freedom + 1
-        one_more = (metric.scope == "label_sets" or metric.range == (0, 1)) / units**2
+        is_share = metric.scope == "label_sets" or metric.range == (0, 1)
+        one_more = 1 / units**2 if is_share else 0.0
         return Spread(variance + one_more, min(freedom, max(units - 1, 1)), "paired t")
     if metric.scope == "calibration" or (
         metric.average and metric.average[0] not in ("macro", "weighted")
@@ -94,8 +98,8 @@ def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> 
         return None
     base = metric.average[1] if metric.average else metric
     sides = [(side, area_shares(metric, side, label)) for side in (old, new)]
-    moves = [area_influence(base, side, shares) for side, shares in sides]
-    variance, freedom = variance_of_sum(moves[1] - moves[0], rows)
+    influences = [area_influence(base, side, shares) for side, shares in sides]
+    variance, freedom = variance_of_sum(influences[1] - influences[0], rows)
     if base.name == "roc_auc":
         return Spread(variance, freedom, "paired DeLong")
     for side, shares in sides:
@@ -103,7 +107,9 @@ def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> 
     return Spread(variance, freedom, "paired influence functions")
 
 
-def _of_counts(old: Dataset, new: Dataset, metric: Metric) -> tuple[Array, float, str]:
+def _count_variances(old: Dataset, new: Dataset, metric: Metric) -> tuple[Array, float, str]:
+    """The variance of the change in a metric of counts, its degrees of freedom and its method."""
+
     def variances() -> tuple[Array, float, str]:
         rows, freedom, method = _rows(new), inf, "paired Bayesian bootstrap"
         with np.errstate(all="ignore"):
@@ -119,9 +125,8 @@ def _of_counts(old: Dataset, new: Dataset, metric: Metric) -> tuple[Array, float
                     variance, resampling.jackknife_variance(metric(after) - metric(before))
                 )
                 groups = after.tp.shape[-1]
-                freedom = max(
-                    min(groups, round(effective_clusters(rows)) if rows.cluster else inf) - 1, 1
-                )
+                clusters = round(effective_clusters(rows)) if rows.cluster else inf
+                freedom = max(min(groups, clusters) - 1, 1)
                 method = "paired jackknife"
             method += " with one more discordant row (Agresti and Min)"
             return variance + _one_more_row(old, new, metric), freedom, method
@@ -130,7 +135,7 @@ def _of_counts(old: Dataset, new: Dataset, metric: Metric) -> tuple[Array, float
 
 
 def _joint_draws(old: Rows, new: Rows) -> tuple[Counts, Counts]:
-    """Both models' counts under the same redrawing of the rows."""
+    """Both models' counts under the same draws of the Bayesian bootstrap (Rubin, 1981)."""
     assert new.predicted is not None and old.matrix is not None
     size = len(new.labels)
     actual, before, after, pairs = resampling.cells_by_group(old, new.predicted, size)
@@ -145,13 +150,14 @@ def _joint_draws(old: Rows, new: Rows) -> tuple[Counts, Counts]:
 
 
 def _left_out(old: Dataset, new: Dataset) -> tuple[Counts, Counts]:
+    """Both models' counts with each group of rows left out in turn, for the jackknife."""
     assert old.sample is not None and new.sample is not None
     most = min(old.sample.most_groups, new.sample.most_groups)
     return old.sample.in_groups(most).groups.left_out, new.sample.in_groups(most).groups.left_out
 
 
 def _one_more_row(old: Dataset, new: Dataset, metric: Metric) -> Array:
-    """The variance that one more row on which the models differ would add (Agresti and Min)."""
+    """The variance that one more discordant row would add (Agresti and Min, 2005)."""
     assert old.sample is not None and new.sample is not None
     rows = new.sample.class_rows
     if metric.scope == "class":
@@ -161,8 +167,7 @@ def _one_more_row(old: Dataset, new: Dataset, metric: Metric) -> Array:
         return np.asarray(1 / (rows + 2) ** 2)
     if metric.proportion:
         return np.asarray(1 / (rows.sum() + 2) ** 2)
-    scale = np.ptp(metric.parameters["costs"]) if "costs" in metric.parameters else None
-    if scale is not None:
-        return np.asarray((scale / (rows.sum() + 2)) ** 2)
+    if "costs" in metric.parameters:
+        return np.asarray((np.ptp(metric.parameters["costs"]) / (rows.sum() + 2)) ** 2)
     rows = rows[rows > 0]
     return np.asarray(np.mean(1 / (rows + 2) ** 2) / len(rows) if len(rows) else 0)

@@ -1,4 +1,4 @@
-"""Any metric of an evaluation, with its interval. This picks the method that suits it."""
+"""Any metric of a dataset as an estimate, with the method of interval that suits the metric."""
 
 from dataclasses import replace
 
@@ -29,23 +29,28 @@ MULTI_LABEL = (
     *("samples_precision", "samples_recall", "samples_f1"),
 )
 FROM_SCORES = ("roc_auc", "average_precision", "log_loss", "brier", "ece")
+PER_CLASS = ("precision", "recall", "specificity", "npv", "f1")
+
+# Words for the `method` of an interval that was widened.
 FINAL_RULE = "the threshold that all rows chose"
 AS_SAVED = ", widened as much as the saved intervals were"
-ROWS = "the rows"
-PER_CLASS = ("precision", "recall", "specificity", "npv", "f1")
+
+ROWS = "the rows"  # What `lacking` returns if only a tally is left.
 
 
 def default_metrics(dataset: Dataset) -> list[Metric]:
+    """The overall metrics that a report gives unasked, of those that the dataset allows."""
     names = [*(MULTI_LABEL if dataset.multilabel else SINGLE_LABEL), *FROM_SCORES, "cost"]
     return applicable(dataset, [find_metric(name) for name in names])
 
 
 def applicable(dataset: Dataset, metrics: list[Metric]) -> list[Metric]:
+    """Those of the metrics that the dataset has saved or can compute."""
     return [m for m in metrics if m.name in dataset.stated or not lacking(dataset, m)]
 
 
 def lacking(dataset: Dataset, metric: Metric) -> str | None:
-    """What the metric needs and the evidence does not have."""
+    """What the metric needs and the dataset does not have, in words, or None."""
     scope, kinds = metric.scope, ("probabilities", "logits")
     if scope in ("class", "overall", "label_sets"):
         if dataset.sample is None:
@@ -60,15 +65,15 @@ def lacking(dataset: Dataset, metric: Metric) -> str | None:
         return option("costs") if without_costs else None
     if scope == "calibration":
         return None if dataset.has_probabilities else any_of(*kinds, "confidence")
+    balanced = metric.average and metric.average[0] == "balanced"
     if scope == "ranking" or "k" in metric.parameters:
-        one_each = scope == "ranking" and not (metric.average and metric.average[0] == "balanced")
+        one_column_suffices = scope == "ranking" and not balanced
         if not dataset.scored:
             return any_of(*kinds, "scores")
-        if not one_each and (len(dataset.scored) < 2 or dataset.multilabel):
+        if not one_column_suffices and (len(dataset.scored) < 2 or dataset.multilabel):
             return "one label a row, and a column of scores for each class"
     elif dataset.kind not in kinds:
         return any_of(*kinds)
-    balanced = metric.average and metric.average[0] == "balanced"
     if dataset.scored_rows is None and (
         balanced or (scope == "row" and not dataset.moments(metric))
     ):
@@ -77,13 +82,18 @@ def lacking(dataset: Dataset, metric: Metric) -> str | None:
 
 
 def resolved(dataset: Dataset, metric: Metric | str) -> Metric:
-    """The metric that a name stands for here, ready to compute, or a refusal."""
+    """The metric that a name means for this dataset, with its costs. It must be computable."""
     metric = find_metric(metric) if isinstance(metric, str) else metric
     if dataset.multilabel and metric.name == "accuracy":
         metric = find_metric("subset_accuracy")
     if metric.name not in dataset.stated:
         _check_computable(dataset, metric)
     return metric.given(costs=dataset.costs) if "costs" in metric.parameters else metric
+
+
+def is_per_class(metric: Metric) -> bool:
+    """Whether the metric can be asked for one class."""
+    return metric.scope in ("class", "ranking", "calibration") and not metric.average
 
 
 def _check_computable(dataset: Dataset, metric: Metric) -> None:
@@ -106,7 +116,7 @@ def estimate(dataset: Dataset, metric: Metric | str, label: Label | None = None)
     if label is not None and not is_per_class(metric):
         raise InputError(f"{metric.name} is one number for all classes, so it takes no class.")
     if metric.name in dataset.stated:
-        if label in dataset.stated[metric.name] and _is_plain(metric):
+        if label in dataset.stated[metric.name] and _has_default_parameters(metric):
             return dataset.stated[metric.name][label]
         _check_computable(dataset, metric)
     if metric.scope == "class":
@@ -124,7 +134,7 @@ def estimate(dataset: Dataset, metric: Metric | str, label: Label | None = None)
             return revised(result, method=result.method + AS_SAVED)
         return result
 
-    key = metric.name, label, _settings(metric), metric.covers_predicted
+    key = metric.name, label, _parameters_key(metric), metric.covers_predicted
     return dataset.remembered(key, compute)
 
 
@@ -139,7 +149,7 @@ def each_class(dataset: Dataset, metric: Metric) -> list[Estimate]:
             else estimate(dataset, metric, label)
             for label in dataset.classes
         ]
-    key = metric.name, _settings(metric), "listed"
+    key = metric.name, _parameters_key(metric), "listed"
     return dataset.remembered(key, class_estimates(dataset, metric).listed)[: len(dataset.classes)]
 
 
@@ -160,7 +170,7 @@ def class_estimates(dataset: Dataset, metric: Metric | str) -> Estimates:
             return result._replace(method=result.method + AS_SAVED)
         return result
 
-    return dataset.remembered((metric.name, _settings(metric), "each class"), compute)
+    return dataset.remembered((metric.name, _parameters_key(metric), "each class"), compute)
 
 
 def by_fold(dataset: Dataset) -> list[Dataset]:
@@ -171,10 +181,17 @@ def by_fold(dataset: Dataset) -> list[Dataset]:
     return dataset.remembered("folds", lambda: [dataset.over(rows.take(at)) for at in positions])
 
 
+def row_values(metric: Metric, rows: Rows) -> Array:
+    """Each row's own number, for a metric that is their mean."""
+    if metric.scope == "row":
+        return np.asarray(metric(rows), float)
+    return np.asarray(metric(_row_counts(row_outcomes(rows), len(rows.labels))), float)
+
+
 def _mean_over_folds(dataset: Dataset, metric: Metric, label: Label | None) -> Estimate:
-    """The distances from the folds' values to their intervals' ends add as independent errors."""
+    """The mean of the folds' areas. The distances to their intervals' ends add in quadrature."""
     areas = []
-    for fold in by_fold(dataset):  # One of one class ranks nothing, though its precision is 1.
+    for fold in by_fold(dataset):  # With one class it ranks nothing, though its precision is 1.
         ranked = estimate(fold, "roc_auc", label)
         areas.append(estimate(fold, metric, label) if ranked.defined else ranked)
     defined = [area for area in areas if area.defined]
@@ -187,22 +204,11 @@ def _mean_over_folds(dataset: Dataset, metric: Metric, label: Label | None) -> E
     return Estimate(mean, mean - below, mean + above, "the folds' intervals combined", note=note)
 
 
-def is_per_class(metric: Metric) -> bool:
-    return metric.scope in ("class", "ranking", "calibration") and not metric.average
-
-
-def row_values(metric: Metric, rows: Rows) -> Array:
-    """Each row's own number, for a metric that is their mean."""
-    if metric.scope == "row":
-        return np.asarray(metric(rows), float)
-    return np.asarray(metric(_row_counts(row_outcomes(rows), len(rows.labels))), float)
-
-
 def _under_final_rule(dataset: Dataset) -> Dataset | None:
-    """Cross-fitted rows as the rule that will be used decides them.
+    """Cross-fitted rows as decided by the threshold that all rows chose, or None for other rows.
 
-    Each fold had a rule of its own, so a held-out interval alone misses the final rule's true
-    value too often. It is stretched over the interval of this result too.
+    Each fold had a threshold of its own, so a held-out interval alone misses the final threshold's
+    true value too often. It is therefore widened to cover this result's interval too.
     """
     rows = dataset.rows
     if rows is None or rows.final_predicted is None:
@@ -267,10 +273,10 @@ def _positive(dataset: Dataset, metric: Metric) -> Label:
     return dataset.positive
 
 
-def _settings(metric: Metric) -> str:
+def _parameters_key(metric: Metric) -> str:
     return repr({key: value for key, value in metric.parameters.items() if key != "costs"})
 
 
-def _is_plain(metric: Metric) -> bool:
+def _has_default_parameters(metric: Metric) -> bool:
     """Whether the metric has the parameters that its name implies."""
-    return _settings(metric) == _settings(find_metric(metric.name))
+    return _parameters_key(metric) == _parameters_key(find_metric(metric.name))

@@ -22,11 +22,30 @@ from offdiag.metrics.counts import Counts
 from offdiag.types import Array, Label
 from offdiag.wording import counted, figure, listing, percent, quoted, shortened
 
+ENOUGH_ROWS = 10  # With fewer, the interval of a class's recall can span over half of the scale.
+ENOUGH_CLUSTERS = 20  # With fewer, the spread between clusters is itself poorly known.
+MOST_CLASSES_ALONE = 100  # With more, only the probability of the predicted class is tested.
+ROUNDING = 1e-12  # Figures this close are equal, but for the order of their sums.
+MOST_NAMED = 3  # The weak segments that fit in one sentence.
+
 Level = Literal["warning", "note"]
 Finder = Callable[[Dataset], str | None]
 
 
 class Finding(NamedTuple):
+    """Something that a reader of the results should know, such as that labels look swapped.
+
+    Attributes:
+        code: A name for programs to test, such as "never_predicted".
+        level: "warning" if something is probably wrong, and otherwise "note".
+        message: What was found, in words.
+
+    >>> import offdiag as od
+    >>> ev = od.evaluate([0, 1] * 20, [1, 0] * 20)
+    >>> ev.findings[0].code, ev.findings[0].level
+    ('labels_swapped', 'warning')
+    """
+
     code: str
     level: Level
     message: str
@@ -36,40 +55,43 @@ FINDERS: list[tuple[Finder, Level, Callable[[Dataset], object]]] = []
 
 
 def findings(dataset: Dataset) -> list[Finding]:
+    """Every finding that applies, the warnings first and otherwise in the order of this file."""
+
     def find() -> list[Finding]:
-        messages = (
-            (f.__name__, level, f(dataset)) for f, level, applies in FINDERS if applies(dataset)
-        )
-        found = [Finding(code, level, message) for code, level, message in messages if message]
-        return sorted(found, key=lambda each: each.level != "warning")
+        results = [
+            Finding(finder.__name__, level, message)
+            for finder, level, applies in FINDERS
+            if applies(dataset) and (message := finder(dataset))
+        ]
+        return sorted(results, key=lambda result: result.level != "warning")
 
     return list(dataset.remembered("findings", find))
 
 
-def finding(level: Level, given: Callable[[Dataset], object]) -> Callable[[Finder], Finder]:
-    """Declare a finding. Its code is the function's name, and it gives a message or None."""
+def finding(level: Level, applies: Callable[[Dataset], object]) -> Callable[[Finder], Finder]:
+    """Declare a finding, to be looked for wherever `applies` holds.
+
+    Its code is the decorated function's name, and that function returns a message or None.
+    """
 
     def declare(finder: Finder) -> Finder:
-        FINDERS.append((finder, level, given))
+        FINDERS.append((finder, level, applies))
         return finder
 
     return declare
 
 
-ENOUGH_ROWS = 10
-ENOUGH_CLUSTERS = 20
-
-
-def _matrix(dataset: Dataset) -> bool:
+def _has_two_classes(dataset: Dataset) -> bool:
+    """Whether there is a matrix in which at least two classes have rows."""
     return dataset.matrix is not None and int(np.count_nonzero(_counts(dataset).actual)) > 1
 
 
-def _chosen(dataset: Dataset) -> bool:
+def _has_chosen_decisions(dataset: Dataset) -> bool:
     """Whether the matrix is worth a warning: not if it comes from a cut that nobody chose."""
-    return _matrix(dataset) and not is_risk_model(dataset)
+    return _has_two_classes(dataset) and not is_risk_model(dataset)
 
 
-def _sample(dataset: Dataset) -> bool:
+def _has_decisions(dataset: Dataset) -> bool:
     return dataset.sample is not None
 
 
@@ -78,20 +100,24 @@ def _counts(dataset: Dataset) -> Counts:
     return dataset.sample.counts.classes
 
 
-def _named(dataset: Dataset, chosen: Array, most: int = 5) -> str:
-    return listing((dataset.name(dataset.labels[i]) for i in chosen.nonzero()[0]), most)
+def _list_classes(dataset: Dataset, mask: Array, most: int = 5) -> str:
+    return listing((dataset.name(dataset.labels[i]) for i in mask.nonzero()[0]), most)
 
 
 def _commonest(dataset: Dataset) -> str:
     return dataset.name(dataset.labels[int(_counts(dataset).actual.argmax())])
 
 
-@finding("warning", _matrix)
+# The decisions and the labels.
+
+
+@finding("warning", _has_two_classes)
 def labels_swapped(dataset: Dataset) -> str | None:
-    counts = _counts(dataset)
-    actual, predicted, totals = dataset.sample.counts.cells  # type: ignore[union-attr]
-    rows = dataset.sample.class_rows[actual]  # type: ignore[union-attr]
-    share = totals / counts.actual[actual]
+    assert dataset.sample is not None
+    actual, predicted, totals = dataset.sample.counts.cells
+    rows = dataset.sample.class_rows[actual]
+    share = totals / _counts(dataset).actual[actual]
+    # A share of a half has a standard error of 0.5 / sqrt(rows), so this is two of them above.
     mostly = (actual != predicted) & (share > 0.5 + 1 / np.sqrt(rows))
     goes_to = dict(zip(actual[mostly].tolist(), predicted[mostly].tolist(), strict=True))
     pairs = [(a, b) for a, b in goes_to.items() if a < b and goes_to.get(b) == a]
@@ -104,17 +130,15 @@ def labels_swapped(dataset: Dataset) -> str | None:
     )
 
 
-@finding("warning", lambda dataset: _matrix(dataset) and len(dataset.classes) > 2)
+@finding("warning", lambda dataset: _has_two_classes(dataset) and len(dataset.classes) > 2)
 def labels_shifted(dataset: Dataset) -> str | None:
     assert dataset.sample is not None
     actual, predicted, totals = dataset.sample.counts.cells
     sizes, occurs = _counts(dataset).actual, np.count_nonzero(_counts(dataset).actual)
     for step, direction in ((1, "next"), (-1, "previous")):
         shifted = predicted - actual == step
-        share, classes = (
-            totals[shifted].sum() / totals.sum(),
-            np.sum(totals[shifted] > sizes[actual[shifted]] / 2),
-        )
+        share = totals[shifted].sum() / totals.sum()
+        classes = np.sum(totals[shifted] > sizes[actual[shifted]] / 2)
         if share > 0.5 + 1 / np.sqrt(dataset.size) and classes >= max(2, occurs / 2):
             return (
                 f"Labels look shifted by one: {percent(share, 0)} of rows are predicted as the "
@@ -123,13 +147,13 @@ def labels_shifted(dataset: Dataset) -> str | None:
     return None
 
 
-@finding("warning", lambda dataset: _matrix(dataset) and dataset.costs is None)
+@finding("warning", lambda dataset: _has_two_classes(dataset) and dataset.costs is None)
 def no_better_than_baseline(dataset: Dataset) -> str | None:
     if is_risk_model(dataset):
         area = estimate(dataset, "roc_auc")
         return "The scores rank no better than chance." if area.value <= 0.5 <= area.high else None
     accuracy, baseline = estimate(dataset, "accuracy"), estimate(dataset, "baseline_accuracy")
-    if accuracy.value > baseline.value + 1e-12:
+    if accuracy.value > baseline.value + ROUNDING:
         return None
     guess = f"{_commonest(dataset)} ({percent(baseline.value)})"
     message = f"Accuracy is no better than always guessing {guess}."
@@ -138,14 +162,14 @@ def no_better_than_baseline(dataset: Dataset) -> str | None:
     return message
 
 
-@finding("note", lambda dataset: _matrix(dataset) and dataset.costs is None)
+@finding("note", lambda dataset: _has_two_classes(dataset) and dataset.costs is None)
 def near_baseline(dataset: Dataset) -> str | None:
     if is_risk_model(dataset):
         area = estimate(dataset, "roc_auc")
         message = "These rows cannot show that the scores rank better than chance."
         return message if area.low <= 0.5 < area.value else None
     accuracy, baseline = estimate(dataset, "accuracy"), estimate(dataset, "baseline_accuracy")
-    if not accuracy.low <= baseline.value < accuracy.value - 1e-12:
+    if not accuracy.low <= baseline.value < accuracy.value - ROUNDING:
         return None
     return (
         f"These rows cannot show that the model beats always guessing {_commonest(dataset)}: "
@@ -156,16 +180,18 @@ def near_baseline(dataset: Dataset) -> str | None:
 @finding("warning", lambda dataset: dataset.matrix is not None and dataset.costs is not None)
 def costs_more_than_nothing(dataset: Dataset) -> str | None:
     cost, always = estimate(dataset, "cost"), constant_costs(dataset)
-    if cost.value <= always.min() + 1e-12 * abs(always.min()) or not _chosen(dataset):
+    if cost.value <= always.min() + ROUNDING * abs(always.min()) or not _has_chosen_decisions(
+        dataset
+    ):
         return None
+    cheapest = dataset.name(dataset.labels[int(always.argmin())])
     return (
         f"The model costs {figure(cost.value)} a row, more than the {figure(always.min())} of "
-        "doing "
-        f"without it and always predicting {dataset.name(dataset.labels[int(always.argmin())])}."
+        f"doing without it and always predicting {cheapest}."
     )
 
 
-@finding("warning", _chosen)
+@finding("warning", _has_chosen_decisions)
 def accuracy_flatters(dataset: Dataset) -> str | None:
     accuracy, balanced = estimate(dataset, "accuracy"), estimate(dataset, "balanced_accuracy")
     if accuracy - balanced < FLATTERY or balanced.high >= accuracy.value:
@@ -173,9 +199,8 @@ def accuracy_flatters(dataset: Dataset) -> str | None:
     share = estimate(dataset, "baseline_accuracy").value
     return (
         f"Accuracy flatters this model, because {percent(share)} of the rows are "
-        f"{_commonest(dataset)}. "
-        f"With every class counted alike it is {percent(balanced.value)}, not "
-        f"{percent(accuracy.value)}."
+        f"{_commonest(dataset)}. With every class counted alike it is {percent(balanced.value)}, "
+        f"not {percent(accuracy.value)}."
     )
 
 
@@ -193,31 +218,31 @@ def labels_alike(dataset: Dataset) -> str | None:
     )
 
 
-@finding("warning", lambda dataset: _sample(dataset) and not is_risk_model(dataset))
+@finding("warning", lambda dataset: _has_decisions(dataset) and not is_risk_model(dataset))
 def never_predicted(dataset: Dataset) -> str | None:
     counts = _counts(dataset)
-    if not (chosen := (counts.predicted == 0) & (counts.actual > 0)).any():
+    if not (ignored := (counts.predicted == 0) & (counts.actual > 0)).any():
         return None
     return (
-        f"Never predicted: {_named(dataset, chosen)} "
-        f"({counted(counts.actual[chosen].sum(), 'row')}). "
+        f"Never predicted: {_list_classes(dataset, ignored)} "
+        f"({counted(counts.actual[ignored].sum(), 'row')}). "
         "Precision is undefined there, and counts as 0 in the averages."
     )
 
 
-@finding("warning", _sample)
+@finding("warning", _has_decisions)
 def never_actual(dataset: Dataset) -> str | None:
     counts = _counts(dataset)
-    if not (chosen := (counts.actual == 0) & (counts.predicted > 0)).any():
+    if not (absent := (counts.actual == 0) & (counts.predicted > 0)).any():
         return None
     return (
-        f"Predicted, but no row's actual class: {_named(dataset, chosen)}. Recall is undefined "
-        "there, "
-        "and counts as 0 in macro recall. If this is another spelling of a class, correct it."
+        f"Predicted, but no row's actual class: {_list_classes(dataset, absent)}. Recall is "
+        "undefined there, and counts as 0 in macro recall. If this is another spelling of a "
+        "class, correct it."
     )
 
 
-@finding("warning", lambda dataset: dataset.matrix is not None and not _matrix(dataset))
+@finding("warning", lambda dataset: dataset.matrix is not None and not _has_two_classes(dataset))
 def one_class(dataset: Dataset) -> str:
     return f"Every row is actually {_commonest(dataset)}, so nothing shows how others would fare."
 
@@ -236,13 +261,13 @@ def rows_without_labels(dataset: Dataset) -> str | None:
     )
 
 
-@finding("note", _sample)
+@finding("note", _has_decisions)
 def too_few_rows(dataset: Dataset) -> str | None:
     assert dataset.sample is not None
     rows = dataset.sample.class_rows[: len(dataset.classes)]
-    if not (chosen := (rows > 0) & (rows < ENOUGH_ROWS - 1e-6)).any():
+    if not (rare := (rows > 0) & (rows < ENOUGH_ROWS - 1e-6)).any():
         return None
-    return f"Too few rows to judge, with fewer than {ENOUGH_ROWS}: {_named(dataset, chosen)}."
+    return f"Too few rows to judge, with fewer than {ENOUGH_ROWS}: {_list_classes(dataset, rare)}."
 
 
 @finding("note", lambda dataset: dataset.clustered_rows)
@@ -255,19 +280,20 @@ def too_few_clusters(dataset: Dataset) -> str | None:
     )
 
 
-MOST_CLASSES_ALONE = 100  # With more, only the probability of the predicted class is tested.
+# The scores and their calibration.
 
 
-@finding("note", lambda dataset: dataset.sample is not None and is_risk_model(dataset))
+@finding("note", lambda dataset: _has_decisions(dataset) and is_risk_model(dataset))
 def no_threshold(dataset: Dataset) -> str:
     assert dataset.sample is not None
     if not is_uncut(dataset):
         counts = dataset.sample.counts.classes
         ignored = ((counts.predicted == 0) & (counts.actual > 0)).nonzero()[0]
         never = listing((dataset.name(dataset.labels[at]) for at in ignored), 5, last="or")
+        remark = f", which is never {never}" if never else ""
         return (
             "No threshold was chosen, so the counts below give each row its likeliest class"
-            f"{never and f', which is never {never}'}. That favours the common classes: choose a "
+            f"{remark}. That favours the common classes: choose a "
             f"threshold for the class that matters, with {option('positive')}."
         )
     cut = "a probability of 0.5" if dataset.threshold is not None else "the higher score"
@@ -291,37 +317,40 @@ def scores_reversed(dataset: Dataset) -> str | None:
 
 def _confidence_gap(dataset: Dataset) -> tuple[float, float] | None:
     """How sure the model says it is, and how often it is right, if the two clearly differ."""
-    found = calibration(dataset)
-    table = found.bins
-    turned = (table.stated < 0.5) & (found.label is not None or dataset.multilabel)
-    stated, right = (np.where(turned, 1 - part, part) for part in (table.stated, table.observed))
+    calibrated = calibration(dataset)
+    table = calibrated.bins
+    favours_other = (table.stated < 0.5) & (calibrated.label is not None or dataset.multilabel)
+    stated, right = (
+        np.where(favours_other, 1 - part, part) for part in (table.stated, table.observed)
+    )
     shares = table.weight / table.weight.sum()
     gap, se = abs(shares @ (stated - right)), np.sqrt(shares**2 @ gap_errors(table) ** 2)
     return (float(shares @ stated), float(shares @ right)) if gap > max(3 * se, CLEAR_GAP) else None
 
 
-def _miscalibrated(dataset: Dataset, over: bool) -> str | None:
+def _confidence_message(dataset: Dataset, over: bool) -> str | None:
     gap = dataset.remembered("confidence gap", lambda: _confidence_gap(dataset))
     if gap is None or (gap[0] > gap[1]) != over:
         return None
     return (
         f"The model is {'over' if over else 'under'}confident: it is {percent(gap[0])} sure on "
-        "average, "
-        f"and right {percent(gap[1])} of the time. Calibrate it before relying on its "
+        f"average, and right {percent(gap[1])} of the time. Calibrate it before relying on its "
         "probabilities."
     )
 
 
 @finding("warning", lambda dataset: dataset.has_probabilities)
 def probabilities_biased(dataset: Dataset) -> str | None:
-    found = calibration(dataset)
-    table, shares = found.bins, found.bins.weight / found.bins.weight.sum()
+    calibrated = calibration(dataset)
+    table = calibrated.bins
+    shares = table.weight / table.weight.sum()
     stated, observed = float(shares @ table.stated), float(shares @ table.observed)
-    least = max(3 * np.sqrt(shares**2 @ gap_errors(table) ** 2), min(observed, 1 - observed) / 5)
-    if found.label is None or abs(stated - observed) <= least:
+    se = np.sqrt(shares**2 @ gap_errors(table) ** 2)
+    clear_gap = max(3 * se, min(observed, 1 - observed) / 5)
+    if calibrated.label is None or abs(stated - observed) <= clear_gap:
         return None
     return (
-        f"The probabilities of {dataset.name(found.label)} are too "
+        f"The probabilities of {dataset.name(calibrated.label)} are too "
         f"{'high' if stated > observed else 'low'}: {percent(stated)} on average, while "
         f"{percent(observed)} of the rows are. Calibrate them before relying on them."
     )
@@ -329,29 +358,32 @@ def probabilities_biased(dataset: Dataset) -> str | None:
 
 @finding("warning", lambda dataset: dataset.has_probabilities)
 def overconfident(dataset: Dataset) -> str | None:
-    return _miscalibrated(dataset, over=True)
+    return _confidence_message(dataset, over=True)
 
 
 @finding("note", lambda dataset: dataset.has_probabilities)
 def underconfident(dataset: Dataset) -> str | None:
-    return None if probabilities_biased(dataset) else _miscalibrated(dataset, over=False)
+    return None if probabilities_biased(dataset) else _confidence_message(dataset, over=False)
 
 
 @finding("warning", lambda dataset: dataset.has_probabilities)
 def miscalibrated(dataset: Dataset) -> str | None:
-    """For the shapes that leave the mean probability and the mean confidence right."""
+    """Finds the shapes that leave the mean probability and the mean confidence right."""
     if probabilities_biased(dataset) or overconfident(dataset) or underconfident(dataset):
         return None
     assert dataset.kind is not None
     subjects = _calibrated_subjects(dataset)
     tested = (
-        (miscalibration(ranking, dataset.kind, design_effect(dataset, of), len(subjects)), of)
-        for of, ranking in subjects.items()
+        (
+            miscalibration(ranking, dataset.kind, design_effect(dataset, subject), len(subjects)),
+            subject,
+        )
+        for subject, ranking in subjects.items()
     )
     faults = [(fault, label) for fault, label in tested if fault]
     if not faults:
         return None
-    fault, label = max(faults, key=lambda each: each[0].strength)
+    fault, label = max(faults, key=lambda pair: pair[0].strength)
     shape = "miscalibrated"
     if fault.slope is not None:
         shape = f"too {'extreme' if fault.slope < 1 else 'timid'} (slope {fault.slope:.2f}, not 1)"
@@ -376,7 +408,7 @@ def _calibrated_subjects(dataset: Dataset) -> dict[Label | None, Ranking]:
     return subjects
 
 
-MOST_NAMED = 3
+# The segments.
 
 
 @finding("warning", lambda dataset: dataset.groupings)
@@ -390,8 +422,8 @@ def weak_segment(dataset: Dataset) -> str | None:
         return None
     named = [
         f"{column} = {'(missing)' if value is None else shortened(str(value), 60)} "
-        f"({_figures(dataset, weakness)})"
-        for weakness, column, value in sorted(weak, key=lambda each: each[0].p)[:MOST_NAMED]
+        f"({_describe_weakness(dataset, weakness)})"
+        for weakness, column, value in sorted(weak, key=lambda entry: entry[0].p)[:MOST_NAMED]
     ]
     more = f", and {len(weak) - MOST_NAMED:,} more" if len(weak) > MOST_NAMED else ""
     return f"Clearly worse for {'; '.join(named)}{more}. This allows for {_tried(dataset)}."
@@ -411,7 +443,8 @@ def _tried(dataset: Dataset) -> str:
     return f"the {counted(sum(len(by.sizes) for by in segmentations(dataset)), 'segment')} tried"
 
 
-def _figures(dataset: Dataset, weakness: Weakness) -> str:
+def _describe_weakness(dataset: Dataset, weakness: Weakness) -> str:
+    """The segment's figure beside that of the other rows, in words."""
     _, metric, label, value, rest = weakness
     if metric == "roc_auc":
         return f"ROC AUC {figure(value)}, against {figure(rest)} elsewhere"

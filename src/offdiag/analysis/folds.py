@@ -1,4 +1,4 @@
-"""What a cross-validation knows beside its predictions."""
+"""The folds of a cross-validation: their predictions, training accuracy and findings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -29,8 +29,9 @@ class Folds:
     commonest: list[Label]
     """The commonest class of the training rows."""
     samples: list[Array]
-    """Some of the training rows."""
+    """The positions of a sample of the training rows."""
     right_in_sample: list[Array]
+    """Whether the fold's model predicts each of those rows correctly."""
     untrained: list[Label]
     """The classes that a fold tested without having trained on them."""
 
@@ -60,14 +61,14 @@ class Folds:
     def dummy(self, dataset: Dataset) -> Dataset:
         """The rows, each given the commonest class of its fold's training rows."""
         rows = dataset.each_row("A dummy")
-        # After one class is set against the others, those are all the first label.
+        # With one class against the rest, every other class has become the first label.
         guesses = np.array([match_label(label, rows.labels) or 0 for label in self.commonest])
         predicted = guesses[self.of_row[rows.positions]].astype(rows.actual.dtype)
         guessed = dataset.over(replace(rows, predicted=predicted, scores=None))
         return guessed.with_settings(threshold=None)
 
     def training_accuracy(self, dataset: Dataset) -> float | None:
-        """The accuracy on rows that the models were fitted to, if they are judged as fitted."""
+        """The accuracy on training rows, or None at another threshold or prevalence."""
         if dataset.threshold is not None or dataset.prevalence is not None:
             return None
         rows = dataset.each_row("Cross-validation")

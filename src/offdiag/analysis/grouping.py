@@ -38,7 +38,7 @@ class Grouping(Protocol):
         """The outcomes as (classes, segments), of the weights or of their squares."""
 
     def crowding(self) -> Array | float:
-        """How many others share a row's cluster within its segment, over that within all rows."""
+        """A row's cluster mates within its segment, as a share of those among all rows."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class RowGrouping:
         return members(self.column.codes, len(self.values))
 
     def parts(self) -> Iterator[Rows]:
-        """Each segment's rows. Plain labels come as the cells of their matrix, which is quicker."""
+        """Each segment's rows. Labels without scores come as matrix cells, which is quicker."""
         rows, codes = self.rows, self.column.codes
         if not (rows.scores or rows.cluster or rows.multilabel or rows.final_predicted is not None):
             rows, codes = counted_cells(rows, self.column)
@@ -144,8 +144,8 @@ def sample_of(
     return None if matrix is None else Sample.of_matrix(matrix, clustered)
 
 
-def titled_columns(columns: Sequence[Any], named: Mapping[str, Any], length: int) -> Columns:
-    """The arguments of `by` as columns. A list of another length than the rows' holds names."""
+def titled_columns(columns: Sequence[object], named: Mapping[str, object], length: int) -> Columns:
+    """The arguments of `by` as titled columns. A list that is not `length` long holds names."""
 
     def titled(column: Any) -> Columns:
         if isinstance(column, Mapping):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,16 +40,19 @@ from offdiag.validate.side_columns import Bins
 
 @dataclass(frozen=True, eq=False)
 class Lazy(Dataset):
-    """`counted` holds the groups of the last query, and `view` answers from them."""
+    """Rows that are counted where they lie.
+
+    `counted` holds the groups that the last query gave, and `view` is those groups as a dataset.
+    """
 
     counted: Counted
     view: Dataset
     transforms: tuple[Transform, ...] = ()
-    """Those made so far, to be made again on whatever is read anew."""
+    """The transforms so far, which are replayed on the result of any later query."""
 
     @classmethod
     def of(cls, plan: Plan, level: float | None) -> "Lazy":
-        """Run the plan's query."""
+        """Run the plan's query, and return the dataset of its groups."""
         counted = Counted.of(plan)
         settings, provenance = Settings.of(counted.checked, level), counted.checked.provenance
         view = _view(counted, settings)
@@ -129,7 +131,7 @@ class Lazy(Dataset):
         return Picked(rows, matched.size, numbered=self.counted.plan.scan.name is not None)
 
     def lined_up(self, models: Sequence[Dataset]) -> list[Dataset]:
-        """Each model with entries that line up: its rows, or groups that all the models share."""
+        """The models with entries that line up: their rows, or groups that they all share."""
         lazy = [model for model in models if isinstance(model, Lazy)]
         scans = [model.plan.scan for model in lazy]
         one_table = len(lazy) == len(models) and all(map(scans[0].is_same, scans))
@@ -146,14 +148,18 @@ class Lazy(Dataset):
         together = counted_together(plans, exact and all(plan.has_lone_score for plan in plans))
         for model, counted in zip(lazy, together, strict=True):
             model.counted.check_same_rows(counted)
-        groups = [model.replayed(each.rows) for model, each in zip(lazy, together, strict=True)]
-        if all(each.bits is not None for each in together):
+        groups = [model.replayed(c.rows) for model, c in zip(lazy, together, strict=True)]
+        if all(counted.bits is not None for counted in together):
             return [model.over(rows) for model, rows in zip(lazy, groups, strict=True)]
-        return [_unpaired_scores(*each) for each in zip(lazy, groups, strict=True)]
+        return [_unpaired_scores(model, rows) for model, rows in zip(lazy, groups, strict=True)]
 
-    def group_by(self, columns: Sequence[Any], named: Mapping[str, Any], bins: Bins) -> Dataset:
+    def group_by(
+        self, columns: Sequence[object], named: Mapping[str, object], bins: Bins
+    ) -> Dataset:
         names = [
-            n for each in columns for n in (each if isinstance(each, list | tuple) else [each])
+            item
+            for column in columns
+            for item in (column if isinstance(column, list | tuple) else [column])
         ]
         are_names = all(isinstance(name, str) for name in names) and len({*names}) == len(names)
         if named or not names or not are_names:
@@ -178,7 +184,7 @@ class Lazy(Dataset):
 
     @property
     def cuttable(self) -> tuple[Label, ...]:
-        """Scores that another prevalence dropped from the view are still in the data."""
+        """The scored classes, with any that another prevalence dropped from the view only."""
         scores = self.counted.checked.rows.scores
         return self.scored or (scores.classes if scores else ())
 
@@ -188,7 +194,7 @@ class Lazy(Dataset):
         return self.counted.plan.cut_at(self.threshold)
 
     def replayed(self, rows: Rows) -> Rows:
-        """Rows as they were first checked, with every transform since."""
+        """Apply every transform so far to rows that were just read."""
         for transform in self.transforms:
             rows = transform.apply(rows)
         return rows
@@ -219,6 +225,7 @@ class Lazy(Dataset):
         return self._recounted(plan.cut_at(threshold))
 
     def _recounted(self, plan: Plan) -> "Lazy":
+        """Run another query on the same rows, and replay the transforms on its groups."""
         counted = Counted.of(plan)
         self.counted.check_same_rows(counted)
         view = _view(counted, self.settings)
@@ -228,7 +235,7 @@ class Lazy(Dataset):
 
 
 def _view(counted: Counted, settings: Settings) -> Dataset:
-    """The groups as rows; or as a tally, where several columns of scores were counted apart."""
+    """The groups as a dataset: of rows, or of a tally if each class's scores are counted apart."""
     if counted.plan.width > 1 and counted.plan.focus is None:
         return Tallied(_with_class_scores(counted), settings=settings, reduction="counted")
     return InMemory(_groups(counted), settings=settings, reduction="counted")
@@ -240,7 +247,7 @@ def _groups(counted: Counted) -> Rows:
 
 
 def _unpaired_scores(model: Lazy, groups: Rows) -> Tallied:
-    """Paired labels, beside scores that are too many to pair and keep their own estimates."""
+    """The model with paired labels. Its scores, too many to pair, keep their own estimates."""
     stated: dict[str, dict[Label | None, Estimate]] = {}
     for metric in applicable(model, [find_metric(name) for name in FROM_SCORES]):
         stated[metric.name] = {None: estimate(model, metric)}
@@ -269,32 +276,33 @@ def _with_class_scores(counted: Counted) -> Tally:
         key, column = keys[name], columns[name]
         codes = counted.table[[key]].with_columns(segment=column.codes).unique()
         coded = table.join(codes, key, nulls_equal=True, maintain_order="left")
-        found = {column.values[at]: part for (at,), part in coded.group_by("segment")}
+        groups_of = {column.values[at]: part for (at,), part in coded.group_by("segment")}
         segments[name] = {
-            value: replace(part, scores=_score_tally(counted, found[value]))
+            value: replace(part, scores=_score_tally(counted, groups_of[value]))
             for value, part in segments[name].items()
         }
     return replace(tally, scores=_score_tally(counted, table), segments=segments)
 
 
 def _score_tally(counted: Counted, table: pl.DataFrame) -> ScoreTally:
-    plan, marks = counted.plan, counted.checked.rows.scores
-    assert marks is not None
+    """The rankings and mean losses from the groups that `class_scores.score_groups` gave."""
+    plan, checked_scores = counted.plan, counted.checked.rows.scores
+    assert checked_scores is not None
     series = {name: part for (name,), part in table.partition_by("series", as_dict=True).items()}
-    classes = {label: series[f"class{at}"] for at, label in enumerate(marks.classes)}
+    classes = {label: series[f"class{at}"] for at, label in enumerate(checked_scores.classes)}
     rankings = {label: class_scores.ranking_of(part, plan) for label, part in classes.items()}
-    if marks.kind == "scores":
-        return ScoreTally(marks.kind, rankings, None, {})
+    if checked_scores.kind == "scores":
+        return ScoreTally(checked_scores.kind, rankings, None, {})
     # The log loss needs only the score of each row's own class, as if that were the positive one.
-    own, errors = pl.concat(classes.values()).filter(hit=1), series[class_scores.BRIER]
-    stated = Scores(marks.kind, mean_scores(own, plan.precision)[None], (1,))
-    losses = find_metric("log_loss")(Rows((0, 1), np.ones(len(own), np.uint8), scores=stated))
+    of_actual, errors = pl.concat(classes.values()).filter(hit=1), series[class_scores.BRIER]
+    stated = Scores(checked_scores.kind, mean_scores(of_actual, plan.precision)[None], (1,))
+    losses = find_metric("log_loss")(Rows((0, 1), np.ones(len(of_actual), np.uint8), scores=stated))
     means = {
         name: Moments.of(values, *class_scores.weights_of(part, plan))
         for name, values, part in (
-            ("log_loss", losses, own),
+            ("log_loss", losses, of_actual),
             ("brier", mean_scores(errors, np.dtype(float)), errors),
         )
     }
     top_label = class_scores.ranking_of(series[class_scores.STATED], plan)
-    return ScoreTally(marks.kind, rankings, top_label, means)
+    return ScoreTally(checked_scores.kind, rankings, top_label, means)

@@ -17,15 +17,15 @@ from offdiag.types import Array
 
 LOG_ODDS = np.arange(-12, 12.25, 0.25)  # From 6 in a million, in steps that hide no real slope.
 SUREST = 1e-7  # A stated 0 or 1 counts as this near, so that one wrong row is finite evidence.
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.01  # How often a calibrated model may be called miscalibrated.
 CLEAR_GAP = 0.01  # The least mean gap that is worth a finding,
 CLEAR_SHARE = 0.2  # or this part of the rarer outcome's probability, if that is less.
-FEWEST_GROUPS, MOST_GROUPS = 4, 10
+FEWEST_GROUPS, MOST_GROUPS = 4, 10  # Hosmer and Lemeshow use ten; few events fill fewer.
 EVENTS_IN_A_GROUP = 5  # Cochran's rule for a chi-squared test.
 
 
 class Bands(NamedTuple):
-    """Rows of like probability: their weight, that of the events, and that of those expected."""
+    """Rows of similar probability: their weight, and their observed and expected events."""
 
     weight: Array
     events: Array
@@ -47,7 +47,10 @@ class Bands(NamedTuple):
 
 
 class Miscalibration(NamedTuple):
-    """`slope` is Cox's, if it alone explains the gaps. The rest is the clearest group's."""
+    """The stated and observed probability of the group that is most clearly off.
+
+    `slope` is Cox's calibration slope, if that alone explains the gaps.
+    """
 
     slope: float | None
     stated: float
@@ -56,10 +59,27 @@ class Miscalibration(NamedTuple):
     """The deviance over its critical value, to rank the classes by."""
 
 
+class _Sums(NamedTuple):
+    """For each band, the weight, squared weight and stated probability of one outcome's rows."""
+
+    weight: Array
+    squares: Array
+    expected: Array
+
+    @property
+    def row_weight(self) -> Array:
+        """A row's typical weight. A band that got only light rows could have had heavy ones."""
+        overall = self.squares.sum() / max(self.weight.sum(), 1e-300)
+        return np.asarray(np.maximum(self.squares / self.weight.clip(1e-300), overall))
+
+
 def miscalibration(
     ranking: Ranking, kind: ScoreKind, design_effect: float = 1, tried: int = 1
 ) -> Miscalibration | None:
-    """None unless the gaps are both beyond chance and large enough to matter."""
+    """Test the probabilities, and return None unless their gaps are significant and material.
+
+    `tried` is the number of such tests that share the risk of a false alarm.
+    """
     shares, bands = _bands(ranking, kind, design_effect)
     groups = _grouped(bands)
     deviances = groups.deviances(groups.stated)
@@ -83,40 +103,34 @@ def excess_events(ranking: Ranking, kind: ScoreKind) -> float:
 
 
 def _critical(freedom: int, z: float) -> float:
+    """The chi-squared quantile that matches the normal quantile `z`."""
     return gamma_quantile(freedom, 2 * freedom, z)
 
 
 def _bands(ranking: Ranking, kind: ScoreKind, design_effect: float) -> tuple[Array, Bands]:
     """Each band's share of the rows, and the bands in units of independent rows."""
     edges = LOG_ODDS if kind == "logits" else as_probability(LOG_ODDS, "logits")
-    hits, misses = (_sums(side, edges, kind) for side in (ranking.positives, ranking.negatives))
-    used = hits[0] + misses[0] > 0
-    hits, misses = hits[:, used], misses[:, used]
-    bands = Bands(hits[0] + misses[0], hits[0], hits[2] + misses[2])
-    # A band that happened to get only light rows of an outcome could have had heavy ones.
-    heavy_hit, heavy_miss = (
-        np.maximum(side[1] / side[0].clip(1e-300), side[1].sum() / max(side[0].sum(), 1e-300))
-        for side in (hits, misses)
-    )
-    heavy_hit, heavy_miss = (
-        np.where(side > 0, side, other)
-        for side, other in ((heavy_hit, heavy_miss), (heavy_miss, heavy_hit))
-    )
+    sides = [_sums(side, edges, kind) for side in (ranking.positives, ranking.negatives)]
+    used = sides[0].weight + sides[1].weight > 0
+    hits, misses = (_Sums(*(part[used] for part in sums)) for sums in sides)
+    bands = Bands(hits.weight + misses.weight, hits.weight, hits.expected + misses.expected)
+    of_hit, of_miss = hits.row_weight, misses.row_weight
+    # An outcome that never occurs is taken to have rows as heavy as the other's.
+    heavy_hit = np.where(of_hit > 0, of_hit, of_miss)
+    heavy_miss = np.where(of_miss > 0, of_miss, of_hit)
     unit = design_effect * ((1 - bands.stated) * heavy_hit + bands.stated * heavy_miss)
     return bands.weight / bands.weight.sum(), Bands(*(part / unit for part in bands))
 
 
-def _sums(side: Sorted, edges: Array, kind: ScoreKind) -> Array:
-    """For each band, the weight, the squared weight and the stated probability of its rows."""
+def _sums(side: Sorted, edges: Array, kind: ScoreKind) -> _Sums:
     inner = side.values.searchsorted(edges.astype(side.values.dtype))
     ends = np.concatenate([[0], inner, [len(side.values)]])
     stated = as_probability(side.values, kind) if kind == "logits" else side.values
     stated = stated if side.weights is None else stated * side.weights
     expected, filled = np.zeros(len(ends) - 1), np.diff(ends) > 0
     expected[filled] = np.add.reduceat(stated, ends[:-1][filled], dtype=float)
-    return np.array(
-        [np.diff(side.weight_of_first(ends)), np.diff(side.squares_of_first(ends)), expected]
-    )
+    weight, squares = np.diff(side.weight_of_first(ends)), np.diff(side.squares_of_first(ends))
+    return _Sums(weight, squares, expected)
 
 
 def _starts(bands: Bands) -> Array:

@@ -1,4 +1,4 @@
-"""The rows that the model got wrong, and those where the label is more likely wrong."""
+"""The rows that the model got wrong, and those whose label is more likely to be the error."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,11 +7,11 @@ import numpy as np
 
 from offdiag.analysis.dataset import Dataset
 from offdiag.core.labels import find_label
-from offdiag.core.rows import Rows
+from offdiag.core.rows import Rows, ScoreKind
 from offdiag.errors import InputError, any_of, option
 from offdiag.io.columns import resolve
 from offdiag.metrics.probabilities import actual_columns, as_probability
-from offdiag.types import Array
+from offdiag.types import Array, Label
 
 
 @dataclass(frozen=True)
@@ -29,38 +29,46 @@ class Selection:
 
     @property
     def total(self) -> int:
+        """How many rows were selected, with those that were not fetched."""
         return self.sampled_from or len(self.rows)
 
     @property
     def positions(self) -> list[int]:
+        """Each row's position in the input."""
         if not self.numbered:
             raise InputError(f"An engine's rows have no positions. Name them with {option('ids')}.")
         return list(self.rows.positions.tolist())
 
     def first(self, count: int | None) -> "Selection":
+        """The first `count` rows, or all if that is None."""
         if count is None or count >= len(self.rows):
             return self
         numbers = {name: values[:count] for name, values in self.numbers.items()}
         return replace(self, rows=self.rows.take(np.arange(count)), numbers=numbers)
 
     def columns(self, show: list[Any] | None = None) -> dict[str, list[Any]]:
-        """As plain values. `show` chooses among the input's other columns; by default, all."""
+        """The rows as columns of plain values. `show` picks among the input's other columns."""
         rows = self.rows
         assert rows.predicted is not None
-        own: dict[str, list[Any]] = {"row": self.positions} if self.numbered else {}
+        table: dict[str, list[Any]] = {"row": self.positions} if self.numbered else {}
         if rows.ids is not None:
-            own["id"] = rows.ids.tolist()
-        own["actual"], own["predicted"] = self._labels(rows.actual), self._labels(rows.predicted)
-        own |= {name: values.tolist() for name, values in self.numbers.items()}
+            table["id"] = rows.ids.tolist()
+        table["actual"], table["predicted"] = (
+            self._labels(rows.actual),
+            self._labels(rows.predicted),
+        )
+        table |= {name: values.tolist() for name, values in self.numbers.items()}
         if rows.weights is not None:
-            own["weight"] = rows.weights.tolist()
+            table["weight"] = rows.weights.tolist()
         names = other_columns(self.dataset, rows, show)
         records = rows.details.records(rows.positions, names) if rows.details and names else []
         for name in names:
-            own[f"{name} (input)" if name in own else name] = [record[name] for record in records]
-        return own
+            table[f"{name} (input)" if name in table else name] = [
+                record[name] for record in records
+            ]
+        return table
 
-    def _labels(self, codes: Array) -> list[Any]:
+    def _labels(self, codes: Array) -> list[Label] | list[list[Label]]:
         labels = self.rows.labels
         if self.rows.multilabel:
             return [[labels[i] for i in row.nonzero()[0]] for row in codes.T]
@@ -68,6 +76,7 @@ class Selection:
 
 
 def other_columns(dataset: Dataset, rows: Rows, show: list[Any] | None) -> list[str]:
+    """The input's columns to list beside the rows: those in `show`, or all that were not used."""
     available = rows.details.columns if rows.details else []
     if show and not available:
         raise InputError(f"{option('show')} names columns of {option('data')}, and there are none.")
@@ -77,7 +86,7 @@ def other_columns(dataset: Dataset, rows: Rows, show: list[Any] | None) -> list[
 
 
 def mistakes(dataset: Dataset, actual: object = None, predicted: object = None) -> Selection:
-    """The misclassified rows, the most confident first. Naming a cell also lists a right one."""
+    """The misclassified rows, the most confident first. A diagonal cell lists its correct rows."""
     picked = dataset.pick(
         "Listing mistakes", lambda rows: _in_cell(dataset, _decided(rows), actual, predicted)
     )
@@ -86,25 +95,31 @@ def mistakes(dataset: Dataset, actual: object = None, predicted: object = None) 
 
 
 def _in_cell(dataset: Dataset, rows: Rows, actual: object, predicted: object) -> Array:
+    """A mask of the mistakes with this actual and predicted class. None stands for any."""
     assert rows.predicted is not None
-    cell = [
-        key if key is None else find_label(key, rows.labels, dataset.names)
+    row, column = (
+        None if key is None else find_label(key, rows.labels, dataset.names)
         for key in (actual, predicted)
-    ]
+    )
     if rows.multilabel:
         missed, claimed = rows.actual & ~rows.predicted, rows.predicted & ~rows.actual
-        chosen, tests = (missed | claimed).any(axis=0), [missed.__getitem__, claimed.__getitem__]
+        chosen = (missed | claimed).any(axis=0)
+        if row is not None:
+            chosen &= missed[row]
+        if column is not None:
+            chosen &= claimed[column]
     else:
-        chosen, tests = rows.actual != rows.predicted, [rows.actual.__eq__, rows.predicted.__eq__]
-        if cell[0] is not None and cell[0] == cell[1]:
-            chosen = ~chosen
-    for position, test in zip(cell, tests, strict=True):
-        if position is not None:
-            chosen &= test(position)
+        on_diagonal = row is not None and row == column
+        chosen = rows.actual == rows.predicted if on_diagonal else rows.actual != rows.predicted
+        if row is not None:
+            chosen &= rows.actual == row
+        if column is not None:
+            chosen &= rows.predicted == column
     return np.asarray(chosen)
 
 
 def most_confident_first(dataset: Dataset, rows: Rows) -> Selection:
+    """The rows by how sure the model was of its prediction, or as they are without scores."""
     if rows.scores is None or not len(rows):
         return Selection(dataset, rows, {})
     sureness, name, shown = _sureness(rows)
@@ -113,10 +128,11 @@ def most_confident_first(dataset: Dataset, rows: Rows) -> Selection:
 
 
 def suspect_labels(dataset: Dataset) -> Selection:
-    """Rows that the model gives to another class as surely as it usually gives that class's own.
+    """The mistakes, led by those whose label is likely to be wrong.
 
-    This is the test of confident learning (Northcutt, Jiang and Chuang, 2021). Other mistakes
-    follow. Within each kind, those that leave the label the least probability come first.
+    A label is suspect if the predicted class has at least the mean probability that it has on its
+    own rows, which is the test of confident learning (Northcutt, Jiang and Chuang, 2021). Within
+    each kind, the rows whose label falls furthest behind the prediction come first.
     """
     rows = _decided(dataset.each_row("Finding label errors"))
     if rows.scores is None or rows.scores.kind == "scores" or rows.multilabel:
@@ -125,17 +141,17 @@ def suspect_labels(dataset: Dataset) -> Selection:
     assert rows.predicted is not None
     confidence, wrong = stated_probability(rows, rows.predicted), rows.actual != rows.predicted
     if rows.scores.kind == "confidence":
-        own, counted = np.where(wrong, 1 - confidence, confidence), ~wrong
+        of_label, counted = np.where(wrong, 1 - confidence, confidence), ~wrong
     else:
-        own, counted = stated_probability(rows, rows.actual), np.ones(len(rows), bool)
-    sums, sizes = (np.bincount(rows.actual, counted * w, len(rows.labels)) for w in (own, 1.0))
+        of_label, counted = stated_probability(rows, rows.actual), np.ones(len(rows), bool)
+    sums, sizes = (np.bincount(rows.actual, counted * w, len(rows.labels)) for w in (of_label, 1.0))
     usual = sums / sizes.clip(1)
     at = wrong.nonzero()[0]
     likely = confidence[at] >= usual[rows.predicted[at]]
-    order = np.lexsort((own[at] - confidence[at], ~likely))
+    order = np.lexsort((of_label[at] - confidence[at], ~likely))
     numbers = {"confidence": confidence[at], "likely": likely}
     if rows.scores.kind != "confidence":
-        numbers["label_probability"] = own[at]
+        numbers["label_probability"] = of_label[at]
     return Selection(dataset, rows.take(at[order]), {k: v[order] for k, v in numbers.items()})
 
 
@@ -153,8 +169,13 @@ def _score_for(rows: Rows, classes: Array) -> Array:
     if len(scores.classes) > 1:
         columns = actual_columns(Rows(rows.labels, classes, scores=scores))
         return np.asarray(scores.columns[columns, np.arange(len(rows))])
-    own, is_scored = scores.columns[0], classes == rows.labels.index(scores.classes[0])
-    return np.asarray(np.where(is_scored, own, (scores.kind == "probabilities") - own))
+    column, is_scored = scores.columns[0], classes == rows.labels.index(scores.classes[0])
+    return np.asarray(np.where(is_scored, column, _complement(column, scores.kind)))
+
+
+def _complement(scores: Array, kind: ScoreKind) -> Array:
+    """The scores for not being of the class."""
+    return (1 if kind == "probabilities" else 0) - scores
 
 
 def _sureness(rows: Rows) -> tuple[Array, str, Array]:
@@ -162,9 +183,7 @@ def _sureness(rows: Rows) -> tuple[Array, str, Array]:
     scores = rows.scores
     assert scores is not None and rows.predicted is not None
     if rows.multilabel:
-        signed = np.where(
-            rows.predicted, scores.columns, (scores.kind == "probabilities") - scores.columns
-        )
+        signed = np.where(rows.predicted, scores.columns, _complement(scores.columns, scores.kind))
         sureness = np.where(rows.actual != rows.predicted, signed, -np.inf).max(axis=0)
     else:
         sureness = _score_for(rows, rows.predicted)
@@ -173,9 +192,9 @@ def _sureness(rows: Rows) -> tuple[Array, str, Array]:
     if len(scores.classes) > 1:
         return sureness, "score", sureness
     # Plain scores have no middle, so a mistake is as sure as it is far from the other side.
-    own, flagged = scores.columns[0], rows.predicted == rows.labels.index(scores.classes[0])
-    edge = own[flagged].min() if flagged.any() else own.max()
-    return np.abs(own - edge), "score", own
+    column, flagged = scores.columns[0], rows.predicted == rows.labels.index(scores.classes[0])
+    edge = column[flagged].min() if flagged.any() else column.max()
+    return np.abs(column - edge), "score", column
 
 
 def _decided(rows: Rows) -> Rows:

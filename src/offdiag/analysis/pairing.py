@@ -26,7 +26,7 @@ FALSE_REFUSALS = 0.001  # How often two samples of one population may be taken f
 
 def judged_alike(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     """The models under the settings that any of them has. Settings that conflict are refused."""
-    both = listing(names)
+    listed_names = listing(names)
     if len({model.multilabel for model in models}) > 1:
         raise InputError("Cannot compare multi-label rows with rows that have one label each.")
     positives = {model.positive for model in models} - {None}
@@ -36,31 +36,34 @@ def judged_alike(models: Sequence[Dataset], names: Sequence[str]) -> list[Datase
         )
     if not all(_same_prevalence(models[0], model) for model in models):
         raise InputError(
-            f"{both} are judged at different prevalences. Pass the same {option('prevalence')} "
-            "to each, or to none."
+            f"{listed_names} are judged at different prevalences. Pass the same "
+            f"{option('prevalence')} to each, or to none."
         )
     if len({model.weighted for model in models}) > 1:
-        raise InputError(f"{both} weight the rows differently. Use the same weights.")
+        raise InputError(f"{listed_names} weight the rows differently. Use the same weights.")
     labels = reduce(union, (model.labels for model in models))
-    costs, class_names = shared_costs(models, labels), _shared_names(models, both)
+    costs, class_names = shared_costs(models, labels), _shared_names(models, listed_names)
     return [
         model.with_settings(
             names=class_names,
             positive=next(iter(positives.intersection(model.classes)), None),
-            costs=None if costs is None else costs[np.ix_(*[positions(model.labels, labels)] * 2)],
+            costs=None if costs is None else costs[_cells_of(model, labels)],
         )
         for model in models
     ]
 
 
 def shared_costs(models: Sequence[Dataset], labels: tuple[Label, ...]) -> Array | None:
-    """An outcome that no model's table prices costs as much as the class's worst mistake."""
+    """One table of costs for all the labels, or None if no model has costs.
+
+    A mistake that no model's table prices costs as much as its actual class's worst one.
+    """
     if all(model.costs is None for model in models):
         return None
     table = np.full((len(labels), len(labels)), np.nan)
     for model in models:
         if model.costs is not None:
-            at = np.ix_(*[positions(model.labels, labels)] * 2)
+            at = _cells_of(model, labels)
             if (np.abs(table[at] - model.costs) > 0).any():
                 raise InputError(
                     f"The models have different costs. Pass the same {option('costs')} to each."
@@ -70,8 +73,14 @@ def shared_costs(models: Sequence[Dataset], labels: tuple[Label, ...]) -> Array 
     return np.where(np.isnan(table), worst * (1 - np.eye(len(labels))), table)
 
 
+def _cells_of(model: Dataset, labels: tuple[Label, ...]) -> tuple[Array, ...]:
+    """The index of the model's own rows and columns in a square table over these labels."""
+    at = positions(model.labels, labels)
+    return np.ix_(at, at)
+
+
 def check_same_population(old: Dataset, new: Dataset) -> None:
-    """Without rows to pair, the truth must at least have the same classes in the same mix."""
+    """Refuse two unpaired results unless their rows have the same classes in a similar mix."""
     way_out = "Evaluate the earlier model on these rows."
     before, after = _class_shares(old), _class_shares(new)
     if lone := before.keys() ^ after.keys():
@@ -106,31 +115,31 @@ def _same_prevalence(first: Dataset, second: Dataset) -> bool:
     return all(abs(mixes[0].get(label, 0) - mixes[1].get(label, 0)) < 1e-9 for label in labels)
 
 
-def _shared_names(models: Sequence[Dataset], both: str) -> dict[Label, str]:
+def _shared_names(models: Sequence[Dataset], listed_names: str) -> dict[Label, str]:
     names: dict[Label, str] = {}
     for label, name in (entry for model in models for entry in model.names.items()):
         if names.setdefault(label, name) != name:
             raise InputError(
-                f"{both} have other classes: the label {label!r} is named "
+                f"{listed_names} have other classes: the label {label!r} is named "
                 f"{quoted([names[label], name])}. Pass the same {option('names')} to each."
             )
     return names
 
 
 def can_pair(*models: Dataset) -> bool:
-    """Whether each has rows, or can read them."""
+    """Whether every model has its rows, or can read them again."""
     return all(model.reduction in (None, "counted") for model in models)
 
 
 def paired(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
     """The models with one set of labels, their rows in the first one's order."""
     models = next((m for m in models if m.reduction), models[0]).lined_up(models)
-    own = [model.rows for model in models if model.rows is not None]
+    entries = [model.rows for model in models if model.rows is not None]
     models = judged_alike(models, names)
-    labels = reduce(union, (rows.labels for rows in own))
-    first = relabelled(own[0], labels)
+    labels = reduce(union, (rows.labels for rows in entries))
+    first = relabelled(entries[0], labels)
     lined_up = [first]
-    for rows, name in zip(own[1:], names[1:], strict=True):
+    for rows, name in zip(entries[1:], names[1:], strict=True):
         lined_up.append(_in_order_of(first, relabelled(rows, labels), (names[0], name)))
         _check_same_truth(first, lined_up[-1], (names[0], name))
     shared = {
@@ -152,16 +161,16 @@ def paired_segments(
     before, after = old.rows, new.rows
     assert before is not None and after is not None
     # The rows themselves are split, since the cells of two matrices could not be paired.
-    return {
-        (name, value): (old.over(before.take(at)), new.over(after.take(at)))
-        for name, column in (after.segments or before.segments).items()
-        for grouping in [RowGrouping(after, occurring(column))]
-        for value, at in zip(grouping.values, grouping.members(), strict=True)
-    }
+    segments: dict[tuple[str, Label | None], tuple[Dataset, Dataset]] = {}
+    for name, column in (after.segments or before.segments).items():
+        grouping = RowGrouping(after, occurring(column))
+        for value, at in zip(grouping.values, grouping.members(), strict=True):
+            segments[name, value] = old.over(before.take(at)), new.over(after.take(at))
+    return segments
 
 
 def _with_entries(model: Dataset, rows: Rows) -> Dataset:
-    """Scores that were too many to pair stay in the model's tally."""
+    """The model with these entries. Scores that were too many to pair stay in its tally."""
     if isinstance(model, Tallied):
         return replace(model, counts=model.counts.among(rows.labels), groups=rows)
     return model.over(rows)
@@ -182,6 +191,7 @@ def _shared_cluster(lined_up: Sequence[Rows], names: Sequence[str]) -> Coded | N
 
 
 def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
+    """The rows in the order of `first`: by id if both have ids, and otherwise as they stand."""
     if first.ids is None or rows.ids is None:
         if len(first) != len(rows) or not np.array_equal(first.positions, rows.positions):
             raise InputError(
@@ -199,23 +209,24 @@ def _in_order_of(first: Rows, rows: Rows, names: tuple[str, str]) -> Rows:
         return rows
     if np.array_equal(first.ids, rows.ids):
         return rows
-    same_kind = first.ids.dtype.kind in "iuf" and rows.ids.dtype.kind in "iuf"
-    ids = [side if same_kind else side.astype(str) for side in (first.ids, rows.ids)]
+    numeric = first.ids.dtype.kind in "iuf" and rows.ids.dtype.kind in "iuf"
+    ids = [side if numeric else side.astype(str) for side in (first.ids, rows.ids)]
     orders = [side.argsort() for side in ids]
     if not np.array_equal(ids[0][orders[0]], ids[1][orders[1]]):
-        lone = [np.setdiff1d(own, other).tolist() for own, other in (ids, ids[::-1])]
-        found = [
+        lone = [np.setdiff1d(one, other).tolist() for one, other in (ids, ids[::-1])]
+        strays = [
             f"{counted(len(only), 'id')} only in {name} ({quoted(only, 3)})"
             for only, name in zip(lone, names, strict=True)
             if only
         ]
-        raise InputError(f"The models were not run on the same rows: {'; '.join(found)}.")
+        raise InputError(f"The models were not run on the same rows: {'; '.join(strays)}.")
     order = np.empty(len(rows), np.int64)
     order[orders[0]] = orders[1]
     return rows.take(order)
 
 
 def _check_same_truth(first: Rows, rows: Rows, names: tuple[str, str]) -> None:
+    """Refuse rows whose actual labels or weights differ from those of `first`."""
     differs = np.atleast_2d(first.actual != rows.actual).any(axis=0)
     if differs.any():
         at = int(differs.argmax())

@@ -15,26 +15,26 @@ FLATTERY = 0.1  # Accuracy misleads once it exceeds balanced accuracy by this mu
 
 
 def is_uncut(dataset: Dataset) -> bool:
-    """Whether the scores await a threshold: they are of two classes, or of sets of labels."""
+    """Whether binary or multi-label scores still await a threshold of the user's choice."""
     return _is_undecided(dataset) and (len(dataset.classes) <= 2 or dataset.multilabel)
 
 
 def is_risk_model(dataset: Dataset) -> bool:
-    """Whether the default decisions say little: the scores are uncut, or the argmax misleads."""
-    if is_uncut(dataset) or not _is_undecided(dataset):
-        return _is_undecided(dataset)
-    if dataset.sample is None:
+    """Whether the default decisions say little: no threshold was chosen, or the argmax misleads."""
+    if not _is_undecided(dataset):
+        return False
+    if is_uncut(dataset) or dataset.sample is None:
         return True
     counts = dataset.sample.counts.classes
     accuracy, baseline, balanced = (
         estimate(dataset, name) for name in ("accuracy", "baseline_accuracy", "balanced_accuracy")
     )
-    ignored = np.mean(counts.predicted[counts.actual > 0] == 0)
-    return bool(accuracy.low <= baseline.value or max(accuracy - balanced, ignored) >= FLATTERY)
+    unpredicted = np.mean(counts.predicted[counts.actual > 0] == 0)
+    return bool(accuracy.low <= baseline.value or max(accuracy - balanced, unpredicted) >= FLATTERY)
 
 
 def ranking_comes_first(models: Sequence[Dataset]) -> bool:
-    """Whether all have a ranking, and one has decisions that its user did not make."""
+    """Whether to judge by ROC AUC: every model has one, and some lack decisions of the user's."""
     ranked = all(model.scored or "roc_auc" in model.stated for model in models)
     return ranked and any(
         model.provenance.default_decisions or not model.sample for model in models
@@ -42,4 +42,5 @@ def ranking_comes_first(models: Sequence[Dataset]) -> bool:
 
 
 def _is_undecided(dataset: Dataset) -> bool:
+    """Whether there are scores, and any decisions were made from them by default."""
     return ranking_comes_first([dataset])

@@ -1,4 +1,4 @@
-"""Intervals for the metrics of scores, from how far each row moves them."""
+"""Intervals for the metrics of scores, from each row's influence on them."""
 
 from collections.abc import Mapping
 from math import inf, isnan, log, sqrt
@@ -18,32 +18,18 @@ from offdiag.stats.estimate import Estimate, revised, widened
 from offdiag.stats.intervals import freedom_of, gamma_quantile, on_logit_scale, quantile, wilson
 from offdiag.types import Array, Label
 
-
-def area_influence(
-    metric: Metric, dataset: Dataset, shares: Mapping[Label, float], pooled: Ranking | None = None
-) -> Array:
-    """For a weighted mean of the classes' areas, or for the area of them all pooled."""
-    rows = dataset.rows
-    assert rows is not None and rows.scores is not None
-    total = np.zeros(len(rows))
-    for label, scores in zip(rows.scores.classes, rows.scores.columns, strict=True):
-        if label in shares:
-            ranking, is_positive = (
-                dataset.ranking(label),
-                rows.is_actually(rows.labels.index(label)),
-            )
-            total += shares[label] * influence(metric.name, pooled or ranking, scores, is_positive)
-    return total
+MOST_INFLUENCES = 2_000_000  # Rows times classes. Beyond it, `SHARED_ROWS` is the quicker bound.
+SHARED_ROWS = 2  # A mistake lowers two classes' areas, so their mean varies up to twice as much.
 
 
 def mean_influence(values: Array, rows: Rows) -> Array:
-    """For the weighted mean of the values."""
+    """Each row's influence on the weighted mean of the values."""
     mass = rows.mass
     return np.asarray((values - np.average(values, weights=mass)) / mass.sum())
 
 
 def variance_of_sum(influences: Array, rows: Rows) -> tuple[float, float]:
-    """The variance of the metric that rows move by so much, and its degrees of freedom."""
+    """A metric's variance from its rows' influences, by cluster if any, and degrees of freedom."""
     if rows.cluster is None:
         squares = rows.mass if rows.squares is None else rows.squares
         return float(np.einsum("i,i,i", influences, influences, squares)), inf
@@ -56,25 +42,37 @@ def variance_of_sum(influences: Array, rows: Rows) -> tuple[float, float]:
 
 
 def effective_clusters(rows: Rows, weights: Array | None = None) -> float:
-    """How many clusters of one size these are worth."""
+    """How many clusters of equal size would be as informative as these (Kish, 1965)."""
     assert rows.cluster is not None
-    sizes = np.bincount(rows.cluster.codes, rows.weights if weights is None else weights).astype(
-        float
-    )
+    weights = rows.weights if weights is None else weights
+    sizes = np.bincount(rows.cluster.codes, weights).astype(float)
     return float(sizes.sum() ** 2 / np.einsum("i,i", sizes, sizes))
 
 
-MOST_INFLUENCES = 2_000_000
-SHARED_ROWS = 2  # A mistake lowers two classes' areas, so their mean varies up to twice as much.
+def area_influence(
+    metric: Metric, dataset: Dataset, shares: Mapping[Label, float], pooled: Ranking | None = None
+) -> Array:
+    """Each row's influence on a weighted mean of the classes' areas, or on their pooled area."""
+    rows = dataset.rows
+    assert rows is not None and rows.scores is not None
+    total = np.zeros(len(rows))
+    for label, scores in zip(rows.scores.classes, rows.scores.columns, strict=True):
+        if label in shares:
+            ranking = pooled or dataset.ranking(label)
+            is_positive = rows.is_actually(rows.labels.index(label))
+            total += shares[label] * influence(metric.name, ranking, scores, is_positive)
+    return total
 
 
 def class_area(metric: Metric, dataset: Dataset, label: Label) -> Estimate:
+    """The ROC AUC or average precision of one class against the rest."""
     if label not in dataset.scored:
         return Estimate.undefined("the class has no scores")
     return _mean_area(metric, dataset, {label: 1.0})
 
 
 def overall_area(metric: Metric, dataset: Dataset) -> Estimate:
+    """The ROC AUC or average precision of all classes, averaged as the metric says."""
     how, base = metric.average or (None, metric)
     if how == "micro":
         return _pooled_area(base, dataset)
@@ -86,13 +84,14 @@ def overall_area(metric: Metric, dataset: Dataset) -> Estimate:
     if not shares:
         return Estimate.undefined(base.undefined)
     if how == "worst":
-        each = [class_area(base, dataset, label) for label in shares]
-        return widened(min(each), min(area.low for area in each), min(each).high, "other classes")
+        areas = [class_area(base, dataset, label) for label in shares]
+        worst = min(areas)
+        return widened(worst, min(area.low for area in areas), worst.high, "other classes")
     return _mean_area(base, dataset, shares)
 
 
 def area_shares(metric: Metric, dataset: Dataset, label: Label | None = None) -> dict[Label, float]:
-    """What each class counts for: the positive one of two alone, else all that have an area."""
+    """Each class's share in an average area. Of two classes, the positive one counts alone."""
     how, base = metric.average or (None, metric)
     if label is None and how is None and len(dataset.classes) <= 2 and not dataset.multilabel:
         label = dataset.positive
@@ -100,15 +99,16 @@ def area_shares(metric: Metric, dataset: Dataset, label: Label | None = None) ->
         return {label: 1.0}
     areas = dataset.map_rankings(lambda ranking: ranking.remembered(base.formula))
     sizes = {
-        each: dataset.ranking(each).positives.total if how == "weighted" else 1.0
-        for each, area in zip(dataset.scored, areas, strict=True)
+        scored: dataset.ranking(scored).positives.total if how == "weighted" else 1.0
+        for scored, area in zip(dataset.scored, areas, strict=True)
         if not isnan(area.value)
     }
     total = sum(sizes.values())
-    return {each: size / total for each, size in sizes.items()}
+    return {scored: size / total for scored, size in sizes.items()}
 
 
 def _mean_area(metric: Metric, dataset: Dataset, shares: dict[Label, float]) -> Estimate:
+    """The mean of the classes' areas, weighted by their shares."""
     rankings = [dataset.ranking(label) for label in shares]
     areas = np.array([ranking.remembered(metric.formula) for ranking in rankings])
     weights = np.array(list(shares.values()))
@@ -117,10 +117,12 @@ def _mean_area(metric: Metric, dataset: Dataset, shares: dict[Label, float]) -> 
         return Estimate.undefined(metric.undefined)
     sides = np.array([[r.positives.effective_rows, r.negatives.effective_rows] for r in rankings])
     fewest = sides.min(axis=1) if metric.name == "roc_auc" else sides[:, 0]
-    rows, freedom, several, doubled = dataset.scored_rows, inf, len(shares) > 1, False
+    rows, several = dataset.scored_rows, len(shares) > 1
+    freedom, doubled = inf, False
     if rows is not None and rows.cluster:
         by_cluster, freedom = variance_of_sum(area_influence(metric, dataset, shares), rows)
-        variance, fewest = max(by_cluster, variance), fewest / max(by_cluster / (variance or 1), 1)
+        design_effect = max(by_cluster / (variance or 1), 1)
+        variance, fewest = max(by_cluster, variance), fewest / design_effect
     elif rows is not None and several and len(rows) * len(shares) < MOST_INFLUENCES:
         variance = variance_of_sum(area_influence(metric, dataset, shares), rows)[0]
     elif several:
@@ -134,10 +136,11 @@ def _mean_area(metric: Metric, dataset: Dataset, shares: dict[Label, float]) -> 
         low = estimate.low * (1 - loss / value)
         estimate = revised(widened(estimate, low, estimate.high, "heavy negatives"), note=note)
     bound = float(weights @ [error_bound(metric.name, ranking) for ranking in rankings])
-    return clustered(_within(estimate, bound), dataset)
+    return clustered(_allow_for_sketch(estimate, bound), dataset)
 
 
-def _within(estimate: Estimate, bound: float) -> Estimate:
+def _allow_for_sketch(estimate: Estimate, bound: float) -> Estimate:
+    """Widen the interval by the most that summarizing the scores can have moved the value."""
     if not bound:
         return estimate
     low, high = max(estimate.low - bound, 0), min(estimate.high + bound, 1)
@@ -145,6 +148,7 @@ def _within(estimate: Estimate, bound: float) -> Estimate:
 
 
 def _pooled_area(metric: Metric, dataset: Dataset) -> Estimate:
+    """The micro average: the area of all classes' scores in one ranking."""
     ranking = pooled([dataset.ranking(label) for label in dataset.scored])
     area = metric(ranking)
     if isnan(area.value):
@@ -156,7 +160,7 @@ def _pooled_area(metric: Metric, dataset: Dataset) -> Estimate:
     fewest = np.array([ranking.positives.effective_rows])
     area = Area(area.value, variance)
     estimate = _area_estimate(metric, area, np.ones(1), fewest, dataset.level, freedom, not rows)
-    return clustered(_within(estimate, error_bound(metric.name, ranking)), dataset)
+    return clustered(_allow_for_sketch(estimate, error_bound(metric.name, ranking)), dataset)
 
 
 def _area_estimate(
@@ -168,14 +172,20 @@ def _area_estimate(
     freedom: float,
     doubled: bool,
 ) -> Estimate:
-    """`rows` is what each class's rarer side is worth, and `weights` its share in the area."""
+    """An area's interval on the logit scale, widened for what a small sample cannot show.
+
+    The variance of ROC AUC is that of DeLong, DeLong and Clarke-Pearson (1988). By class, `rows`
+    holds the effective rows that the area rests on, and `weights` the share in the area.
+    """
     value, se, z = min(area.value, 1.0), sqrt(area.variance), quantile(level, freedom)
     method = f"{'DeLong' if metric.name == 'roc_auc' else 'influence function'} on the logit scale"
     method += ", with the variance doubled for rows that the classes share" if doubled else ""
     plain = Estimate(value, *on_logit_scale(value, se, z), method, se)
     # A class's own rows understate its variance, and a lone row shows none.
-    understated = value * (1 - value) * float(weights**2 @ (rows + 1) ** -2.0) * (len(rows) > 1)
-    understated *= 0.5 if metric.name == "roc_auc" else 2
+    understated = 0.0
+    if len(rows) > 1:
+        understated = value * (1 - value) * float(weights**2 @ (rows + 1) ** -2.0)
+        understated *= 0.5 if metric.name == "roc_auc" else 2
     low, high = on_logit_scale(value, sqrt(area.variance + understated), z)
     # The variance sees only the rows that came. Allow for a rare kind that ranks at random.
     unseen = 1 - (1 - level) ** float(weights**2 @ (1 / rows))
@@ -194,12 +204,19 @@ def _area_estimate(
 def mean_estimate(
     metric: Metric, moments: Moments, level: float, by_cluster: tuple[float, float] | None
 ) -> Estimate:
-    """For the mean of a number that each row has. `by_cluster` is a variance and its freedom."""
+    """The mean of a number that each row has, such as its log loss, with an interval.
+
+    A share gets Wilson's interval, and a loss the gamma interval of Fay and Feuer (1997).
+    `by_cluster` is the variance between clusters and its degrees of freedom.
+    """
     mean, variance, rows, freedom = moments.mean, moments.variance, moments.effective_rows, inf
     if by_cluster:
-        rows = rows * variance / by_cluster[0] if by_cluster[0] > variance else rows
-        rows = rows if variance else by_cluster[1] + 1
-        variance, freedom = max(variance, by_cluster[0]), by_cluster[1]
+        between_clusters, freedom = by_cluster
+        if not variance:  # With no spread to go by, each cluster counts as one row.
+            rows = freedom + 1
+        elif between_clusters > variance:
+            rows = rows * variance / between_clusters
+        variance = max(variance, between_clusters)
     z = quantile(level, freedom)
     if metric.range == (0, 1):
         if variance > 1e-12 * mean * (1 - mean) > 0:
@@ -215,6 +232,7 @@ def mean_estimate(
 
 
 def clustered(estimate: Estimate, dataset: Dataset) -> Estimate:
+    """The estimate with "by cluster" added to its method, if the rows are in clusters."""
     if dataset.clustered_rows is None:
         return estimate
     return revised(estimate, method=f"{estimate.method}, by cluster")

@@ -1,4 +1,4 @@
-"""Whom the model fails: the same metrics for each value of a column."""
+"""Segments of the rows: the counts for each value of a column, and the gaps between them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ from offdiag.stats.intervals import quantile, wilson
 from offdiag.stats.resampling import jackknife_variance
 from offdiag.types import Array, Label
 
-MOST_SEGMENTS = 100_000
-MOST_CELLS = 10_000_000  # Segments times classes.
+MOST_SEGMENTS = 100_000  # A column with more values is almost surely an id.
+MOST_CELLS = 10_000_000  # Segments times classes, which keeps a table of counts within 80 MB.
 ROWS_FOR_A_GAP = (100, 10)  # Small segments are looked at only if no large ones differ.
-CANDIDATES = 8  # At each end, among which the clearest gap is sought.
+CANDIDATES = 8  # The segments at each end among which the clearest gap is sought.
 
 
 class Gap(NamedTuple):
-    """Two segments' values in the column, their values of a metric, and the difference."""
+    """The segments with the `lowest` and `highest` value of a metric, those `ends`, and the gap."""
 
     lowest: Label | None
     highest: Label | None
@@ -57,10 +57,12 @@ class Segmentation:
 
     @cached_property
     def values(self) -> Sequence[Label | None]:
+        """Each segment's value in the column. None stands for missing."""
         return self.grouping.values
 
     @property
     def sizes(self) -> Array:
+        """Each segment's number of rows."""
         return self.grouping.sizes
 
     @cached_property
@@ -104,13 +106,13 @@ class Segmentation:
         ]
 
     def p_values(self, name: str, position: int | None) -> Array:
-        """Two-sided, of each segment that is worse than the other rows; 1 for the others.
+        """The two-sided p-value of each segment that is worse than the rest, and 1 for the others.
 
-        This is the likelihood-ratio test with Yates' correction, which stays close to Fisher's
-        exact test far into the tail, where many segments take it.
+        This is the likelihood-ratio test with Yates' correction. It stays close to Fisher's exact
+        test far into the tail, which matters when the risk is shared among many segments.
         """
         share, rows = self._shares(name, position)
-        rows = np.nan_to_num(np.fmin(rows, self._equal_rows(name, position)))
+        rows = np.nan_to_num(np.fmin(rows, self._kish_rows(name, position)))
         bad = np.nan_to_num(share if find_metric(name).better == "lower" else 1 - share) * rows
         table = np.array(
             [[bad, rows - bad], [bad.sum() - bad, rows.sum() - rows - bad.sum() + bad]]
@@ -128,13 +130,13 @@ class Segmentation:
         pairs = max(comb(np.count_nonzero(rows >= min(ROWS_FOR_A_GAP)), 2), 1)
         shares = self.proportions(name, position, 1 - (1 - self.dataset.level) / pairs)
         gaps = [_clearest_gap(shares, (rows >= least).nonzero()[0]) for least in ROWS_FOR_A_GAP]
-        found = [gap for gap in gaps if gap]
-        if not found:
+        candidates = [gap for gap in gaps if gap]
+        if not candidates:
             return None
-        low, high, gap, lowest, highest = next((g for g in found if g[0] > 0), found[0])
-        size = Estimate(gap, low, high, "Newcombe, with Bonferroni's correction")
-        ends = shares.value[[lowest, highest]].tolist()
-        return Gap(self.values[lowest], self.values[highest], ends, size)
+        best = next((gap for gap in candidates if gap.low > 0), candidates[0])
+        size = Estimate(best.value, best.low, best.high, "Newcombe, with Bonferroni's correction")
+        ends = shares.value[[best.lowest, best.highest]].tolist()
+        return Gap(self.values[best.lowest], self.values[best.highest], ends, size)
 
     def _shares(self, name: str, position: int | None) -> tuple[Array, Array]:
         """Each segment's proportion, and how many independent rows it rests on."""
@@ -150,8 +152,8 @@ class Segmentation:
             rows = effective_rows(metric, counts, squares, weights)
             return hits / (hits + misses), rows / self.design_effects(name, position)
 
-    def _equal_rows(self, name: str, position: int | None) -> Array | float:
-        """Kish's count, which holds if weights have nothing to do with being right."""
+    def _kish_rows(self, name: str, position: int | None) -> Array | float:
+        """Kish's effective rows, which hold if weights have nothing to do with being right."""
         proportion, at = find_metric(name).proportion, slice(None) if position is None else position
         if self.squares is None or proportion is None:
             return np.inf
@@ -159,7 +161,10 @@ class Segmentation:
         return np.asarray(total**2 / np.where(squared > 0, squared, np.inf))
 
     def design_effects(self, name: str, position: int | None) -> Array | float:
-        """Rows are taken to go together within a segment's clusters as they do within all."""
+        """By how much clusters multiply the variance of each segment's proportion.
+
+        Rows of a cluster are taken to be as correlated within a segment as they are overall.
+        """
         sample, metric = self.dataset.sample, find_metric(name)
         assert sample is not None and metric.proportion is not None
         if not sample.dependent(position is not None):
@@ -173,19 +178,29 @@ class Segmentation:
         return 1 + (effect - 1) * self.grouping.crowding()
 
 
-def _clearest_gap(shares: Estimates, among: Array) -> tuple[float, float, float, int, int] | None:
-    """The ends and the size of the gap with the highest lower end, and its two positions."""
+class _Candidate(NamedTuple):
+    """A gap's interval and value, and its segments' positions. They sort by the lower end."""
+
+    low: float
+    high: float
+    value: float
+    lowest: int
+    highest: int
+
+
+def _clearest_gap(shares: Estimates, among: Array) -> _Candidate | None:
+    """The gap between two of these segments whose interval has the highest lower end."""
     lows, highs = (among[end[among].argsort()[:CANDIDATES]] for end in (shares.high, -shares.low))
-    gaps = (
-        (newcombe(shares.at(lowest), shares.at(highest)), lowest, highest)
-        for lowest, highest in product(lows.tolist(), highs.tolist())
-        if lowest != highest and shares.value[lowest] <= shares.value[highest]
-    )
-    return max(((low, high, gap, *pair) for (gap, low, high), *pair in gaps), default=None)  # type: ignore[return-value]
+    gaps = []
+    for lowest, highest in product(lows.tolist(), highs.tolist()):
+        if lowest != highest and shares.value[lowest] <= shares.value[highest]:
+            value, low, high = newcombe(shares.at(lowest), shares.at(highest))
+            gaps.append(_Candidate(low, high, value, lowest, highest))
+    return max(gaps, default=None)
 
 
 def segmentations(dataset: Dataset) -> list[Segmentation]:
-    """One for each column that the rows were broken down by."""
+    """The segments of each column that the rows were broken down by."""
     return dataset.remembered(
         "segments", lambda: [Segmentation(name, dataset) for name in dataset.groupings]
     )

@@ -28,9 +28,9 @@ class Saved:
 
     estimates: Stated = field(default_factory=dict)
     segments: Mapping[tuple[str, Label | None], Stated] = field(default_factory=dict)
-    """The same for each column and value."""
+    """The saved estimates of each segment, by column and value."""
     multilabel: bool = False
-    """A report without its tally has no other sign of it."""
+    """Whether rows have sets of labels, which a report without a tally cannot otherwise show."""
     weighted: bool | None = None
     """Whether the rows had weights, since squared ones may also stand in for clusters."""
     widened: bool = False
@@ -39,7 +39,10 @@ class Saved:
 
 @dataclass(frozen=True, eq=False)
 class Tallied(Dataset):
-    """A transform reaches a tally through weighted rows that would give the same tally."""
+    """A dataset that holds a tally in place of its rows.
+
+    A transform is applied to weighted rows that would give the same tally, and those are tallied.
+    """
 
     counts: Tally
     saved: Saved = field(default_factory=Saved)
@@ -105,7 +108,9 @@ class Tallied(Dataset):
             )
         raise self.refusal(purpose, "rows")
 
-    def group_by(self, columns: Sequence[Any], named: Mapping[str, Any], bins: Bins) -> Dataset:
+    def group_by(
+        self, columns: Sequence[object], named: Mapping[str, object], bins: Bins
+    ) -> Dataset:
         raise self.refusal("Segmenting", "rows")
 
     @cached_property
@@ -130,13 +135,15 @@ class Tallied(Dataset):
         return plain._decided(transform) if transform.reads_scores else plain._weighted(transform)
 
     def with_settings(self, **changes: Any) -> Self:
-        """Saved estimates stand, unless they rest on what changes."""
+        """The dataset under other settings, with the saved estimates that they do not affect."""
         other_level = changes.get("level", self.level) != self.level
         other_costs = not np.array_equal(changes.get("costs", self.costs), self.costs)  # type: ignore[arg-type]
 
         def standing(stated: Stated) -> Stated:
             kept = () if other_level else stated.items()
-            return {name: each for name, each in kept if name != "cost" or not other_costs}
+            return {
+                name: estimates for name, estimates in kept if name != "cost" or not other_costs
+            }
 
         segments = {key: standing(stated) for key, stated in self.saved.segments.items()}
         saved = replace(self.saved, estimates=standing(self.stated), segments=segments)
@@ -159,8 +166,8 @@ class Tallied(Dataset):
         return super().weighted if self.saved.weighted is None else self.saved.weighted
 
     def _decided(self, transform: Transform) -> "Tallied":
-        """With one class's scores alone, and any decisions that the transform makes from them."""
-        if (label := transform.positive) is None:  # Each label's threshold: rows have them all.
+        """Apply a transform that reads one class's scores, and drop the other classes' scores."""
+        if (label := transform.positive) is None:  # It reads every label's scores in each row.
             raise self.refusal("A threshold for every label", "rows")
         if "scores of each fold" in self.lost:
             raise self.refusal("A threshold", "scores of each fold")
@@ -190,7 +197,10 @@ class Tallied(Dataset):
         return changed
 
     def _weighted(self, transform: Transform) -> "Tallied":
-        """Scores follow where each row's class is known: kept apart, or one of two."""
+        """Apply a transform that reweights the classes.
+
+        Scores are kept only if their actual class is known: tallied by class, or one of two.
+        """
         pooled = "scores of each fold" not in self.lost
         one_each = transform.apply(Rows(self.labels, np.arange(len(self.labels))))
         factors = dict(zip(self.labels, one_each.mass.tolist(), strict=True))
@@ -198,7 +208,9 @@ class Tallied(Dataset):
         def weighted(tally: Tally) -> Tally:
             matrix = tally.matrix and transform.apply(rows_of_matrix(tally.matrix)).matrix
             scores = tally.scores if pooled else None
-            scores = scores and (scores.remixed(factors) or self._of_two(tally, transform))
+            scores = scores and (
+                scores.remixed(factors) or self._reweighted_binary(tally, transform)
+            )
             return replace(tally, matrix=matrix, scores=scores)
 
         counts = weighted(self.counts).each_segment(lambda part: weighted(part.among(self.labels)))
@@ -206,7 +218,7 @@ class Tallied(Dataset):
         groups = self.groups and transform.apply(self.groups)
         return replace(self, counts=counts, groups=groups, lost_parts=self.lost | lost)
 
-    def _of_two(self, tally: Tally, transform: Transform) -> ScoreTally | None:
+    def _reweighted_binary(self, tally: Tally, transform: Transform) -> ScoreTally | None:
         """The reweighted scores of two classes, where each side of a ranking is one of them."""
         if len(self.classes) != 2 or not tally.scores or not tally.scores.rankings:
             return None
@@ -224,13 +236,13 @@ class Tallied(Dataset):
 
 
 def rows_of_matrix(matrix: ConfusionMatrix) -> Rows:
-    """An entry for each cell."""
+    """Weighted rows that give this matrix, with an entry for each cell."""
     actual, predicted, counts = matrix.cells
     return Rows(matrix.labels, actual, predicted, None, counts, matrix.squares)
 
 
 def rows_of_ranking(tally: Tally, label: Label) -> Rows:
-    """An entry for each score of a class. Those of the other classes all count as one of them."""
+    """Weighted rows that give a class's ranking. The negatives all get one other class's label."""
     assert tally.scores is not None
     ranking, labels = tally.scores.rankings[label], tally.labels
     if tally.label_sets is not None or len(labels) == 1:  # The rest is no label of its own.

@@ -24,9 +24,12 @@ from offdiag.stats.intervals import quantile
 from offdiag.types import Array
 from offdiag.wording import counted, figure, listing
 
+# The metrics whose limits bound the misses, and those whose limits bound the false alarms.
 ON_MISSES = {"recall", "fnr", "npv", "false_omission_rate", "tp", "fn"}
 ON_ALARMS = {"precision", "specificity", "fpr", "fdr", "fp", "tn", "alerts", "alert_rate"}
-# The limits that order statistics can guarantee: the error rate that each bounds, and if directly.
+FOLDS = 5  # The usual number: each fold's threshold is chosen on four fifths of the rows.
+HEAVY = 2  # From this many times a positive's weight, a negative stands for rows that are missing.
+# The limits that order statistics can guarantee, by (metric, at least), and the rate each caps.
 GUARANTEED = {
     ("fpr", False): "fpr",
     ("specificity", True): "fpr",
@@ -37,7 +40,7 @@ GUARANTEED = {
 
 @dataclass(frozen=True)
 class Goal:
-    """The best value of `objective` within the limits."""
+    """What a threshold is chosen for: the best value of `objective` within the limits."""
 
     objective: Metric
     limits: list[Condition]
@@ -60,8 +63,9 @@ def make_goal(
     limits: list[Condition],
     confident: bool,
 ) -> Goal:
+    """The goal that the user's options describe, or a refusal if they describe none."""
     assert dataset.positive is not None
-    objective = find_metric(maximize or ("cost" if by_cost else _what_is_left(limits)))
+    objective = find_metric(maximize or ("cost" if by_cost else _implied_objective(limits)))
     if not (maximize or by_cost or limits):
         raise InputError(
             f"Say what a good threshold is: {option('costs', 'fp=1,fn=10')}, "
@@ -86,23 +90,24 @@ def make_goal(
         )
     unit = " (in weight)" if dataset.weighted else ""
     swept = partial(for_sweep, dataset=dataset, label=dataset.positive)
-    own = [replace(c, text=c.text + unit * c.metric.exact, metric=swept(c.metric)) for c in limits]
-    return Goal(swept(objective), own, confident, dataset.level)
+    conditions = [
+        replace(c, text=c.text + unit if c.metric.exact else c.text, metric=swept(c.metric))
+        for c in limits
+    ]
+    return Goal(swept(objective), conditions, confident, dataset.level)
 
 
-def _what_is_left(limits: list[Condition]) -> str:
-    """Limits on one type of error leave the other type to be made as rare as possible."""
+def _implied_objective(limits: list[Condition]) -> str:
+    """The metric to maximize under these limits: a cap on one error leaves the other to reduce."""
     if all(limit.metric.name in ON_MISSES for limit in limits):
         return "specificity"
     return "recall" if all(limit.metric.name in ON_ALARMS for limit in limits) else "accuracy"
 
 
-FOLDS = 5
-HEAVY = 2  # From this many times a positive's weight, a negative stands for rows that are missing.
-
-
 @dataclass(frozen=True)
 class ThresholdChoice:
+    """The threshold that best meets a goal, with the rows that it was chosen on."""
+
     goal: Goal
     threshold: float
     objective: str
@@ -113,19 +118,27 @@ class ThresholdChoice:
 
     @property
     def limits(self) -> list[str]:
+        """The names of the metrics that the goal puts limits on."""
         return [limit.metric.name for limit in self.goal.limits]
 
     @cached_property
     def held_out(self) -> Dataset | None:
-        """Each fold decided by the threshold that the other folds chose."""
+        """The rows, each fold decided by the threshold that the other folds chose.
+
+        It is None if leaving out a fold leaves only one class.
+        """
         return _cross_fitted(self.dataset, self.goal, self.threshold)
 
     def findings(self) -> list[Finding]:
-        """One for each limit that the held-out result breaks."""
+        """A finding for each limit that the held-out result breaks."""
         if (held_out := self.held_out) is None:
             return []
         measured = ((limit, estimate(held_out, limit.metric.name)) for limit in self.goal.limits)
-        return [self._broken(*each) for each in measured if not each[0].holds(each[1].value)]
+        return [
+            self._broken(limit, result)
+            for limit, result in measured
+            if not limit.holds(result.value)
+        ]
 
     def _broken(self, limit: Condition, measured: Estimate) -> Finding:
         clearly = not (limit.holds(measured.low) or limit.holds(measured.high))
@@ -140,7 +153,7 @@ class ThresholdChoice:
 
 
 def choose(dataset: Dataset, goal: Goal) -> ThresholdChoice:
-    """The evidence is the positive class against the rest."""
+    """The threshold that best meets the goal, for a dataset of one class against the rest."""
     positive = dataset.positive
     assert positive is not None
     if dataset.spread_is_estimated:  # Folds would split the clusters, and so flatter the choice.
@@ -151,17 +164,18 @@ def choose(dataset: Dataset, goal: Goal) -> ThresholdChoice:
     if not (ranking.positives.total and ranking.negatives.total):
         raise InputError("Choosing a threshold needs rows of both classes, and only one occurs.")
     sweep = Sweep.of(ranking).from_nothing()
-    shortfall = _shortfall(sweep, _in_force(goal, rows, ranking, strict=True))
+    shortfall = _shortfall(sweep, _effective_limits(goal, rows, ranking, strict=True))
     if shortfall.min() > 0:
-        raise _unmet(sweep, goal)
-    objective, (merit, best) = goal.objective, _best(sweep, goal.objective, shortfall)
+        raise _unmet_limits_error(sweep, goal)
+    objective = goal.objective
+    merit, best = _best(sweep, objective, shortfall)
     _check_enough_negatives(goal, ranking, float(sweep.tp[best]))
     threshold = float(sweep.thresholds[best])
     decided = at_threshold(rows, threshold)
-    found = estimate(
+    achieved = estimate(
         dataset.over(decided), objective.name, positive if objective.scope == "class" else None
     )
-    se = np.nan_to_num((found.high - found.low) / 2 / quantile(dataset.level), posinf=0)
+    se = np.nan_to_num((achieved.high - achieved.low) / 2 / quantile(dataset.level), posinf=0)
     near = sweep.thresholds[merit >= merit[best] - se]
     span = float(near.min(initial=threshold)), float(near.max(initial=threshold))
     return ThresholdChoice(goal, threshold, objective.name, span, dataset)
@@ -195,7 +209,7 @@ def _check_enough_negatives(goal: Goal, ranking: Ranking, true_positives: float)
 
 
 def _shortfall(sweep: Sweep, limits: list[Condition]) -> Array:
-    """How far each threshold is from meeting the limits: 0 where it does."""
+    """How far each threshold is from meeting the limits: 0 exactly where it meets them all."""
     total = np.zeros(len(sweep.thresholds))
     for limit in limits:
         values = sweep.values(limit.metric)
@@ -215,7 +229,7 @@ def _best(sweep: Sweep, objective: Metric, shortfall: Array) -> tuple[Array, int
     return merit, int(tied[sweep.fp[tied] == sweep.fp[tied[0]]][-1])
 
 
-def _in_force(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Condition]:
+def _effective_limits(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Condition]:
     """The limits; if they are to hold with confidence, tightened by order statistics.
 
     With k of n rows past the threshold, the true rate exceeds the limit no more often than a
@@ -233,9 +247,8 @@ def _in_force(goal: Goal, rows: Rows, ranking: Ranking, strict: bool) -> list[Co
         past = np.arange(int(size * rate) + 1 if rate < 1 else size)
         allowed = int(np.sum(betainc(size - past, past + 1, 1 - rate) <= risk)) - 1
         if allowed < 0 and strict:
-            unit = ("positive" if name == "fnr" else "negative") + (
-                " cluster" if rows.cluster else " row"
-            )
+            side = "positive" if name == "fnr" else "negative"
+            unit = f"{side} cluster" if rows.cluster else f"{side} row"
             needed = counted(ceil(log(risk) / log(1 - rate)), unit) if rate else "endless rows"
             raise InputError(
                 f"To hold {limit.text} with {goal.level * 100:g}% confidence takes {needed}, "
@@ -257,7 +270,7 @@ def _is_positive(rows: Rows) -> Array:
     return rows.is_actually(rows.labels.index(rows.scores.classes[0]))
 
 
-def _unmet(sweep: Sweep, goal: Goal) -> InputError:
+def _unmet_limits_error(sweep: Sweep, goal: Goal) -> InputError:
     for limit in goal.limits:
         values = sweep.values(limit.metric)
         if not limit.holds(values).any():
@@ -286,7 +299,7 @@ def _cross_fitted(dataset: Dataset, goal: Goal, threshold: float) -> Dataset | N
             return None
         # A limit on a count, such as the number of alerts, is meant for all the rows.
         sweep = Sweep.of(ranking).from_nothing().scaled(rows.mass.sum() / rest.mass.sum())
-        shortfall = _shortfall(sweep, _in_force(goal, rest, ranking, strict=False))
+        shortfall = _shortfall(sweep, _effective_limits(goal, rest, ranking, strict=False))
         thresholds[held] = sweep.thresholds[_best(sweep, goal.objective, shortfall)[1]]
     held_out, final = at_threshold(rows, thresholds[fold]), at_threshold(rows, threshold)
     held_out = replace(held_out, scores=None, final_predicted=final.predicted)
@@ -296,6 +309,7 @@ def _cross_fitted(dataset: Dataset, goal: Goal, threshold: float) -> Dataset | N
 
 
 def _stratified_folds(rows: Rows) -> tuple[Rows, Array]:
+    """The rows and each one's fold. Classes are spread evenly unless rows come in groups."""
     if rows.cluster is not None or rows.repeats is not None:
         return dealt(rows, FOLDS)
     fold, is_positive = np.empty(len(rows), np.uint8), _is_positive(rows)

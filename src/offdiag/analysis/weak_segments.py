@@ -4,7 +4,7 @@ Every test is within the actual class, so another mix of classes is never a weak
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,10 @@ FEWEST_TO_RANK = 5  # Of each side, since DeLong's variance fails with fewer.
 
 
 class Weakness(NamedTuple):
-    """A segment's figure, and what the other rows get; for accuracy, at this mix of classes."""
+    """A metric on which a segment is clearly worse: its `value` there, and in the `rest`.
+
+    For accuracy, `rest` is what the other rows would get at this segment's mix of classes.
+    """
 
     p: float
     metric: str
@@ -46,7 +49,7 @@ class _Test:
 
 
 class Assessment(NamedTuple):
-    """A column's weak segments by position, and the positions of all, the weak and worst first."""
+    """A column's `weak` segments by position, and an `order` of all with the worst first."""
 
     weak: dict[int, Weakness]
     order: list[int]
@@ -54,12 +57,15 @@ class Assessment(NamedTuple):
 
 
 def assessments(dataset: Dataset) -> dict[str, Assessment]:
-    """For each column. Bonferroni's correction covers all columns, segments and tests."""
+    """The weak segments of each column, with Bonferroni's correction over all their tests."""
 
     def assess() -> dict[str, Assessment]:
         tests = {by.name: list(_tests(by)) for by in segmentations(dataset)}
         tried = sum(len(test.p) / test.tried for column in tests.values() for test in column)
-        return {name: _assessed(own, tried, 1 - dataset.level) for name, own in tests.items()}
+        return {
+            name: _assessed(column_tests, tried, 1 - dataset.level)
+            for name, column_tests in tests.items()
+        }
 
     return dataset.remembered("assessments", assess)
 
@@ -69,8 +75,10 @@ def _assessed(tests: list[_Test], tried: float, risk: float) -> Assessment:
     for test in tests:
         adjusted = test.p * tried * test.tried
         for at in ((adjusted < risk) & _is_material(test)).nonzero()[0].tolist():
-            found = Weakness(adjusted[at], test.metric, test.label, test.value[at], test.rest[at])
-            weak[at] = found if at not in weak or found.p < weak[at].p else weak[at]
+            weakness = Weakness(
+                adjusted[at], test.metric, test.label, test.value[at], test.rest[at]
+            )
+            weak[at] = min(weak.get(at, weakness), weakness, key=lambda entry: entry.p)
     lead = tests[0]
     p = [weak[at].p if at in weak else 1 for at in range(len(lead.p))]
     order = np.lexsort(np.array([lead.value, (lead.value - lead.rest).round(12), p])).tolist()
@@ -79,13 +87,14 @@ def _assessed(tests: list[_Test], tried: float, risk: float) -> Assessment:
 
 
 def _is_material(test: _Test) -> Array:
+    """Whether each segment's odds differ from the others' by enough to matter."""
     with np.errstate(all="ignore"):
         ratio = test.value * (1 - test.rest) / (test.rest * (1 - test.value))
         return np.asarray(np.fmax(ratio, 1 / ratio) >= CLEAR_ODDS)
 
 
 def _tests(by: Segmentation) -> Iterator[_Test]:
-    """The first test also orders the segments."""
+    """The tests of a column's segments. The first one also sets their order."""
     dataset = by.dataset
     uncut = is_uncut(dataset) and len(by.sizes) <= MOST_FULL_SEGMENTS and bool(dataset.scored)
     parts = list(by.parts()) if uncut or dataset.sample is None else []
@@ -97,11 +106,11 @@ def _tests(by: Segmentation) -> Iterator[_Test]:
     if not parts:
         yield from mistakes
     elif dataset.has_probabilities:
-        yield from (_if_biased(test, parts) for test in mistakes if test.label is not None)
+        yield from (_require_bias(test, parts) for test in mistakes if test.label is not None)
 
 
 def _mistake_tests(by: Segmentation) -> Iterator[_Test]:
-    """All mistakes together, and then those of each class."""
+    """A test of all mistakes together, and then one of each class's."""
     dataset = by.dataset
     positives, negatives = _Strata(by, "recall"), _Strata(by, "specificity")
     if dataset.multilabel:
@@ -122,7 +131,7 @@ def _mistake_tests(by: Segmentation) -> Iterator[_Test]:
 
 
 class _Strata:
-    """Rows that are alike in truth, as (classes, segments): how many, and the share right."""
+    """The positives or the negatives of each class, as (classes, segments)."""
 
     def __init__(self, by: Segmentation, metric: str) -> None:
         self._by, self._metric = by, metric
@@ -145,6 +154,7 @@ class _Strata:
         return right * scale, total * scale
 
     def test(self, at: int, metric: str, label: Label | None, tried: int) -> _Test:
+        """Test the class at this position in each segment against the other segments."""
         right, total = (part[at] for part in self.weights())
         with np.errstate(all="ignore"):
             value, rest = right / total, _others(right) / _others(total)
@@ -154,25 +164,25 @@ class _Strata:
 
 
 def _pooled(by: Segmentation, metric: str, strata: list[_Strata]) -> _Test:
-    """Each segment's mistakes against those that its classes have elsewhere (Mantel and Haenszel).
+    """Test each segment's mistakes against those that its classes have elsewhere.
 
-    The normal tail is too light for a few expected mistakes, so the excess is judged by the
-    deviance of a Poisson count of that variance.
+    The excess and its variance are Mantel and Haenszel's (1959). The normal tail is too light for a
+    few expected mistakes, so the excess is judged by the deviance of a Poisson count instead.
     """
-    right, total = np.concatenate([each.weights() for each in strata], axis=1)
+    right, total = np.concatenate([stratum.weights() for stratum in strata], axis=1)
     with np.errstate(all="ignore"):
         value = right.sum(axis=0) / total.sum(axis=0)
         # A class that occurs nowhere else has nothing to fall short of.
         usual = np.where(_others(total) > 0, _others(right) / _others(total) * total, right)
         rest = usual.sum(axis=0) / total.sum(axis=0)
-        right, total = np.concatenate([each.independent() for each in strata], axis=1)
+        right, total = np.concatenate([stratum.independent() for stratum in strata], axis=1)
         rows = total.sum(axis=1, keepdims=True)
         rate = right.sum(axis=1, keepdims=True) / rows
         effect = by.design_effects("micro_f1" if by.dataset.multilabel else "accuracy", None)
         excess = np.nansum(total * rate - right, axis=0) / effect - 0.5
         variance = np.nansum(total * (1 - total / rows) * rate * (1 - rate), axis=0) / effect
         deviance = 2 * ((variance + excess) * np.log1p(excess / variance) - excess)
-    p = _tails(np.where((excess > 0) & (variance > 0), np.sqrt(deviance.clip(0)), 0))
+    p = _p_values(np.where((excess > 0) & (variance > 0), np.sqrt(deviance.clip(0)), 0))
     return _Test(metric, None, value, rest, p)
 
 
@@ -188,11 +198,12 @@ def _ranking_test(parts: list[Dataset]) -> _Test:
     weight = np.where((rows >= FEWEST_TO_RANK) & ~np.isnan(value), rows, 0)
     with np.errstate(all="ignore"):
         rest = _others(np.nan_to_num(value) * weight) / _others(weight)
-        rest_variance = _others(variance * weight**2) / _others(weight) ** 2
+        spread = _others(variance * weight**2)
+        rest_variance = spread / _others(weight) ** 2
         # A few rows can show too little spread, so take no less than the others' rows have.
-        usual = _others(variance * weight**2) / _others(weight) / rows
+        usual = spread / _others(weight) / rows
         z = (rest - value) / np.sqrt(np.fmax(variance, usual) + rest_variance)
-    return _Test("roc_auc", None, value, rest, _tails(np.where((weight > 0) & (z > 0), z, 0)))
+    return _Test("roc_auc", None, value, rest, _p_values(np.where((weight > 0) & (z > 0), z, 0)))
 
 
 def _rarer_side(part: Dataset) -> float:
@@ -201,19 +212,22 @@ def _rarer_side(part: Dataset) -> float:
     return sum(min(r.positives.effective_rows, r.negatives.effective_rows) for r in rankings)
 
 
-def _if_biased(test: _Test, parts: list[Dataset]) -> _Test:
-    """At a threshold that nobody chose, misses and false alarms count only with a bias behind them.
+def _require_bias(test: _Test, parts: list[Dataset]) -> _Test:
+    """The test, with a segment counted as worse only if its probabilities are biased too.
 
-    A model that rightly gives a segment lower risks flags less of it, and is none the worse.
+    This is for a default threshold. A model that rightly gives a segment lower risks flags less of
+    it, and is none the worse.
     """
     p = test.p.copy()
     for at in (p < 1).nonzero()[0].tolist():
         part, label = parts[at], test.label
-        assert part.kind is not None
-        turned = label not in part.scored
-        z = excess_events(part.ranking(part.scored[0] if turned else label), part.kind)  # type: ignore[arg-type]
-        p[at] = max(p[at], two_sided_p(max(z if (test.metric == "recall") != turned else -z, 0)))
-    return _Test(test.metric, test.label, test.value, test.rest, p, test.tried)
+        assert part.kind is not None and label is not None
+        is_scored = label in part.scored
+        z = excess_events(part.ranking(label if is_scored else part.scored[0]), part.kind)
+        # Misses of the scored class point to too many events, and false alarms to too few.
+        bias = z if (test.metric == "recall") == is_scored else -z
+        p[at] = max(p[at], two_sided_p(max(bias, 0)))
+    return replace(test, p=p)
 
 
 def _others(values: Array) -> Array:
@@ -221,5 +235,5 @@ def _others(values: Array) -> Array:
     return np.asarray((values.sum(axis=-1, keepdims=True) - values).clip(0))
 
 
-def _tails(z: Array) -> Array:
-    return np.array([two_sided_p(each) for each in z.tolist()])
+def _p_values(z: Array) -> Array:
+    return np.array([two_sided_p(score) for score in z.tolist()])

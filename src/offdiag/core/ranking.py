@@ -28,7 +28,7 @@ class Sorted:
 
     @classmethod
     def of(cls, values: Array, weights: Array | None = None, squares: Array | None = None) -> Self:
-        """Sort the values, which become this object's own."""
+        """Sort the values. Without weights that is done in place, so pass a copy."""
         if weights is None:
             values.sort()
             return cls(values)
@@ -38,16 +38,18 @@ class Sorted:
 
     @property
     def total(self) -> float:
+        """The weight of all the scores."""
         return float(len(self.values) if self.weights is None else self._running[0][-1])
 
     @property
     def effective_rows(self) -> float:
-        """How many equal rows would be as informative (Kish)."""
+        """How many rows of equal weight would be as informative (Kish, 1965)."""
         squares = float(self.squares_of_first(np.asarray(len(self.values))))
         return self.total**2 / squares if squares else 0.0
 
     @property
     def each_weight(self) -> Array:
+        """Each score's weight, 1 if none was given."""
         return np.ones(len(self.values)) if self.weights is None else self.weights
 
     @property
@@ -56,9 +58,11 @@ class Sorted:
         return self.each_weight if self.squares is None else self.squares
 
     def weight_of_first(self, count: Array) -> Array:
+        """The weight of the lowest `count` scores."""
         return count.astype(float) if self.weights is None else self._running[0][count]
 
     def squares_of_first(self, count: Array) -> Array:
+        """The sum of the squared weights of the lowest `count` scores."""
         return self.weight_of_first(count) if self.squares is None else self._running[1][count]
 
     def weight_from(self, position: Array) -> Array:
@@ -79,6 +83,7 @@ class Sorted:
 
     @classmethod
     def joined(cls, parts: Sequence["Sorted"]) -> Self:
+        """The scores of all the parts, sorted together."""
         values = np.concatenate([part.values for part in parts])
         if all(part.weights is None for part in parts):
             return cls.of(values)
@@ -125,6 +130,7 @@ class Ranking:
         weights: Array | None = None,
         squares: Array | None = None,
     ) -> Self:
+        """Split the scores into those of positives and negatives, and sort each."""
         columns = [
             split(part, is_positive) for part in (scores, weights, squares) if part is not None
         ]
@@ -134,6 +140,7 @@ class Ranking:
 
     @classmethod
     def pooled(cls, parts: Sequence["Ranking"]) -> Self:
+        """One ranking of all the parts' rows."""
         positives = Sorted.joined([part.positives for part in parts])
         return cls(positives, Sorted.joined([part.negatives for part in parts]))
 
@@ -141,7 +148,7 @@ class Ranking:
         return Ranking.pooled([self, other])
 
     def remembered(self, formula: Callable[["Ranking"], Result]) -> Result:
-        """The formula's result, worked out once: a class and its averages all ask for it."""
+        """The formula's result, computed once, since a class and its averages all ask for it."""
         key = formula.__name__
         if key not in self._results:
             self._results[key] = formula(self)
@@ -149,6 +156,7 @@ class Ranking:
 
     @cached_property
     def steps(self) -> Steps:
+        """The true and false positives at every distinct score."""
         distinct, *below = merge(self.positives.values, self.negatives.values)
         tp, fp = self.positives.weight_from(below[0]), self.negatives.weight_from(below[1])
         return Steps(distinct[::-1], tp[::-1], fp[::-1])

@@ -13,6 +13,8 @@ from offdiag.kernels.codes import code_type, look_up
 from offdiag.types import Array, Label
 
 ScoreKind = Literal["probabilities", "logits", "scores", "confidence"]
+# Longer inputs repeat it. It is prime, so it falls in with no period of theirs.
+_LONGEST_SHUFFLE = 100_003
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,11 @@ class Coded:
     declared_order: list[Any] | None = None
 
     def take(self, rows: Array) -> Self:
+        """The column at these positions."""
         return replace(self, codes=self.codes[rows])
 
     def decoded(self) -> Array:
+        """Each row's value, in an array of objects."""
         return np.array(self.values, object)[self.codes]
 
 
@@ -45,6 +49,7 @@ class Scores:
     """For groups of rows, the stretches of the score within which their order is lost."""
 
     def take(self, rows: Array | slice) -> Self:
+        """The scores of the rows at these positions."""
         return replace(self, columns=self.columns[:, rows])
 
 
@@ -52,7 +57,8 @@ class Details(Protocol):
     """The other columns of the table that the rows came from."""
 
     @property
-    def columns(self) -> list[str]: ...
+    def columns(self) -> list[str]:
+        """The columns' names."""
 
     def column(self, name: str) -> Any:
         """A whole column, as an array."""
@@ -77,7 +83,7 @@ class Rows:
     squares: Array | None = None
     repeats: Array | None = None
     cluster: Coded | None = None
-    segments: Mapping[str, Any] = field(default_factory=dict)
+    segments: Mapping[str, Coded] = field(default_factory=dict)
     ids: Array | None = None
     guessed_id_column: str | None = None
     """The column of the ids, if the user did not name it. A page then leaves them out."""
@@ -95,6 +101,7 @@ class Rows:
 
     @property
     def multilabel(self) -> bool:
+        """Whether each row has a set of labels."""
         return self.actual.ndim == 2
 
     @property
@@ -104,6 +111,7 @@ class Rows:
 
     @property
     def positions(self) -> Array:
+        """Each entry's position in the input."""
         return np.arange(len(self)) if self.origin is None else self.origin
 
     @property
@@ -113,12 +121,14 @@ class Rows:
 
     @cached_property
     def matrix(self) -> ConfusionMatrix | None:
+        """The confusion matrix, if each row has one label and a prediction."""
         if self.predicted is None or self.multilabel:
             return None
         cells = self.actual, self.predicted, self.weights, self.squares
         return ConfusionMatrix.from_cells(self.labels, *cells)
 
     def is_actually(self, position: int) -> Array:
+        """A mask of the entries whose actual label is the one at this position."""
         return self.actual[position] if self.multilabel else np.equal(self.actual, position)
 
     def take(self, rows: Array) -> Self:
@@ -139,11 +149,11 @@ class Rows:
         )
 
 
-_LONGEST_SHUFFLE = 100_003
-
-
 def deal(rows: Rows, groups: int) -> Array:
-    """Each row's group. Groups are about equal, and the same every time."""
+    """Deal the rows into about equal groups, the same every time, and return each one's group.
+
+    The rows of a cluster stay together.
+    """
     units = len(rows) if rows.cluster is None else len(rows.cluster.values)
     shuffled = np.random.default_rng(0).permutation(min(units, _LONGEST_SHUFFLE))
     hands = np.resize((shuffled % groups).astype(code_type(groups)), units)
@@ -151,7 +161,10 @@ def deal(rows: Rows, groups: int) -> Array:
 
 
 def dealt(rows: Rows, groups: int) -> tuple[Rows, Array]:
-    """As `deal`, but an entry that stands for several rows is first shared out among the groups."""
+    """Deal as `deal` does, after splitting each entry of several rows among the groups.
+
+    It returns the entries after that split, and each one's group.
+    """
     if rows.repeats is None or rows.cluster is not None:
         return rows, deal(rows, groups)
     shares = np.random.default_rng(0).multinomial(rows.repeats, np.full(groups, 1 / groups))

@@ -16,9 +16,9 @@ from offdiag.kernels.pairs import run_starts
 from offdiag.types import Array
 
 MOST_SCORES = 1 << 20
-"""The distinct scores of one class that stay exact."""
-FULL_BUDGETS = 4  # More classes than this share that many budgets,
-LEAST_SHARE = 64  # but none gets less than this part of one.
+"""The budget of one class: the distinct scores that stay exact, in some tens of megabytes."""
+FULL_BUDGETS = 4  # Up to this many classes get a budget each. More share that many budgets.
+LEAST_SHARE = 64  # No class gets less than the budget divided by this.
 EXACT = 53  # The bits of a mantissa: a grid on which every float has a cell of its own.
 
 
@@ -56,11 +56,11 @@ class Spans(NamedTuple):
         return Spans(self.lows[several], self.highs[several], self.bits)
 
     def snapped(self, scores: Array) -> Array:
-        """Scores that lie in a cell become its least."""
+        """The scores, with each that lies in a cell moved to that cell's least score."""
         return self._moved(scores, self.lows)
 
     def middles(self, scores: Array) -> Array:
-        """Scores that lie in a cell become its middle."""
+        """The scores, with each that lies in a cell moved to that cell's middle."""
         return self._moved(scores, self.lows / 2 + self.highs / 2)
 
     def _moved(self, scores: Array, targets: Array) -> Array:
@@ -79,10 +79,12 @@ class Sketch(Ranking):
 
     @classmethod
     def pooled(cls, parts: Sequence[Ranking]) -> Self:
+        """One sketch of all the parts' rows, on the coarsest of their grids."""
         return cls.within(Ranking.pooled(parts), _spans(parts))
 
     @classmethod
     def within(cls, ranking: Ranking, spans: Spans) -> Self:
+        """The ranking with the scores in each of these cells tied."""
         mixed = spans.mixed
         return cls(_tied(ranking.positives, mixed), _tied(ranking.negatives, mixed), mixed=mixed)
 
@@ -93,7 +95,7 @@ class Sketch(Ranking):
         return Sketch.pooled([other, self])
 
     def flagged(self, thresholds: Array) -> tuple[Array, Array]:
-        """A threshold inside a cell flags all of it."""
+        """As for a ranking, but a threshold inside a cell flags the whole cell."""
         return super().flagged(self.mixed.snapped(thresholds.astype(self.positives.values.dtype)))
 
 
@@ -103,7 +105,7 @@ def pooled(parts: Sequence[Ranking]) -> Ranking:
 
 
 def fitted(ranking: Ranking, budget: int) -> Ranking:
-    """On the finest grid where it takes no more cells than the budget."""
+    """The ranking on the finest grid where it takes no more cells than the budget."""
     if len(ranking.positives.values) + len(ranking.negatives.values) <= budget:
         return ranking
     spans = _spans([ranking])
@@ -125,7 +127,7 @@ def _spans(parts: Sequence[Ranking]) -> Spans:
 
 
 def _tied(side: Sorted, mixed: Spans) -> Sorted:
-    """One entry for each cell."""
+    """The scores with one entry for each cell."""
     if not len(side.values):
         return side
     values = mixed.snapped(side.values)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import reduce
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from offdiag.core.sketch import FULL_BUDGETS, LEAST_SHARE, MOST_SCORES, fitted
 from offdiag.errors import InputError
 from offdiag.kernels.pairs import count_pairs
 from offdiag.types import Array, Label
+
+GROUPS = 64  # Enough for the jackknife to have a steady variance.
+FEWEST_CELLS = 16  # However many share a budget, a ranking keeps the shape of its curve.
+Key = TypeVar("Key")
+Part = TypeVar("Part", ConfusionMatrix, Ranking, "Moments", "LabelSetTally", "ScoreTally", "Tally")
 
 
 @dataclass(frozen=True)
@@ -30,22 +35,30 @@ class Moments:
 
     @classmethod
     def of(cls, values: Array, weights: Array | None = None, squares: Array | None = None) -> Self:
+        """The sums over these values. Without `squares`, the weights are counts of rows."""
         values = values.astype(float, copy=False)
         largest = float(values.max(initial=0))
         if weights is None:
             total, squared = float(values.sum()), float(np.einsum("i,i", values, values))
             return cls(len(values), total, len(values), total, squared, largest)
         squares = weights if squares is None else squares
-        parts = (weights, weights * values, squares, squares * values, squares * values**2)
-        weight, total, *squared_sums = (float(part.sum()) for part in parts)
-        return cls(weight, total, squared_sums[0], squared_sums[1], squared_sums[2], largest)
+        return cls(
+            weight=float(weights.sum()),
+            total=float((weights * values).sum()),
+            squared_weight=float(squares.sum()),
+            squared_weight_total=float((squares * values).sum()),
+            squared_total=float((squares * values**2).sum()),
+            largest=largest,
+        )
 
     @property
     def mean(self) -> float:
+        """The weighted mean."""
         return self.total / self.weight
 
     @property
     def effective_rows(self) -> float:
+        """How many rows of equal weight would be as informative (Kish, 1965)."""
         return self.weight**2 / self.squared_weight
 
     @property
@@ -55,12 +68,8 @@ class Moments:
         return max(spread + self.mean**2 * self.squared_weight, 0) / self.weight**2
 
     def __add__(self, other: "Moments") -> "Moments":
-        *sums, _ = (a + b for a, b in zip(astuple(self), astuple(other), strict=True))
-        return Moments(*sums, largest=max(self.largest, other.largest))  # type: ignore[misc]
-
-
-GROUPS = 64  # Enough for the jackknife to have a steady variance.
-FEWEST_CELLS = 16  # However many share a budget, a ranking keeps the shape of its curve.
+        sums = Moments(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return replace(sums, largest=max(self.largest, other.largest))
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,7 @@ class LabelSetTally:
     outcomes: Array
     """TP, FP and FN, as (3, labels, groups)."""
     group_totals: Array
+    """The weight of each group's rows."""
     squares: Array | None
     """Squared sampling weights of TP, FP and FN, as (3, labels)."""
     patterns: Array
@@ -84,16 +94,18 @@ class LabelSetTally:
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
+        """Count multi-label rows that have predictions."""
         assert rows.predicted is not None
         size, group = len(rows.labels), deal(rows, GROUPS)
         outcomes, squares = np.zeros((3, size, GROUPS)), np.zeros((3, size))
+        tp_fp_fn = [3, 1, 2]  # Their cells, numbered as 2 * actual + predicted.
         for label, (actual, predicted) in enumerate(zip(rows.actual, rows.predicted, strict=True)):
             cell = actual.view(np.uint8) * np.uint8(2) + predicted.view(np.uint8)
             pairs = count_pairs(cell, group, (4, GROUPS), rows.weights, rows.squares)
             table = np.bincount(pairs.keys, pairs.totals, 4 * GROUPS).reshape(4, GROUPS)
-            outcomes[:, label] = table[[3, 1, 2]]
+            outcomes[:, label] = table[tp_fp_fn]
             if pairs.squares is not None:
-                squares[:, label] = np.bincount(pairs.keys // GROUPS, pairs.squares, 4)[[3, 1, 2]]
+                squares[:, label] = np.bincount(pairs.keys // GROUPS, pairs.squares, 4)[tp_fp_fn]
         weights = np.stack([rows.mass, rows.mass if rows.squares is None else rows.squares])
         totals = np.bincount(group, rows.weights, GROUPS).astype(float)
         sampled = None if rows.squares is None else squares
@@ -124,6 +136,7 @@ def row_outcomes(rows: Rows) -> Array:
 
 
 def _distinct(patterns: Array, weights: Array) -> tuple[Array, Array]:
+    """The distinct columns of `patterns`, and the sums of the weights of each."""
     base = int(patterns.max()) + 1
     first = patterns[0].astype(np.int64) * base + patterns[1]
     pairs = count_pairs(first, patterns[2], (base * base, base), weights[0], weights[1])
@@ -132,11 +145,10 @@ def _distinct(patterns: Array, weights: Array) -> tuple[Array, Array]:
     return distinct, np.stack([pairs.totals, pairs.squares])
 
 
-Key = TypeVar("Key")
-
-
 @dataclass(frozen=True)
 class ScoreTally:
+    """What the metrics of scores need: the sorted scores, and the sums for the mean losses."""
+
     kind: ScoreKind
     rankings: Mapping[Label, Ranking]
     """Each scored class against the rest."""
@@ -148,7 +160,7 @@ class ScoreTally:
     """The same for each actual class's rows, so that the classes can be mixed anew."""
 
     def scaled(self, weights: float, squares: float) -> "ScoreTally":
-        """With every weight and every squared weight multiplied by a factor."""
+        """The tally with every weight, and every squared weight, multiplied by a factor."""
 
         def side(scores: Sorted) -> Sorted:
             return Sorted(scores.values, scores.each_weight * weights, scores.each_square * squares)
@@ -167,7 +179,7 @@ class ScoreTally:
         )
 
     def remixed(self, factors: Mapping[Label, float]) -> "ScoreTally | None":
-        """With each actual class's rows weighted by its factor, if they were kept apart."""
+        """The tally with each actual class weighted by its factor, or None without `by_class`."""
         if not self.by_class:
             return None
         parts = {c: part.scaled(factors[c], factors[c] ** 2) for c, part in self.by_class.items()}
@@ -175,14 +187,14 @@ class ScoreTally:
 
     def renamed(self, spelling: Mapping[Label, Label]) -> "ScoreTally":
         """The same scores under other labels, which must stay distinct."""
-        rankings = {spelling.get(label, label): each for label, each in self.rankings.items()}
+        rankings = {spelling.get(label, label): ranking for label, ranking in self.rankings.items()}
         parts = self._each_class(lambda part: part.renamed(spelling))
         by_class = parts and {spelling.get(label, label): part for label, part in parts.items()}
         return replace(self, rankings=rankings, by_class=by_class)
 
     def bounded(self, cells: int) -> "ScoreTally":
-        """With at most so many distinct scores in each ranking, which its parts share too."""
-        share = max(cells // len(self.by_class or [None]), FEWEST_CELLS)
+        """The tally with at most `cells` distinct scores in a ranking, or in all its parts."""
+        share = max(cells // (len(self.by_class) if self.by_class else 1), FEWEST_CELLS)
         return replace(
             self,
             rankings={label: fitted(ranking, cells) for label, ranking in self.rankings.items()},
@@ -222,7 +234,7 @@ class Tally:
     matrix: ConfusionMatrix | None = None
     label_sets: LabelSetTally | None = None
     scores: ScoreTally | None = None
-    segments: Mapping[str, Mapping[Any, "Tally"]] = field(default_factory=dict)
+    segments: Mapping[str, Mapping[Label | None, "Tally"]] = field(default_factory=dict)
     """For each column that the rows were broken down by, the tally of each value."""
 
     def among(self, labels: tuple[Label, ...]) -> "Tally":
@@ -258,6 +270,7 @@ class Tally:
         )
 
     def without_scores(self) -> "Tally":
+        """The counts alone, overall and in each segment."""
         return replace(self.each_segment(Tally.without_scores), scores=None)
 
     def less_sure(self, effect: float) -> "Tally":
@@ -276,6 +289,7 @@ class Tally:
         )
 
     def each_segment(self, change: Callable[["Tally"], "Tally"]) -> "Tally":
+        """The tally with `change` applied to each segment's."""
         segments = {
             name: {value: change(part) for value, part in parts.items()}
             for name, parts in self.segments.items()
@@ -292,23 +306,11 @@ class Tally:
             _sum(self.label_sets, other.label_sets),
             _sum(self.scores, other.scores),
             {
-                name: _all_sums(own, other.segments[name])
-                for name, own in self.segments.items()
+                name: _all_sums(parts, other.segments[name])
+                for name, parts in self.segments.items()
                 if name in other.segments
             },
         )
-
-
-def _sum(first: Any, second: Any) -> Any:
-    return None if first is None or second is None else first + second
-
-
-def _all_sums(first: Mapping[Key, Any], second: Mapping[Key, Any]) -> dict[Key, Any]:
-    return {**first, **second, **_shared_sums(first, second)}
-
-
-def _shared_sums(first: Mapping[Key, Any], second: Mapping[Key, Any]) -> dict[Key, Any]:
-    return {key: first[key] + second[key] for key in first if key in second}
 
 
 def bounded(tally: Tally, budget: int = MOST_SCORES) -> Tally:
@@ -327,3 +329,15 @@ def bounded(tally: Tally, budget: int = MOST_SCORES) -> Tally:
         share = max(FULL_BUDGETS / max(len(scores.rankings), FULL_BUDGETS), 1 / LEAST_SHARE)
         scores = scores.bounded(max(int(budget * share), FEWEST_CELLS))
     return replace(tally, scores=scores, segments=segments)
+
+
+def _sum(first: Part | None, second: Part | None) -> Part | None:
+    return None if first is None or second is None else first + second
+
+
+def _all_sums(first: Mapping[Key, Part], second: Mapping[Key, Part]) -> dict[Key, Part]:
+    return {**first, **second, **_shared_sums(first, second)}
+
+
+def _shared_sums(first: Mapping[Key, Part], second: Mapping[Key, Part]) -> dict[Key, Part]:
+    return {key: first[key] + second[key] for key in first if key in second}

@@ -12,11 +12,11 @@ from offdiag.errors import InputError
 from offdiag.kernels.codes import look_up, recode
 from offdiag.types import Array, Label
 
-ABOVE_EVERY_PROBABILITY = 1.01  # Rounded ones pass 1 a little, and a threshold may flag none.
+ABOVE_EVERY_PROBABILITY = 1.01  # Rounding can pass 1, and a threshold may be above them all.
 
 
 def one_vs_rest(rows: Rows, positive: Label) -> tuple[Rows, Label]:
-    """Two classes, with the positive one's scores alone; and what the positive is then called."""
+    """The rows as one class against the rest, with its scores alone, and that class's new label."""
     assert rows.scores is not None
     column = rows.scores.columns[rows.scores.classes.index(positive)][None]
     if len(classes_among(rows.labels)) == 2 and not rows.multilabel:
@@ -25,9 +25,8 @@ def one_vs_rest(rows: Rows, positive: Label) -> tuple[Rows, Label]:
     position, name = rows.labels.index(positive), str(positive)
     predicted = rows.predicted
     if predicted is not None:
-        predicted = (predicted[position] if rows.multilabel else predicted == position).view(
-            np.uint8
-        )
+        flagged = predicted[position] if rows.multilabel else predicted == position
+        predicted = flagged.view(np.uint8)
     collapsed = replace(
         rows,
         labels=(f"not {name}", name),
@@ -85,18 +84,16 @@ def relabelled(rows: Rows, labels: tuple[Label, ...]) -> Rows:
 
     scores = rows.scores
     if scores and rows.multilabel:  # Its columns must stay those of the labels.
-        whole = len(moved) == len(labels)
-        scores = (
-            replace(scores, columns=scores.columns[moved.argsort()], classes=labels)
-            if whole
-            else None
-        )
-    moves = {
+        if len(moved) == len(labels):
+            scores = replace(scores, columns=scores.columns[moved.argsort()], classes=labels)
+        else:
+            scores = None
+    moves: dict[str, Any] = {
         name: move(codes)
         for name in ("actual", "predicted", "final_predicted")
         if (codes := getattr(rows, name)) is not None
     }
-    return replace(rows, labels=labels, scores=scores, **moves)  # type: ignore[arg-type]
+    return replace(rows, labels=labels, scores=scores, **moves)
 
 
 def joined(first: Rows, second: Rows) -> Rows:

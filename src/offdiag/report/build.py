@@ -35,7 +35,7 @@ from offdiag.types import Array
 from offdiag.wording import file_names, listing
 
 MOST_CONFUSIONS = 1000  # The matrix holds the rest.
-MOST_COSTLY = 10
+MOST_COSTLY = 10  # Enough to show where the cost lies. The matrix and the costs give the rest.
 BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 OUTCOMES = ("tp", "fp", "fn", "tn")
 
@@ -73,6 +73,8 @@ def outline(dataset: Dataset) -> Report:
     """A report that says what was read and how it is judged, and has no result yet."""
     provenance, thresholds = dataset.provenance, dataset.settings.label_thresholds or {}
     listed = listing(f"{at:g} for {dataset.name(label)}" for label, at in thresholds.items())
+    notes = [*provenance.notes, f"thresholds {listed}"] if listed else provenance.notes
+    shares = [model.ClassShare(*pair) for pair in (dataset.prevalence or {}).items()]
     return Report(
         format=FORMAT,
         rows=dataset.size,
@@ -87,14 +89,12 @@ def outline(dataset: Dataset) -> Report:
             tuned=provenance.tuned,
             default_decisions=provenance.default_decisions,
             columns=dict(provenance.columns),
-            notes=list(
-                dict.fromkeys([*provenance.notes, *([f"thresholds {listed}"] if listed else [])])
-            ),
+            notes=list(dict.fromkeys(notes)),
             ignored=provenance.ignored,
             dropped=provenance.dropped,
             weighted=dataset.weighted,
         ),
-        prevalence=[model.ClassShare(*each) for each in (dataset.prevalence or {}).items()] or None,
+        prevalence=shares or None,
         classes=[
             ClassReport(label=label, name=dataset.name(label), support=0, metrics={})
             for label in dataset.classes
@@ -145,7 +145,7 @@ def measurements(
 
 
 def _finite(estimate: Estimate) -> Estimate:
-    """JSON has no infinity, and a report says the same before and after it is saved."""
+    """An infinite estimate as an undefined one, since JSON has no infinity."""
     return Estimate.undefined("it is infinite") if isinf(estimate.value) else estimate
 
 
@@ -233,10 +233,11 @@ def _costs(dataset: Dataset, matrix: ConfusionMatrix, costs: Array) -> model.Cos
 
 
 def _segments(column: Segmentation, asked: Sequence[str]) -> list[model.Segment]:
-    """The weak and the worst first."""
+    """A column's segments, the weak and the worst first."""
     measured = segment_measurements(column, asked)
     weak, order, expected = assessments(column.dataset)[column.name]
     sizes = column.sizes.tolist()
+    expected = np.full(len(sizes), np.nan) if expected is None else expected
     return [
         model.Segment(
             by=column.name,
@@ -244,9 +245,7 @@ def _segments(column: Segmentation, asked: Sequence[str]) -> list[model.Segment]
             rows=sizes[at],
             weak=at in weak,
             weak_in=weak[at].metric if at in weak else None,
-            expected_accuracy=None
-            if expected is None or np.isnan(expected[at])
-            else float(expected[at]),
+            expected_accuracy=None if np.isnan(expected[at]) else float(expected[at]),
             metrics=measured[at].metrics,
             classes=measured[at].classes,
         )
@@ -259,7 +258,9 @@ def segment_measurements(column: Segmentation, asked: Sequence[str]) -> list[Mea
     if len(column.sizes) <= MOST_FULL_SEGMENTS or not column.watched():
         return [measurements(part, asked, segment=True) for part in column.parts()]
     dataset, (overall, _) = column.dataset, column.watched()[0]
-    measured = [Measurements({overall: each}, []) for each in column.proportions(overall).listed()]
+    measured = [
+        Measurements({overall: share}, []) for share in column.proportions(overall).listed()
+    ]
     for position, label in enumerate(dataset.classes):
         counts, is_positive = column.counts[position], label == dataset.positive
         names = ("precision", "recall", "specificity", "fpr") if is_positive else ("recall",)
@@ -292,7 +293,7 @@ def _gaps(column: Segmentation) -> list[model.Gap]:
 
 
 def errors_before(before: Dataset, after: Dataset) -> model.Before | None:
-    """The errors of each type that the decisions made before a new threshold replaced them."""
+    """The false positives and negatives of the decisions that a new threshold has replaced."""
     if before.sample is None or after.positive is None:
         return None
     counts = before.sample.counts[before.position(after.positive)]
@@ -303,6 +304,7 @@ def with_choice(report: Report, dataset: Dataset, choice: ThresholdChoice) -> Re
     """The report with how its threshold was chosen, and what that does on held-out rows."""
     threshold, low, high = (shortest(dataset, at) for at in (choice.threshold, *choice.near_best))
     probability = float(as_probability(np.asarray(choice.threshold), "logits"))
+    held_out = choice.held_out and measurements(choice.held_out, [choice.objective, *choice.limits])
     return replace(
         report,
         choice=model.Choice(
@@ -313,10 +315,23 @@ def with_choice(report: Report, dataset: Dataset, choice: ThresholdChoice) -> Re
             (low, high),
             probability if dataset.kind == "logits" else None,
         ),
-        held_out=choice.held_out
-        and measurements(choice.held_out, [choice.objective, *choice.limits]),
+        held_out=held_out,
         findings=[*map(Note.of, choice.findings()), *report.findings],
     )
+
+
+def shortest(dataset: Dataset, threshold: float) -> float:
+    """The threshold rounded to the fewest digits, at least three, that flag the same rows."""
+    assert dataset.positive is not None
+    ranking = dataset.ranking(dataset.positive)
+    flagged = np.array(ranking.flagged(np.array([threshold])))
+    for digits in range(3, 18):
+        rounding = ROUND_FLOOR if flagged.any() else ROUND_CEILING
+        rounded = float(Context(digits, rounding).create_decimal(repr(threshold)))
+        with np.errstate(over="ignore"):
+            if np.array_equal(ranking.flagged(np.array([rounded])), flagged):
+                return rounded
+    return threshold
 
 
 def with_folds(report: Report, dataset: Dataset, folds: Folds) -> Report:
@@ -351,17 +366,3 @@ def _spread(values: Sequence[float | None]) -> model.Spread:
     return model.Spread(
         fmean(defined) if defined else None, stdev(defined) if len(defined) > 1 else None
     )
-
-
-def shortest(dataset: Dataset, threshold: float) -> float:
-    """The number with the fewest digits, from three, that flags the same rows."""
-    assert dataset.positive is not None
-    ranking = dataset.ranking(dataset.positive)
-    flagged = np.array(ranking.flagged(np.array([threshold])))
-    for digits in range(3, 18):
-        rounding = ROUND_FLOOR if flagged.any() else ROUND_CEILING
-        rounded = float(Context(digits, rounding).create_decimal(repr(threshold)))
-        with np.errstate(over="ignore"):
-            if np.array_equal(ranking.flagged(np.array([rounded])), flagged):
-                return rounded
-    return threshold

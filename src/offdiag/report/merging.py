@@ -1,4 +1,4 @@
-"""Several saved reports as one, with a word on whatever could not be merged."""
+"""Merge saved reports into one, and say what could not be merged."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import structs
@@ -24,6 +24,8 @@ from offdiag.types import Array, Label
 from offdiag.validate.inputs import Provenance
 from offdiag.validate.spelling import read_labels, read_values
 from offdiag.wording import counted, listing, quoted
+
+Value = TypeVar("Value")
 
 # Format 1 keeps a segment's range, and in older files the labels' thresholds, only as these words.
 _EDGE = r"(-?\d+(?:\.\d+)?)"
@@ -50,7 +52,7 @@ class Part(NamedTuple):
 
 
 def merged(files: Sequence[tuple[str, Reopened]]) -> Reopened:
-    """The result of all the files' rows, as if it had been saved so."""
+    """The result of all the files' rows together, as if it had been saved as one file."""
     parts = [Part(name, file.report, file.section, file.dataset) for name, file in files]
     dataset, marks = _merged_dataset(parts), distinct_parts(parts)
     asked = computable(dataset, (name for part in parts for name in part.report.asked))
@@ -59,13 +61,16 @@ def merged(files: Sequence[tuple[str, Reopened]]) -> Reopened:
     if len(earlier) == len(parts) and len({before.threshold for before in earlier}) == 1:
         errors = sum(before.fp for before in earlier), sum(before.fn for before in earlier)
         report = structs.replace(report, before=Before(earlier[0].threshold, *errors))
-    losses = [Note(NOT_MERGED, "warning", text) for text in dict.fromkeys(_losses(parts, report))]
+    losses = [
+        Note(NOT_MERGED, "warning", text) for text in dict.fromkeys(_merge_warnings(parts, report))
+    ]
     read = structs.replace(report.input, parts=marks)
     report = structs.replace(report, input=read, findings=[*losses, *report.findings])
     return Reopened(report, None, dataset)
 
 
 def _merged_dataset(parts: Sequence[Part]) -> Tallied:
+    """The sum of the parts' tallies, under the settings that they must share."""
     datasets = [part.dataset for part in parts]
     if any(dataset.prevalence for dataset in datasets):
         raise InputError(
@@ -86,7 +91,7 @@ def _merged_dataset(parts: Sequence[Part]) -> Tallied:
     settings = Settings(
         _names(datasets),
         _positive(datasets),
-        _the_one((dataset.threshold for dataset in datasets), "thresholds", "threshold"),
+        _shared_value((dataset.threshold for dataset in datasets), "thresholds", "threshold"),
         _costs(datasets, tally.labels),
         max(dataset.level for dataset in datasets),
         label_thresholds=_label_thresholds(parts, datasets),
@@ -105,7 +110,7 @@ def _merged_dataset(parts: Sequence[Part]) -> Tallied:
 
 
 def _weighted(parts: Sequence[Part]) -> bool:
-    """Weights that are counts stand for so many plain rows, and so merge with those."""
+    """Whether the parts have sampling weights, which all or none must. Counts are plain rows."""
     kinds = {part.report.input.weighted: part.name for part in parts}
     if len(kinds) > 1:
         raise InputError(
@@ -117,7 +122,7 @@ def _weighted(parts: Sequence[Part]) -> bool:
 
 
 def _check_clustered_alike(parts: Sequence[Part]) -> None:
-    """An earlier merge is exempt: it has no clusters, and its intervals are already widened."""
+    """Refuse a mix of parts with and without clusters. An earlier merge may join either kind."""
     kinds = {
         part.section.clustered: part.name
         for part in parts
@@ -131,12 +136,13 @@ def _check_clustered_alike(parts: Sequence[Part]) -> None:
 
 
 def _label_thresholds(
-    parts: Sequence[Part], each: Sequence[Dataset]
+    parts: Sequence[Part], datasets: Sequence[Dataset]
 ) -> Mapping[Label, float] | None:
-    """Older files state the labels' thresholds only in a note, so then the notes must agree."""
-    tables = [dataset.settings.label_thresholds for dataset in each]
+    """The labels' thresholds, which must agree. Older files state them only in a note."""
+    tables = [dataset.settings.label_thresholds for dataset in datasets]
     notes = [
-        [n for n in own.provenance.notes if n.startswith(_THRESHOLDS_NOTE)][-1:] for own in each
+        [n for n in model.provenance.notes if n.startswith(_THRESHOLDS_NOTE)][-1:]
+        for model in datasets
     ]
     compared: Sequence[object] = tables if all(tables) else notes
     for part, thresholds in zip(parts, compared, strict=True):
@@ -149,7 +155,8 @@ def _label_thresholds(
 
 
 def _summed(parts: Sequence[Dataset], from_file: bool) -> Tally:
-    tallies = own_tallies = [part.tally() for part in parts]
+    """The sum of the tallies, without the scores or segments that do not match across them."""
+    tallies = originals = [part.tally() for part in parts]
     if len({tally.scores and tally.scores.kind for tally in tallies}) > 1:
         tallies = [tally.without_scores() for tally in tallies]
     while len(tallies) > 1:  # In pairs, so that no score is sorted once for every part.
@@ -163,23 +170,26 @@ def _summed(parts: Sequence[Dataset], from_file: bool) -> Tally:
             "from the same kind of columns."
         )
     segments = {
-        name: _in_order(respelled_segments(name, own, from_file))
-        for name, own in tally.segments.items()
-        if not _cut_differently([part.segments[name] for part in own_tallies])
+        name: _in_order(respelled_segments(name, column, from_file))
+        for name, column in tally.segments.items()
+        if not _cut_differently([part.segments[name] for part in originals])
     }
     return replace(tally, segments=segments)
 
 
-def _in_order(segments: dict[Any, Tally]) -> dict[Any, Tally]:
-    values = [*natural_order(v for v in segments if v is not None), *[None] * (None in segments)]
+def _in_order(segments: dict[Label | None, Tally]) -> dict[Label | None, Tally]:
+    """The segments in natural order, with that of missing values last."""
+    values: list[Label | None] = [*natural_order(v for v in segments if v is not None)]
+    if None in segments:
+        values.append(None)
     return {value: segments[value] for value in values}
 
 
-def _cut_differently(parts: Sequence[Collection[Any]]) -> bool:
+def _cut_differently(parts: Sequence[Collection[Label | None]]) -> bool:
     """Whether the parts cut a measurement at different places, or only some of them cut it."""
     named = [{str(value) for value in part if value is not None} for part in parts]
     for names in named:
-        if (own := _ranges(names)) and (len(own) < len(names) or _overlap(own)):
+        if (ranges := _ranges(names)) and (len(ranges) < len(names) or _overlap(ranges)):
             return False  # No cutting gives these, so they are the column's own words.
     names = set().union(*named)
     ranges = _ranges(names)
@@ -187,8 +197,9 @@ def _cut_differently(parts: Sequence[Collection[Any]]) -> bool:
 
 
 def _ranges(names: Iterable[str]) -> list[tuple[float, float]]:
-    found = map(_RANGE.fullmatch, names)
-    return sorted((float(m[1] or "-inf"), float(m[2] or "inf")) for m in found if m)
+    """The ends of each name that reads as a range, such as "over 20 to 30", in order."""
+    matches = map(_RANGE.fullmatch, names)
+    return sorted((float(m[1] or "-inf"), float(m[2] or "inf")) for m in matches if m)
 
 
 def _overlap(ranges: list[tuple[float, float]]) -> bool:
@@ -196,17 +207,17 @@ def _overlap(ranges: list[tuple[float, float]]) -> bool:
 
 
 def _names(parts: Sequence[Dataset]) -> dict[Label, str]:
-    """Parts that name their labels differently have numbered their classes differently."""
+    """The names of all the parts' labels. Names that conflict are refused."""
     names: dict[Label, str] = {}
     bearers: dict[str, set[Label]] = {}
     for part in parts:
         for label, name in part.names.items():
             if names.setdefault(label, name) != name:
                 raise _other_names(f"The label {label!r} is named {quoted([names[label], name])}")
-        own: dict[str, set[Label]] = {}
+        labels_by_name: dict[str, set[Label]] = {}
         for label in part.classes:
-            own.setdefault(part.name(label), set()).add(label)
-        for name, labels in own.items():
+            labels_by_name.setdefault(part.name(label), set()).add(label)
+        for name, labels in labels_by_name.items():
             known = bearers.setdefault(name, labels)
             if not known & labels and name in names.values():
                 raise _other_names(f"{name!r} stands for the labels {quoted([*known, *labels])}")
@@ -221,7 +232,8 @@ def _other_names(conflict: str) -> InputError:
     )
 
 
-def _the_one(values: Iterable[Any], what: str, name: str) -> Any:
+def _shared_value(values: Iterable[Value], what: str, name: str) -> Value | None:
+    """The value that all the parts have for the option `name`. Several values are refused."""
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 1:
         raise InputError(
@@ -232,20 +244,24 @@ def _the_one(values: Iterable[Any], what: str, name: str) -> Any:
 
 
 def _positive(parts: Sequence[Dataset]) -> Label | None:
-    """A part that saw too few classes may have had none, or one that was only evident there."""
-    named = (own.positive for own in parts if own.positive is not None)
-    positive = _the_one(named, "positive classes", "positive")
-    classes = {label for own in parts for label in own.classes}
-    return None if len(classes) > 2 and any(own.positive is None for own in parts) else positive
+    """The parts' positive class, unless only a part's lack of the other classes implied it."""
+    named = (part.positive for part in parts if part.positive is not None)
+    positive = _shared_value(named, "positive classes", "positive")
+    classes = {label for part in parts for label in part.classes}
+    return None if len(classes) > 2 and any(part.positive is None for part in parts) else positive
 
 
 def _costs(parts: Sequence[Dataset], labels: tuple[Label, ...]) -> Array | None:
-    tables = [own.costs for own in parts if own.costs is not None and own.labels == labels]
+    """The table of costs, if all the parts have the same one."""
+    tables = [part.costs for part in parts if part.costs is not None and part.labels == labels]
     alike = len(tables) == len(parts) and all((table == tables[0]).all() for table in tables)
     return tables[0] if alike else None
 
 
-def _losses(parts: Sequence[Part], whole: Report) -> Iterable[str]:
+# What a merge leaves out.
+
+
+def _merge_warnings(parts: Sequence[Part], whole: Report) -> Iterable[str]:
     """A sentence for each kind of thing that a part had and the merged report has not."""
     reports = [part.report for part in parts]
     yield from (n.message for report in reports for n in report.findings if n.code == NOT_MERGED)
@@ -263,8 +279,8 @@ def _losses(parts: Sequence[Part], whole: Report) -> Iterable[str]:
         )
     if any(map(_lost_its_spread, parts)):
         yield WIDENED
-    sections = dict.fromkeys(title for report in reports for title in _sections(report))
-    if gone := [title for title in sections if title not in _sections(whole)]:
+    sections = dict.fromkeys(title for report in reports for title in _unmergeable_sections(report))
+    if gone := [title for title in sections if title not in _unmergeable_sections(whole)]:
         yield f"Could not be merged, and stays in each part's own report: {listing(gone)}."
 
 
@@ -274,8 +290,8 @@ def _lost_its_spread(part: Part) -> bool:
     return unsaved or part.dataset.spread_is_estimated
 
 
-def _sections(report: Report) -> list[str]:
-    """What it holds of the things that do not add up."""
+def _unmergeable_sections(report: Report) -> list[str]:
+    """The titles of the report's sections that may not add up with those of others."""
     least_cost = report.costs and report.costs.minimum_expected
     sections = {
         "the folds of the cross-validation": report.cross_validation,
@@ -287,29 +303,44 @@ def _sections(report: Report) -> list[str]:
     return [title for title, section in sections.items() if section is not None]
 
 
+# Labels and segments that the parts spell differently.
+
+
 def label_spellings(parts: Sequence[Sequence[ClassReport]]) -> list[dict[Label, Label]]:
-    """For each part, what its labels are called among all the parts."""
+    """For each part, a map from its labels to those that one run on all the files would read.
+
+    A file's labels are read from text, so `1` in one part may be `1.0` or `"1"` in another.
+    """
     entries = [entry for part in parts for entry in part]
     actual = dict.fromkeys(str(e.label) for e in entries if e.support)
     others = dict.fromkeys(str(e.label) for e in entries if e.tp or e.fp or not e.support)
-    own = [[str(entry.label) for entry in part] for part in parts]
-    match_case = any(isinstance(key, str) and len(key) > 1 for o in own for key in _twins(o))
+    texts_by_part = [[str(entry.label) for entry in part] for part in parts]
+    keys = [key for texts in texts_by_part for key in _lookalikes(texts)]
+    match_case = any(isinstance(key, str) and len(key) > 1 for key in keys)
     try:
         read = read_labels([[*actual], [*others]], False if match_case else None, actual | others)
     except InputError:
-        raise _unclear(_twins(actual | others).values()) from None
-    label: dict[str, Any] = dict(zip([*actual, *others], [*read[0], *read[1]], strict=True))
-    apart = _twins(map(str, label.values()))
-    for texts in own:
-        if len({label[text] for text in texts}) < len(texts):
-            raise _unclear(_twins(texts).values())
-        # A part that holds just one of the twins may have counted the other as the same class.
-        told = _twins(texts)
-        minds_case = any(isinstance(key, str) for key in told)
-        unsure = apart.keys() & map(_likeness, texts) - told.keys()
-        if unsure := {key for key in unsure if not (minds_case and isinstance(key, str))}:
-            raise _unclear(twins for key, twins in apart.items() if key in unsure)
-    return [{entry.label: label[str(entry.label)] for entry in part} for part in parts]
+        raise _unclear_spelling(_lookalikes(actual | others).values()) from None
+    label_of: dict[str, Any] = dict(zip([*actual, *others], [*read[0], *read[1]], strict=True))
+    kept_apart = _lookalikes(map(str, label_of.values()))
+    for texts in texts_by_part:
+        _check_spelling(texts, label_of, kept_apart)
+    return [{entry.label: label_of[str(entry.label)] for entry in part} for part in parts]
+
+
+def _check_spelling(
+    texts: list[str], label_of: Mapping[str, Label], kept_apart: Mapping[object, list[str]]
+) -> None:
+    """Refuse a part that may have told its labels apart otherwise than all the parts do."""
+    within_part = _lookalikes(texts)
+    if len({label_of[text] for text in texts}) < len(texts):
+        raise _unclear_spelling(within_part.values())
+    # A part that holds just one of two lookalikes may have counted the other as the same class.
+    unsure = (kept_apart.keys() & map(_loose_key, texts)) - within_part.keys()
+    if any(isinstance(key, str) for key in within_part):  # It minds case, so only numbers are left.
+        unsure = {key for key in unsure if not isinstance(key, str)}
+    if unsure:
+        raise _unclear_spelling(family for key, family in kept_apart.items() if key in unsure)
 
 
 def respelled(dataset: Tallied, spelling: Mapping[Label, Label]) -> Tallied:
@@ -328,49 +359,54 @@ def respelled(dataset: Tallied, spelling: Mapping[Label, Label]) -> Tallied:
 
 
 def respelled_segments(
-    name: str, segments: Mapping[Any, Tally], from_file: bool
-) -> dict[Any, Tally]:
+    name: str, segments: Mapping[Label | None, Tally], from_file: bool
+) -> dict[Label | None, Tally]:
     """The segments of one column, with those that one run would read as one added up."""
     values = read_values(list(segments)) if from_file else list(segments)
-    found: dict[Any, Tally] = {}
+    summed: dict[Label | None, Tally] = {}
     for value, tally in zip(values, segments.values(), strict=True):
-        found[value] = found[value] + tally if value in found else tally
-    twins = _twins(map(str, found))
+        summed[value] = summed[value] + tally if value in summed else tally
+    twins = _lookalikes(map(str, summed))
     for value in segments:
         if from_file:  # Once read as a fraction or as true, a cell's own spelling is gone.
             unclear = type(value) in (float, bool) and value in twins
         else:
-            unclear = not isinstance(value, str | None) and str(value) in found
+            unclear = not isinstance(value, str | None) and str(value) in summed
         if unclear:
             raise InputError(
                 f"The segment {value!r} of {name!r} is text in one part and not in another. Give "
                 "the column one type and spelling, or evaluate the predictions together."
             )
-    return found
+    return summed
 
 
-def _likeness(text: str) -> object:
+def _loose_key(text: str) -> object:
+    """What spellings that may be one label share: their number, or their text without case."""
     return text.casefold() if (number := as_number(text)) is None else number
 
 
-def _twins(texts: Iterable[str]) -> dict[object, list[str]]:
+def _lookalikes(texts: Iterable[str]) -> dict[object, list[str]]:
     """The spellings that differ only in case, or that are the same number."""
     families = defaultdict(list)
     for text in dict.fromkeys(texts):
-        families[_likeness(text)].append(text)
+        families[_loose_key(text)].append(text)
     return {key: family for key, family in families.items() if len(family) > 1}
 
 
-def _unclear(families: Iterable[Collection[str]]) -> InputError:
+def _unclear_spelling(families: Iterable[Collection[str]]) -> InputError:
+    spellings = [text for family in families for text in family]
     return InputError(
-        f"The parts spell labels as {quoted([text for each in families for text in each])}, and "
-        "what was saved does not tell which are one class. Evaluate the files together, or make "
-        f"each part with the same {option('classes')}."
+        f"The parts spell labels as {quoted(spellings)}, and what was saved does not tell which "
+        "are one class. Evaluate the files together, or make each part with the same "
+        f"{option('classes')}."
     )
 
 
+# Rows that would count twice.
+
+
 def distinct_parts(parts: Sequence[Part]) -> list[str]:
-    """A mark for each evaluation that went into these results, if none went in twice."""
+    """A digest of each evaluation in these results. One that is in them twice is refused."""
     marks: list[str] = []
     holders: dict[str, Part] = {}
     for part in parts:
@@ -391,7 +427,7 @@ def _is_unique(part: Part) -> bool:
 
 
 def _mark(part: Part) -> str:
-    """Rows that another part could equal by chance are told apart by the file's name too."""
+    """A digest of the part's rows, with its file's name if other rows could match by chance."""
     report = part.report
     if not (fingerprint := part.section and part.section.fingerprint):
         content = [report.labels, report.rows, report.matrix, [c.support for c in report.classes]]
@@ -402,7 +438,7 @@ def _mark(part: Part) -> str:
 
 
 def _refuse_unlisted_merge(merge: Part, parts: Sequence[Part]) -> None:
-    """A merge that was saved without a list of its parts still names the first one."""
+    """Refuse an older merge beside its own first part, which is the only one that it names."""
     source = merge.report.input.source or ""
     if merge.report.input.parts or not source.endswith(("saved result", "saved results")):
         return

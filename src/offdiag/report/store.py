@@ -24,6 +24,7 @@ from offdiag.report.build import asked_metrics, measurements, segment_measuremen
 from offdiag.report.model import (
     FORMAT,
     Measurements,
+    Metrics,
     Report,
     Segment,
     from_plain,
@@ -82,7 +83,7 @@ class Reopened:
     dataset: Tallied
 
     def with_metrics(self, asked: Sequence[str]) -> Report:
-        """The report as it was written, with more metrics."""
+        """The report as it was written, with these metrics added."""
         if not asked:
             return self.report
         added = {
@@ -92,25 +93,25 @@ class Reopened:
                 column.values, segment_measurements(column, asked), strict=True
             )
         }
+        segments = []
+        for segment in self.report.segments:
+            more = added.get((segment.by, segment.value))
+            segments.append(segment if more is None else _extended(segment, more))
         return structs.replace(
             _extended(self.report, measurements(self.dataset, asked)),
             asked=[*self.report.asked, *(m.name for m in asked_metrics(self.dataset, asked))],
-            segments=[
-                _extended(segment, added[key]) if key in added else segment
-                for segment in self.report.segments
-                for key in [(segment.by, segment.value)]
-            ],
+            segments=segments,
         )
 
     @property
     def asked(self) -> list[str]:
-        """The metrics that were asked for before saving, and still are after a change."""
-        choice = self.report.choice  # The metrics of its goal go when it does.
+        """The metrics that were asked for before saving, except those of a threshold's goal."""
+        choice = self.report.choice  # A change undoes the choice, and so drops its metrics.
         goal = [choice.objective, *choice.limits] if choice else []
         return [name for name in self.report.asked if name not in goal]
 
     def carried_into(self, new: Report) -> Report:
-        """A changed dataset's report, with what was saved and the change does not bear on."""
+        """The report on a changed dataset, with the saved parts that the change does not affect."""
         old = self.report
         findings = [*(note for note in old.findings if note.code == NOT_MERGED), *new.findings]
         notes = new.input.notes
@@ -130,7 +131,7 @@ class Reopened:
 
     @property
     def near_best(self) -> tuple[float, float] | None:
-        """The report's are rounded, though never so far as to flag other rows."""
+        """The range of near-best thresholds, unrounded if the file has it so."""
         if self.report.choice is None:
             return None
         low, high = self.report.choice.near_best
@@ -139,7 +140,7 @@ class Reopened:
 
     @property
     def held_out(self) -> Dataset | None:
-        """The result of a chosen threshold on other rows, from the two classes' saved counts."""
+        """The held-out result of a chosen threshold, rebuilt from its saved counts."""
         measured, matrix = self.report.held_out, self.dataset.matrix
         if not isinstance(measured, Measurements) or matrix is None:
             return None
@@ -160,66 +161,17 @@ class Reopened:
 
 
 def _extended(saved: Extensible, computed: Measurements) -> Extensible:
+    """The saved metrics, followed by the computed ones that they lack."""
+
+    def extend(metrics: Metrics, more: Metrics) -> Metrics:
+        return metrics | {name: value for name, value in more.items() if name not in metrics}
+
     by_label = {entry.label: entry.metrics for entry in computed.classes}
     classes = [
-        structs.replace(
-            entry, metrics=entry.metrics | by_label.get(entry.label, {}) | entry.metrics
-        )
+        structs.replace(entry, metrics=extend(entry.metrics, by_label.get(entry.label, {})))
         for entry in saved.classes
     ]
-    metrics = saved.metrics | computed.metrics | saved.metrics
-    return structs.replace(saved, metrics=metrics, classes=classes)
-
-
-def tally_section(
-    dataset: Dataset, near_best: tuple[float, float] | None, earlier: Reopened | None
-) -> TallySection:
-    """`earlier` is the file that the dataset came from, whose rows these still are."""
-    if earlier and earlier.section and earlier.dataset is dataset:
-        return earlier.section
-    columns, budget = len(dataset.scored), MOST_SAVED_SCORES
-    if columns > 1:
-        budget = int(budget / 2 * min(FULL_BUDGETS * LEAST_SHARE / columns, 1))
-    counts, rows = stored(bounded(dataset.tally(), budget)), dataset.rows
-    before = earlier and earlier.section
-    low, high = (end if isfinite(end) else None for end in near_best or (0, 0))
-    return TallySection(
-        counts,
-        dataset.clustered_rows is not None or bool(before and before.clustered),
-        None if dataset.costs is None else packed(dataset.costs.astype(float)),
-        (before.fingerprint if before else None) if earlier else _fingerprint(dataset, counts),
-        near_best and (low, high),
-        rows is not None and rows.final_predicted is not None,
-    )
-
-
-def digest(content: object) -> str:
-    """128 bits that stand for anything that JSON can hold."""
-    return hashlib.sha256(msgspec.json.encode(content, enc_hook=plain_value)).hexdigest()[:32]
-
-
-def _fingerprint(dataset: Dataset, counts: StoredTally) -> Fingerprint:
-    """Counts never make it unique, since separate parts often have equal ones.
-
-    Scores and the order of the rows can. Ids tell parts apart, but equal ids may be row numbers.
-    """
-    rows, first = dataset.rows, slice(FINGERPRINTED_ROWS)
-    beside: list[object]
-    if rows is not None and rows.repeats is None:
-        scores = rows.scores.columns if rows.scores else None
-        arrays = [each for each in (rows.actual, rows.predicted, scores) if each is not None]
-        # As many values in all, however many columns there are.
-        kept = [each[..., : FINGERPRINTED_ROWS * len(rows) // each.size + 1] for each in arrays]
-        ids = None if rows.ids is None else repr(rows.ids[first].tolist())
-        content, beside = b"".join(each.tobytes() for each in kept), [rows.size, ids]
-    else:
-        ranked = [dataset.ranking(label).positives.values for label in dataset.scored[:1]]
-        content, beside = b"".join(each[first].tobytes() for each in ranked), [counts]
-    compressed = zlib.compress(zlib.compress(content))  # One pass shrinks at most a thousandfold.
-    return Fingerprint(
-        digest([repr(dataset.labels), hashlib.sha256(content).hexdigest(), beside]),
-        len(compressed) > UNIQUE_BYTES,
-    )
+    return structs.replace(saved, metrics=extend(saved.metrics, computed.metrics), classes=classes)
 
 
 def reopen(content: bytes, name: str) -> Reopened:
@@ -261,6 +213,7 @@ def _check_format(plain: object, name: str) -> None:
 
 
 def _dataset(report: Report, section: TallySection | None) -> Tallied:
+    """The dataset of a saved file. It raises ValueError if the tally does not fit the report."""
     labels, read = tuple(report.labels), report.input
     tally = _from_cells(report) if section is None else restored(section.counts, labels)
     costs = unpacked(section.costs).reshape(len(labels), -1) if section and section.costs else None
@@ -324,9 +277,13 @@ def _from_cells(report: Report) -> Tally:
 def _as_stated(
     dataset: Tallied, measured: Measured, segments: Sequence[Segment], may_be_wider: bool
 ) -> Tallied:
-    """With the saved estimates, and a tally that is worth as few rows as their intervals show."""
+    """The dataset with its saved estimates.
+
+    If their intervals may rest on more than the tally, such as clusters, its variances are scaled
+    to match them.
+    """
     stated = _stated(measured, dataset)
-    of_segments = {(each.by, each.value): _stated(each, dataset) for each in segments}
+    of_segments = {(segment.by, segment.value): _stated(segment, dataset) for segment in segments}
     saved = replace(dataset.saved, estimates=stated, segments=of_segments)
     if not may_be_wider:
         return replace(dataset, saved=saved)
@@ -349,16 +306,17 @@ def _as_stated(
 
 
 def _stated(measured: Measured, dataset: Dataset) -> Stated:
+    """The estimates that a report or a segment states, by metric and class."""
     overall = dict(measured.metrics)
     for how, metrics in measured.averages.items() if isinstance(measured, Report) else ():
-        overall |= {f"{how}_{name}": each for name, each in metrics.items()}
+        overall |= {f"{how}_{name}": value for name, value in metrics.items()}
     if dataset.multilabel or len(dataset.classes) > 2 or dataset.positive is None:
         areas = overall.keys() & {"roc_auc", "average_precision"}  # They are then macro averages.
         overall |= {f"macro_{name}": overall[name] for name in areas}
     stated: dict[str, dict[Label | None, Estimate]] = {n: {None: e} for n, e in overall.items()}
     for entry in measured.classes:
-        for name, each in entry.metrics.items():
-            stated.setdefault(name, {})[entry.label] = each
+        for name, value in entry.metrics.items():
+            stated.setdefault(name, {})[entry.label] = value
     return stated
 
 
@@ -373,3 +331,56 @@ def _design_effect(dataset: Dataset, stated: Stated) -> float:
             if alone.high > alone.low and saved.high > saved.low:
                 effects.append(((saved.high - saved.low) / (alone.high - alone.low)) ** 2)
     return min(max(effects), dataset.size)
+
+
+def tally_section(
+    dataset: Dataset, near_best: tuple[float, float] | None, earlier: Reopened | None
+) -> TallySection:
+    """What to save beside the dataset's report. `earlier` is the file that it came from, if any."""
+    if earlier and earlier.section and earlier.dataset is dataset:
+        return earlier.section
+    columns, budget = len(dataset.scored), MOST_SAVED_SCORES
+    if columns > 1:
+        budget = int(budget / 2 * min(FULL_BUDGETS * LEAST_SHARE / columns, 1))
+    counts, rows = stored(bounded(dataset.tally(), budget)), dataset.rows
+    before = earlier and earlier.section
+    low, high = (end if isfinite(end) else None for end in near_best or (0, 0))
+    fingerprint = before.fingerprint if before else None
+    return TallySection(
+        counts,
+        dataset.clustered_rows is not None or bool(before and before.clustered),
+        None if dataset.costs is None else packed(dataset.costs.astype(float)),
+        fingerprint if earlier else _fingerprint(dataset, counts),
+        near_best and (low, high),
+        rows is not None and rows.final_predicted is not None,
+    )
+
+
+def digest(content: object) -> str:
+    """128 bits that stand for anything that JSON can hold."""
+    return hashlib.sha256(msgspec.json.encode(content, enc_hook=plain_value)).hexdigest()[:32]
+
+
+def _fingerprint(dataset: Dataset, counts: StoredTally) -> Fingerprint:
+    """A digest by which a merge can tell that it was given the same rows twice.
+
+    Counts never make it unique, since separate parts often have equal ones. Scores and the order
+    of the rows can. Different ids tell parts apart, but equal ids may be mere row numbers.
+    """
+    rows, first = dataset.rows, slice(FINGERPRINTED_ROWS)
+    beside: list[object]
+    if rows is not None and rows.repeats is None:
+        scores = rows.scores.columns if rows.scores else None
+        arrays = [array for array in (rows.actual, rows.predicted, scores) if array is not None]
+        # As many values in all, however many columns there are.
+        kept = [array[..., : FINGERPRINTED_ROWS * len(rows) // array.size + 1] for array in arrays]
+        ids = None if rows.ids is None else repr(rows.ids[first].tolist())
+        content, beside = b"".join(array.tobytes() for array in kept), [rows.size, ids]
+    else:
+        ranked = [dataset.ranking(label).positives.values for label in dataset.scored[:1]]
+        content, beside = b"".join(array[first].tobytes() for array in ranked), [counts]
+    compressed = zlib.compress(zlib.compress(content))  # One pass shrinks at most a thousandfold.
+    return Fingerprint(
+        digest([repr(dataset.labels), hashlib.sha256(content).hexdigest(), beside]),
+        len(compressed) > UNIQUE_BYTES,
+    )

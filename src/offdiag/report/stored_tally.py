@@ -21,12 +21,16 @@ Amount = Annotated[float, Meta(ge=0, le=1e250)]
 
 
 class StoredRanking(Struct, omit_defaults=True):
+    """Each side as (values, weights, squares), and a sketch's cells as (lows, highs, bits)."""
+
     positives: tuple[Packed, Packed | None, Packed | None]
     negatives: tuple[Packed, Packed | None, Packed | None]
     mixed: tuple[Packed, Packed, Annotated[int, Meta(ge=0, le=EXACT)]] | None = None
 
 
 class StoredScores(Struct, omit_defaults=True):
+    """A `ScoreTally`. Its mappings are lists of pairs, since JSON's keys are only text."""
+
     kind: ScoreKind
     rankings: list[tuple[Value, StoredRanking]]
     top_label: StoredRanking | None
@@ -35,7 +39,7 @@ class StoredScores(Struct, omit_defaults=True):
 
 
 class StoredTally(Struct, omit_defaults=True):
-    """The labels are those of the report."""
+    """A `Tally` without its labels, which are those of the report."""
 
     rows: Count
     matrix: tuple[Packed, Packed, Packed, Packed | None] | None = None
@@ -45,15 +49,16 @@ class StoredTally(Struct, omit_defaults=True):
 
 
 def stored(tally: Tally) -> StoredTally:
+    """The tally in the form that is saved."""
     matrix, sets, scores = tally.matrix, tally.label_sets, tally.scores
+    label_sets = None
+    if sets is not None:
+        tables = sets.outcomes, sets.group_totals, sets.squares
+        label_sets = _all_packed(*tables, sets.patterns, sets.pattern_weights)
     return StoredTally(
         tally.size,
         None if matrix is None else _all_packed(*matrix.cells, matrix.squares),
-        None
-        if sets is None
-        else _all_packed(
-            sets.outcomes, sets.group_totals, sets.squares, sets.patterns, sets.pattern_weights
-        ),
+        label_sets,
         None if scores is None else _stored_scores(scores),
         {
             name: [(value, stored(part.among(tally.labels))) for value, part in parts.items()]
@@ -63,7 +68,7 @@ def stored(tally: Tally) -> StoredTally:
 
 
 def restored(saved: StoredTally, labels: tuple[Label, ...]) -> Tally:
-    """Raises ValueError where the parts do not fit together."""
+    """The tally that was saved. It raises ValueError if the parts do not fit together."""
     tally = Tally(
         labels,
         saved.rows,
@@ -85,6 +90,7 @@ def restored(saved: StoredTally, labels: tuple[Label, ...]) -> Tally:
 def checked_matrix(
     labels: tuple[Label, ...], actual: Array, predicted: Array, counts: Array, squares: Array | None
 ) -> ConfusionMatrix:
+    """The matrix of these saved cells. It raises ValueError if they cannot be a matrix's."""
     places = np.array([actual, predicted])
     _require(places.dtype.kind == "i" and (places < len(labels)).all(), "the cells' positions")
     _require(all(len(a) == len(actual) for a in (counts, squares) if a is not None), "the cells")
@@ -93,6 +99,7 @@ def checked_matrix(
 
 
 def packed(array: Array) -> str:
+    """An array of floats, or of integers from 0, as text. Its shape is not kept."""
     if array.dtype.kind != "f":
         array = array.astype(np.min_scalar_type(int(array.max(initial=0))))
     elif array.dtype.itemsize not in (4, 8):
@@ -102,6 +109,7 @@ def packed(array: Array) -> str:
 
 
 def unpacked(text: str) -> Array:
+    """The flat array that `packed` wrote as this text."""
     kind, _, data = text.partition(":")
     array = np.frombuffer(b64decode(data, validate=True), f"<{kind}")
     _require(np.isfinite(array).all(), "an array's numbers")
@@ -113,6 +121,7 @@ def _all_packed(*arrays: Array | None) -> Any:
 
 
 def _amounts(text: str | None) -> Any:
+    """Unpack counts or weights, which must be neither negative nor near overflow."""
     if text is None:
         return None
     _require(((array := unpacked(text)) >= 0).all() and (array < 1e250).all(), "the counts")
@@ -140,11 +149,14 @@ def _stored_ranking(ranking: Ranking) -> StoredRanking:
 
 def _ranking(saved: StoredRanking) -> Ranking:
     def side(values: str, weights: str | None, squares: str | None) -> Sorted:
-        own, sums = unpacked(values), [_amounts(part) for part in (weights, squares)]
-        _require(own.dtype.kind == "f" and (own[1:] >= own[:-1]).all(), "the order of the scores")
-        _require(all(len(part) == len(own) for part in sums if part is not None), "the scores")
+        scores, sums = unpacked(values), [_amounts(part) for part in (weights, squares)]
+        _require(
+            scores.dtype.kind == "f" and (scores[1:] >= scores[:-1]).all(),
+            "the order of the scores",
+        )
+        _require(all(len(part) == len(scores) for part in sums if part is not None), "the scores")
         _require(sums[1] is None if sums[0] is None else sums[0].all(), "the scores' weights")
-        return Sorted(own, *sums)
+        return Sorted(scores, *sums)
 
     positives, negatives = side(*saved.positives), side(*saved.negatives)
     _require(positives.values.dtype == negatives.values.dtype, "the scores' types")
@@ -156,11 +168,11 @@ def _ranking(saved: StoredRanking) -> Ranking:
 
 
 def _scores(saved: StoredScores, labels: tuple[Label, ...]) -> ScoreTally:
-    rankings = {label: _ranking(own) for label, own in saved.rankings}
+    rankings = {label: _ranking(ranking) for label, ranking in saved.rankings}
     _require(rankings.keys() <= set(labels), "the scores' classes")
     _require(saved.top_label if saved.kind == "confidence" else rankings, "the scores")
     means = {name: Moments(*sums) for name, sums in saved.means.items()}
-    _require(all(own.weight and own.squared_weight for own in means.values()), "the means")
+    _require(all(mean.weight and mean.squared_weight for mean in means.values()), "the means")
     top_label = _ranking(saved.top_label) if saved.top_label else None
     parts = {label: _scores(part, labels) for label, part in saved.by_class}
     shape = saved.kind, rankings.keys(), top_label is None
@@ -182,6 +194,6 @@ def _label_sets(labels: tuple[Label, ...], *arrays: Any) -> LabelSetTally:
     )
 
 
-def _require(condition: Any, what: str) -> None:
+def _require(condition: object, what: str) -> None:
     if not condition:
         raise ValueError(f"{what} cannot be right")

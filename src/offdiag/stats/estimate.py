@@ -1,4 +1,4 @@
-"""A number with how sure it is."""
+"""A metric's value with its confidence interval, alone or for each class."""
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
@@ -12,9 +12,9 @@ from offdiag.errors import InputError
 from offdiag.types import Array, Label
 from offdiag.wording import amount, figure
 
-MANY = 500  # From this many classes on, most of their estimates are alike.
+MANY = 500  # From this many classes on, most of their estimates are equal and worth sharing.
 HALF_A_DIGIT = 0.0005  # Figures are printed with three decimals.
-
+MOST_SHOWN = 30  # The classes that a repr lists, which is about a screenful.
 
 Outcome = TypeVar("Outcome")
 
@@ -45,11 +45,14 @@ class Estimate:
     """A value and its interval. It formats, compares and calculates as its value does.
 
     Attributes:
-        value: NaN if it is undefined, and then `reason` says why.
-        low, high: The ends of the interval. method: What set them.
+        value: The metric's value. It is NaN if the metric is undefined.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+        method: How the interval was made, such as "Wilson".
         se: The standard error, where the method has one.
+        reason: Why the value is undefined, if it is.
         note: A caveat on the interval, such as that there are too few rows.
-        p: For a difference, the p-value of there being none.
+        p: For a difference, the two-sided p-value of there being none.
         bound: How far from exact the value can be, if it comes from a summary of the scores.
 
     >>> import offdiag as od
@@ -91,6 +94,9 @@ class Estimate:
     def undefined(cls, reason: str) -> "Estimate":
         """An estimate without a value, which says why it has none.
 
+        Args:
+            reason: Why the metric is undefined.
+
         >>> Estimate.undefined("the class is never predicted")
         undefined: the class is never predicted
         """
@@ -98,7 +104,10 @@ class Estimate:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Estimate":
-        """The estimate whose `to_dict` gave `saved`.
+        """Rebuild an estimate from plain values.
+
+        Args:
+            saved: What `to_dict` gave, or an estimate in a report's JSON.
 
         >>> Estimate.from_dict({"value": 0.5, "low": 0.4, "high": 0.6})
         0.500 (0.400 to 0.600)
@@ -109,11 +118,11 @@ class Estimate:
 
     @property
     def defined(self) -> bool:
-        """Whether there is a value."""
+        """Whether there is a value. If not, `reason` says why."""
         return not isnan(self.value)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, as in the JSON.
+        """The estimate as plain values, as in a report's JSON.
 
         >>> Estimate(0.5, 0.4, 0.6, "Wilson").to_dict()
         {'value': 0.5, 'low': 0.4, 'high': 0.6, 'method': 'Wilson'}
@@ -178,7 +187,7 @@ def revised(estimate: Estimate, **changes: Any) -> Estimate:
 
 
 def widened(estimate: Estimate, low: float, high: float, reason: str) -> Estimate:
-    """The estimate with wider ends. If that shows, the method says why, since people quote it."""
+    """The estimate with a wider interval. If the printed ends move, its method says why."""
     moved = max(estimate.low - low, high - estimate.high)
     shows = moved > min(HALF_A_DIGIT, (high - low) / 100)
     joint = " and for " if ", widened for " in estimate.method else ", widened for "
@@ -187,7 +196,10 @@ def widened(estimate: Estimate, low: float, high: float, reason: str) -> Estimat
 
 
 def newcombe(old: Estimate, new: Estimate) -> tuple[float, float, float]:
-    """New minus old, and the ends of its interval, where the two rest on different rows."""
+    """New minus old, and the ends of its interval, for estimates from independent rows.
+
+    Each end combines the distances to the two intervals' ends (Newcombe, 1998).
+    """
     change = new.value - old.value
     low = change - hypot(new.value - new.low, old.high - old.value)
     high = change + hypot(new.high - new.value, old.value - old.low)
@@ -204,18 +216,20 @@ class Estimates(NamedTuple):
     reason: str
 
     def at(self, position: int | tuple[int, ...] = ()) -> Estimate:
+        """The estimate at one position of the arrays."""
         value, low, high = (float(part[position]) for part in self[:3])
         if isnan(value):
             return Estimate.undefined(self.reason)
         return Estimate(value, low, high, self.method)
 
     def taken(self, positions: Array) -> "Estimates":
+        """The estimates at these positions."""
         return self._replace(
             value=self.value[positions], low=self.low[positions], high=self.high[positions]
         )
 
     def listed(self) -> list[Estimate]:
-        """Each as an estimate of its own. Where there are many, equal ones are one object."""
+        """The estimates as a list. Where there are many, equal ones are one object."""
         ends = zip(self.value.tolist(), self.low.tolist(), self.high.tolist(), strict=True)
         undefined, method = Estimate.undefined(self.reason), self.method
 
@@ -226,7 +240,18 @@ class Estimates(NamedTuple):
 
 
 class ByClass(dict[Label, Estimate]):
-    """One metric for each class, by label or by name. It is a dict, so that pandas aligns it."""
+    """One metric's estimate for each class, looked up by label or by name.
+
+    It is a dict by label, so that pandas aligns it.
+
+    Attributes:
+        names: The name of each label that has one.
+
+    >>> import offdiag as od
+    >>> recall = od.evaluate([0, 1, 1, 2], [0, 1, 2, 2], names=["cat", "dog", "fox"]).recall
+    >>> recall[1].value, recall["fox"].value
+    (0.5, 1.0)
+    """
 
     def __init__(
         self, estimates: Iterable[tuple[Label, Estimate]], names: Mapping[Label, str] | None = None
@@ -236,23 +261,35 @@ class ByClass(dict[Label, Estimate]):
 
     @property
     def labels(self) -> tuple[Label, ...]:
+        """The classes' labels, in order."""
         return tuple(self)
 
     def __missing__(self, key: object) -> Estimate:
         return self[self.labels[find_label(key, self.labels, self.names)]]
 
-    def get(self, key: Any, default: Any = None) -> Any:
+    def get(self, key: object, default: Any = None) -> Any:
+        """The estimate of one class, or the default if there is no such class.
+
+        Args:
+            key: The class's label or name.
+            default: What to return for an unknown class.
+
+        >>> import offdiag as od
+        >>> recall = od.evaluate(["cat", "dog", "fox"], ["cat", "dog", "dog"]).recall
+        >>> recall.get("fox").value, recall.get("owl")
+        (0.0, None)
+        """
         position = match_label(key, self.labels, self.names)
         return default if position is None else self[self.labels[position]]
 
-    def _one_for_each(self, other: object = None) -> Any:
+    def _refuse_as_number(self, other: object = None) -> NoReturn:
         raise InputError(f"There is one for each class. Name it, as in [{self.labels[-1]!r}].")
 
-    __float__ = __lt__ = __le__ = __gt__ = __ge__ = _one_for_each
+    __float__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_as_number
 
     def __format__(self, spec: str) -> str:
-        return str(self._one_for_each()) if spec else repr(self)
+        return self._refuse_as_number() if spec else repr(self)
 
     def __repr__(self) -> str:
-        shown = [f"{label!r}: {estimate!r}" for label, estimate in islice(self.items(), 30)]
-        return "{" + ",\n ".join(shown + ["..."] * (len(self) > 30)) + "}"
+        shown = [f"{label!r}: {estimate!r}" for label, estimate in islice(self.items(), MOST_SHOWN)]
+        return "{" + ",\n ".join([*shown, "..."] if len(self) > MOST_SHOWN else shown) + "}"

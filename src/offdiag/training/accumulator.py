@@ -1,4 +1,4 @@
-"""Evaluate batch by batch."""
+"""The accumulator, which evaluates a model batch by batch."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -23,121 +23,8 @@ from offdiag.validate.containers import to_numbers
 from offdiag.validate.counting import on_accelerator
 from offdiag.validate.inputs import Options, Provenance
 
-
-@dataclass(frozen=True)
-class MeanLoss:
-    """The mean of a loss over batches of different sizes."""
-
-    total: Any = 0.0
-    """A tensor stays on its device until the mean is asked for."""
-    rows: int = 0
-
-    @classmethod
-    def of(cls, loss: Any, rows: int, wanted: int) -> "MeanLoss":
-        """From a batch's mean or each row's loss. Only the first `wanted` of `rows` count."""
-        values = loss.detach().float() if is_tensor(loss) else to_numbers(loss, "loss")
-        if values.ndim and len(values) == rows:
-            values = values[:wanted]
-        elif any(size != 1 for size in values.shape):
-            raise InputError(
-                f"loss must be the batch's mean, or have a value for each of its {rows:,} rows, "
-                f"but has shape {tuple(values.shape)}."
-            )
-        if not wanted:
-            return cls()
-        total = values.mean() * wanted
-        return cls(total if is_tensor(total) and not total.is_cpu else float(total), wanted)
-
-    @property
-    def value(self) -> float | None:
-        return float(self.total) / self.rows if self.rows else None
-
-    def __add__(self, other: "MeanLoss") -> "MeanLoss":
-        return MeanLoss(self.total + other.total, self.rows + other.rows)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MeanLoss, (float(self.total), self.rows)
-
-
-# A part of half so many rows is added at once, which bounds how many parts there are.
+# By `keep`: a part with half this many rows is merged at once, so that few parts wait.
 _LARGEST_PENDING = {"counts": 0, "scores": MOST_SCORES, "rows": inf}
-
-
-class Pile:
-    """Sends each batch to the quickest way of counting it, and adds up what comes of them."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._reader = settings, BatchReader(settings)
-        self._parts: list[Seen] = []
-        self._quick: QuickCounts | None = None
-        self._device = DeviceCounts(settings)
-
-    def add(self, batch: Batch, number: int) -> None:
-        """Count a batch. `number` names it in a refusal."""
-        plain = batch.cluster is None
-        if plain and self._quick is not None and self._quick.add(batch):
-            return
-        output = batch.predicted if batch.scores is None else batch.scores
-        if plain and on_accelerator(output) and self._only_counts and self._device.add(batch):
-            if self._device.full:
-                self._collect()
-            return
-        checked = self._reader.checked(batch, number)
-        if isinstance(checked, int):
-            self.push(Seen(offered=checked, provenance=Provenance(ignored=checked)))
-            return
-        seen = Seen.of(checked, self._settings, clustered=not plain)
-        self.push(seen.noting(MAPS) if plain and seen.offered > size_of(batch.actual) else seen)
-        # Checking a small batch in full costs as much as counting many rows.
-        values = checked.rows.scores.columns.size if checked.rows.scores else seen.offered
-        if plain and self._settings.counts_only and worth_compiling(max(values, SMALL)):
-            self._renew_quick(batch, checked.rows.scores)
-
-    def push(self, seen: Seen) -> None:
-        """Parts of like size are added, so that no row is copied or sorted again and again."""
-        if seen.form not in (
-            (),
-            UNWEIGHTED,
-        ):  # Rows that wait on a device must be checked against these.
-            self._collect()
-        parts = list(self._parts)
-        for earlier in parts:
-            check_alike(earlier.form, seen.form)
-        largest = _LARGEST_PENDING[self._settings.keep]
-        while parts and min(parts[-1].offered, largest) <= 2 * seen.offered:
-            seen = parts.pop().followed_by(seen, self._settings)
-        self._parts = [*parts, seen]
-
-    def total(self) -> Seen:
-        """All the batches so far."""
-        self._collect()
-        return reduce(lambda a, b: a.followed_by(b, self._settings), self._parts or [Seen()])
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A state that shares nothing which later batches would change."""
-        self._collect()
-        return vars(self) | {"_reader": copy(self._reader), "_device": DeviceCounts(self._settings)}
-
-    @property
-    def _only_counts(self) -> bool:
-        return all(part.form in ((), UNWEIGHTED) for part in self._parts)
-
-    def _collect(self) -> None:
-        if self._device.rows:
-            self.push(self._device.seen())
-            self._device = DeviceCounts(self._settings)
-        if self._quick is not None:
-            self.push(self._quick.seen())
-            self._quick = None
-
-    def _renew_quick(self, batch: Batch, scores: Scores | None) -> None:
-        tally = self._parts[-1].tally
-        assert tally is not None
-        labels = scores.classes if scores else tally.labels
-        if quick := QuickCounts.after(batch, labels, self._settings):
-            if self._quick is not None:
-                self.push(self._quick.seen())
-            self._quick = quick
 
 
 class Accumulator:
@@ -178,7 +65,9 @@ class Accumulator:
     ) -> None:
         if isinstance(classes, int):
             classes = range(classes)
-        listed, left_out = (None if each is None else as_list(each) for each in (classes, ignore))
+        listed, left_out = (
+            None if labels is None else as_list(labels) for labels in (classes, ignore)
+        )
         with recording() as self._files_read:
             names = load_names(names)
         options = Options(listed, names, positive, threshold, left_out, missing, multilabel)
@@ -232,12 +121,12 @@ class Accumulator:
         batch = Batch.of(
             actual, predicted, probabilities, logits, scores, confidence, weights, ids, cluster
         )
-        size = real = size_of(actual)
+        size = unpadded = size_of(actual)
         with self._lock:
-            if self._share and (real := self._share.real_among(size, self._samples)) < size:
-                batch = batch.first(real)
-            mean_loss = None if loss is None else MeanLoss.of(loss, size, real)
-            if real:
+            if self._share and (unpadded := self._share.real_among(size, self._samples)) < size:
+                batch = batch.first(unpadded)
+            mean_loss = None if loss is None else MeanLoss.of(loss, size, unpadded)
+            if unpadded:
                 self._pile.add(batch, self._batches + 1)
             if mean_loss:
                 self._loss += mean_loss
@@ -265,7 +154,7 @@ class Accumulator:
             self._loss += loss
         return self
 
-    def gathered(self, group: Any = None, *, padded: bool = True) -> "Accumulator":
+    def gathered(self, group: object = None, *, padded: bool = True) -> "Accumulator":
         """A new accumulator of what all `torch.distributed` ranks have seen. All must call this.
 
         Args:
@@ -304,7 +193,7 @@ class Accumulator:
         """The evaluation of every batch so far. Later batches do not change it.
 
         Args:
-            level: That of the intervals.
+            level: The confidence level of the intervals.
 
         >>> acc = Accumulator()
         >>> acc.update([0, 1, 1], [0, 1, 0])
@@ -316,17 +205,17 @@ class Accumulator:
         result._files_read = frozenset(self._files_read)
         return result
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         with self._lock:  # The sampler is left out because it holds the whole data set.
             return vars(self) | {"_pile": copy(self._pile), "_sampler": None, "_lock": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _lock=RLock())
 
     def __repr__(self) -> str:
         return f"<Accumulator that keeps {self._settings.keep}; evaluate() gives the result>"
 
-    def _totals(self) -> tuple[Seen, MeanLoss]:
+    def _totals(self) -> tuple[Seen, "MeanLoss"]:
         """The rows and the loss of the same batches, whatever other threads are adding."""
         with self._lock:
             return self._pile.total(), self._loss
@@ -344,3 +233,115 @@ class Accumulator:
         if not self._settings.keeps_rows or self._share is None or self._sampler is None:
             return []
         return list(self._sampler)[: min(self._samples, self._share.real)]
+
+
+class Pile:
+    """Sends each batch to the quickest way of counting it, and adds up what comes of them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._reader = settings, BatchReader(settings)
+        self._parts: list[Seen] = []
+        self._quick: QuickCounts | None = None
+        self._device = DeviceCounts(settings)
+
+    def add(self, batch: Batch, number: int) -> None:
+        """Count a batch. `number` names it in a refusal."""
+        plain = batch.cluster is None
+        if plain and self._quick is not None and self._quick.add(batch):
+            return
+        output = batch.predicted if batch.scores is None else batch.scores
+        if plain and on_accelerator(output) and self._only_counts and self._device.add(batch):
+            if self._device.full:
+                self._collect()
+            return
+        checked = self._reader.checked(batch, number)
+        if isinstance(checked, int):
+            self.push(Seen(offered=checked, provenance=Provenance(ignored=checked)))
+            return
+        seen = Seen.of(checked, self._settings, clustered=not plain)
+        self.push(seen.noting(MAPS) if plain and seen.offered > size_of(batch.actual) else seen)
+        # Checking a small batch in full costs as much as counting many rows.
+        values = checked.rows.scores.columns.size if checked.rows.scores else seen.offered
+        if plain and self._settings.counts_only and worth_compiling(max(values, SMALL)):
+            self._renew_quick(batch, checked.rows.scores)
+
+    def push(self, seen: Seen) -> None:
+        """Add reduced batches. Parts of like size merge, so that no row is copied often."""
+        if seen.form not in ((), UNWEIGHTED):  # It must be checked against counts on a device too.
+            self._collect()
+        parts = list(self._parts)
+        for earlier in parts:
+            check_alike(earlier.form, seen.form)
+        largest = _LARGEST_PENDING[self._settings.keep]
+        while parts and min(parts[-1].offered, largest) <= 2 * seen.offered:
+            seen = parts.pop().followed_by(seen, self._settings)
+        self._parts = [*parts, seen]
+
+    def total(self) -> Seen:
+        """All the batches so far."""
+        self._collect()
+        return reduce(lambda a, b: a.followed_by(b, self._settings), self._parts or [Seen()])
+
+    def __getstate__(self) -> dict[str, object]:
+        """A state that shares nothing which later batches would change."""
+        self._collect()
+        return vars(self) | {"_reader": copy(self._reader), "_device": DeviceCounts(self._settings)}
+
+    @property
+    def _only_counts(self) -> bool:
+        return all(part.form in ((), UNWEIGHTED) for part in self._parts)
+
+    def _collect(self) -> None:
+        """Bring in what the device and the quick kernel have counted."""
+        if self._device.rows:
+            self.push(self._device.seen())
+            self._device = DeviceCounts(self._settings)
+        if self._quick is not None:
+            self.push(self._quick.seen())
+            self._quick = None
+
+    def _renew_quick(self, batch: Batch, scores: Scores | None) -> None:
+        """Count later batches that are like this one with the kernel, without the full checks."""
+        tally = self._parts[-1].tally
+        assert tally is not None
+        labels = scores.classes if scores else tally.labels
+        if quick := QuickCounts.after(batch, labels, self._settings):
+            if self._quick is not None:
+                self.push(self._quick.seen())
+            self._quick = quick
+
+
+@dataclass(frozen=True)
+class MeanLoss:
+    """The mean of a loss over batches of different sizes."""
+
+    total: Any = 0.0
+    """A tensor stays on its device until the mean is asked for."""
+    rows: int = 0
+
+    @classmethod
+    def of(cls, loss: Any, rows: int, wanted: int) -> "MeanLoss":
+        """From a batch's mean or each row's loss. Only the first `wanted` of `rows` count."""
+        values = loss.detach().float() if is_tensor(loss) else to_numbers(loss, "loss")
+        if values.ndim and len(values) == rows:
+            values = values[:wanted]
+        elif any(size != 1 for size in values.shape):
+            raise InputError(
+                f"loss must be the batch's mean, or have a value for each of its {rows:,} rows, "
+                f"but has shape {tuple(values.shape)}."
+            )
+        if not wanted:
+            return cls()
+        total = values.mean() * wanted
+        return cls(total if is_tensor(total) and not total.is_cpu else float(total), wanted)
+
+    @property
+    def value(self) -> float | None:
+        """The mean, or None if no loss was given."""
+        return float(self.total) / self.rows if self.rows else None
+
+    def __add__(self, other: "MeanLoss") -> "MeanLoss":
+        return MeanLoss(self.total + other.total, self.rows + other.rows)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return MeanLoss, (float(self.total), self.rows)

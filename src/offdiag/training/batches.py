@@ -17,12 +17,14 @@ from offdiag.validate.inputs import Checked, Inputs, Options
 from offdiag.validate.shapes import flattened, settled
 from offdiag.wording import quoted
 
-NO_LABEL = -(2**62)
+NO_LABEL = -(2**62)  # What a kernel is told to ignore if nothing is: no label has this value.
 KINDS = get_args(ScoreKind)
 Keep = Literal["counts", "scores", "rows"]
 
 
 class Batch(NamedTuple):
+    """The columns of one call of `update`, as they were given."""
+
     actual: Any
     predicted: Any
     scores: Any
@@ -44,6 +46,7 @@ class Batch(NamedTuple):
         ids: Any,
         cluster: Any,
     ) -> "Batch":
+        """The batch with whichever kind of scores was given. Several kinds are refused."""
         if probabilities is scores is confidence is None:  # The usual case, without a search.
             return cls(actual, predicted, logits, "logits", weights, ids, cluster)
         numbers = dict(zip(KINDS, (probabilities, logits, scores, confidence), strict=True))
@@ -51,6 +54,7 @@ class Batch(NamedTuple):
         return cls(actual, predicted, given.scores, given.kind, weights, ids, cluster)
 
     def first(self, count: int) -> "Batch":
+        """The batch's first `count` samples."""
         columns = {
             role: v for role, v in self._asdict().items() if role != "kind" and v is not None
         }
@@ -59,6 +63,8 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
+    """How an accumulator reads its batches, and what it keeps of them."""
+
     options: Options
     keep: Keep
     worst: int
@@ -71,40 +77,43 @@ class Settings:
 
     @property
     def counts_only(self) -> bool:
+        """Whether neither scores nor rows are kept."""
         return self.keep == "counts" and not self.worst
 
     @property
     def keeps_rows(self) -> bool:
+        """Whether any single rows are kept, if only the worst mistakes."""
         return self.keep == "rows" or bool(self.worst)
 
     def check_same(self, other: "Settings") -> None:
         """Refuse settings under which the same rows would be counted or kept otherwise."""
-        own, theirs = ({**vars(each.options), **vars(each)} for each in (self, other))
+        ours, theirs = ({**vars(side.options), **vars(side)} for side in (self, other))
         compared = ["keep", "worst", "threshold", "positive", "ignore", "missing"]
-        if own["names"] and theirs["names"] and own["classes"] == theirs["classes"]:
+        if ours["names"] and theirs["names"] and ours["classes"] == theirs["classes"]:
             compared.append("names")  # Other names show that the classes are numbered otherwise.
         for name in compared:
-            if own[name] != theirs[name]:
+            if ours[name] != theirs[name]:
                 raise InputError(
-                    f"Cannot merge an accumulator that has {option(name, own[name])} with one that "
-                    f"has {option(name, theirs[name])}. Make both alike."
+                    f"Cannot merge an accumulator that has {option(name, ours[name])} with one "
+                    f"that has {option(name, theirs[name])}. Make both alike."
                 )
 
     @property
     def ignored(self) -> list[Any]:
+        """The actual labels whose rows are left out."""
         return [] if self.options.ignore is None else as_list(self.options.ignore)
 
     @property
     def ignored_number(self) -> int | None:
-        """The one whole number to ignore, `NO_LABEL` for none, or None if it is not so simple."""
+        """The one integer to ignore, `NO_LABEL` if there is none, or else None."""
         ignored = self.ignored or [NO_LABEL]
         return ignored[0] if len(ignored) == 1 and type(ignored[0]) is int else None
 
 
 class BatchReader:
-    """Checks batches as `evaluate` checks rows, but lets none of them read its columns anew.
+    """Checks each batch as `evaluate` checks rows, with the columns' classes fixed for all.
 
-    A batch can lack a class, so what its labels suggest about the columns cannot be trusted.
+    A batch can lack a class, so its labels alone cannot tell which class each column is for.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -130,11 +139,12 @@ class BatchReader:
         except InputError as error:
             raise InputError(f"In batch {number:,}{assumed}: {error}") from None
 
-    def _all_ignored(self, actual: Any) -> bool:
+    def _all_ignored(self, actual: object) -> bool:
         ignored = self._settings.ignored
         return bool(ignored) and set(code(actual).values) <= set(ignored)
 
     def _implied_classes(self, inputs: Inputs) -> list[Label] | None:
+        """The classes of unnamed columns: those of earlier batches, or else 0, 1, ..."""
         if self._settings.options.multilabel or inputs.score_names or inputs.label_names:
             return None
         if self._scored_classes is not None and inputs.scores is not None:
@@ -145,6 +155,7 @@ class BatchReader:
         return None
 
     def _decided(self, checked: Checked) -> Checked:
+        """Refuse scores that cannot be counted, and remember the classes of those that can."""
         rows, declared = checked.rows, self._settings.options.classes
         if rows.predicted is None and self._settings.keep == "counts":
             raise InputError(
@@ -174,8 +185,10 @@ def size_of(actual: Any) -> int:
 
 
 def are_positions(labels: Iterable[Label]) -> bool:
+    """Whether the labels are 0, 1, 2, ... in order."""
     return all(type(label) is int and label == at for at, label in enumerate(labels))
 
 
-def is_tensor(value: Any) -> bool:
+def is_tensor(value: object) -> bool:
+    """Whether the value is a PyTorch tensor. It does not import PyTorch."""
     return is_a(value, "torch", "Tensor")

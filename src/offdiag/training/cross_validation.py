@@ -25,19 +25,20 @@ from offdiag.training.estimators import (
     score_table,
     shared_index,
 )
-from offdiag.types import Array, Label
+from offdiag.types import Array, ArrayLike, Label
 from offdiag.validate.classes import as_list
 from offdiag.validate.containers import to_array
 from offdiag.wording import suggestion
 
 TRAINING_SAMPLE = 2000  # Rows a fold, since predicting for them all can cost more than the fit.
-# Those of `evaluate`, but for what the folds give and what is about files.
+# The options of `evaluate`, except the columns that the folds give and those about files.
 _OPTIONS = sorted(
     signature(evaluate).parameters.keys()
     - {"actual", "predicted", *get_args(ScoreKind), "cluster"}
     - {"data", "truth", "header", "sheet", "encoding"}
 )
-_OUR_WORDS = {
+# Each option here, and what scikit-learn or habit calls it.
+_SYNONYMS = {
     "cluster": ("groups", "group"),
     "seed": ("shuffle", "random_state"),
     "cv": ("folds", "n_folds", "n_splits", "k"),
@@ -51,6 +52,8 @@ _OUR_WORDS = {
 
 
 class _Fit(NamedTuple):
+    """One fold: its rows, its model's held-out output, and its predictions on a training sample."""
+
     train: Array
     test: Array
     predicted: Array
@@ -64,10 +67,10 @@ class _Fit(NamedTuple):
 def cross_validate(
     model: Any,
     X: Any,
-    y: Any,
-    cv: Any = 5,
+    y: ArrayLike,
+    cv: object = 5,
     *,
-    cluster: Any = None,
+    cluster: ArrayLike | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -78,15 +81,16 @@ def cross_validate(
 
     Args:
         model: A scikit-learn-style classifier or pipeline. Copies of it are fitted.
-        cv: A number of stratified folds; or any splitter, or pairs of
-            training and test positions, that test each row once.
+        X: The features, as the model takes them.
+        y: The actual labels.
+        cv: A number of stratified folds; or any splitter, or pairs of training and test
+            positions, that test each row once.
         cluster: What rows share, such as a patient. No cluster is both trained on and tested.
         seed: Shuffles the rows before they go into that number of folds. By default they are not.
         n_jobs: How many folds to fit at once, with -1 for every core.
         progress: Whether to show a bar on standard error. By default, if that is a terminal.
         fit_params: Arguments of `fit`. Those with a value for each row are cut to the fold.
         options: As for `evaluate`, such as `positive`, `names`, `costs`, `weights` or `ids`.
-        X, y: The features and the labels.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> ev = cross_validate(DecisionTreeClassifier(), [[0], [1]] * 10, ["no", "yes"] * 10, cv=2)
@@ -99,14 +103,14 @@ def cross_validate(
             f"The model comes first, and needs fit and predict; this is {model!r:.60}."
         )
     _refuse_unknown(options)
-    given = {"cluster": cluster, **options}
-    index = shared_index({"X": X, "y": y, **given, **_columns_among(fit_params or {}, X)})
+    given: dict[str, Any] = {"cluster": cluster, **options}
+    index = shared_index({"X": X, "y": y, **given, **_per_row_params(fit_params or {}, X)})
     coded = one_a_row(y, "y", _length(X))
     labels = natural_order(coded.values)
     on_labels = {key: options[key] for key in options if key not in ("threshold", "metrics")}
     evaluate(y, y, cluster=cluster, **on_labels)  # Refuses bad options before the long wait.
     clusters = None if cluster is None else one_a_row(cluster, "cluster", len(coded.codes))
-    pairs = _pairs(cv, X, np.ravel(to_array(y)), clusters, seed)
+    pairs = _split(cv, X, np.ravel(to_array(y)), clusters, seed)
     jobs = (parallel.delayed(_fit)(model, X, y, *pair, labels, fit_params or {}) for pair in pairs)
     running = parallel.Parallel(n_jobs, return_as="generator")(jobs)
     fits = list(_with_bar(running, len(pairs), progress))
@@ -128,15 +132,15 @@ def cross_validate(
 def _refuse_unknown(options: Iterable[str]) -> None:
     for name in options:
         if name not in _OPTIONS:
-            ours = next((own for own, theirs in _OUR_WORDS.items() if name in theirs), None)
-            hint = f" Use {option(ours)}." if ours else suggestion(name, [*_OUR_WORDS, *_OPTIONS])
+            ours = next((word for word, theirs in _SYNONYMS.items() if name in theirs), None)
+            hint = f" Use {option(ours)}." if ours else suggestion(name, [*_SYNONYMS, *_OPTIONS])
             if name == "method":
                 hint = " Its result has predicted, probabilities and scores."
             raise InputError(f"cross_validate has no option {name}.{hint}")
 
 
-def _columns_among(fit_params: Mapping[str, Any], X: Any) -> dict[str, Any]:
-    """Those that have a value for each row."""
+def _per_row_params(fit_params: Mapping[str, Any], X: Any) -> dict[str, Any]:
+    """The arguments of `fit` that have a value for each row."""
     return {
         name: value
         for name, value in fit_params.items()
@@ -149,10 +153,10 @@ def _length(rows: Any) -> int:
     return int(rows.shape[0]) if hasattr(rows, "shape") else len(rows)
 
 
-def _pairs(
+def _split(
     cv: Any, X: Any, y: Array, clusters: Coded | None, seed: int | None
 ) -> list[tuple[Array, Array]]:
-    """Each fold's training and test rows, checked to be fit for out-of-fold predictions."""
+    """Each fold's training and test rows, checked to test each row once and to keep them apart."""
     selection = optional("sklearn.model_selection", "cross_validate")
     groups, rows = None if clusters is None else clusters.codes, np.arange(len(y))
     if seed is not None:
@@ -203,7 +207,7 @@ def _fit(
     def inputs(rows: Array) -> Any:
         return take(take(X, rows), train, axis=1) if is_kernel else take(X, rows)
 
-    cut = {name: take(value, train) for name, value in _columns_among(fit_params, X).items()}
+    cut = {name: take(value, train) for name, value in _per_row_params(fit_params, X).items()}
     fitted = clone(model, safe=False)
     fitted.fit(inputs(train), take(y, train), **{**fit_params, **cut})
     held_out, kind = inputs(test), score_kind(fitted)

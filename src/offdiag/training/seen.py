@@ -24,8 +24,8 @@ from offdiag.validate.inputs import Checked, Provenance
 from offdiag.validate.labels import check_case
 from offdiag.validate.side_columns import has_repeats
 
-MAPS = "label maps read element by element, each taken as independent"
-UNWEIGHTED = ("no weights",)
+MAPS = "label maps read element by element, each taken as independent"  # A note for the report.
+UNWEIGHTED = ("no weights",)  # The `form` of batches that are plain counts.
 MOST_UNSORTED = 1 << 19  # Scores that wait to be sorted together, which costs far less each.
 
 Addable = TypeVar("Addable", Tally, ScoreTally)
@@ -33,19 +33,19 @@ Addable = TypeVar("Addable", Tally, ScoreTally)
 
 @dataclass(frozen=True)
 class Seen:
-    """Some batches. Two add up with `followed_by`."""
+    """Any number of batches, reduced to what the accumulator keeps. `followed_by` adds two."""
 
     tally: Tally | None = None
-    """Of the labels alone."""
+    """The counts of the labels, without scores."""
     rows: Rows | None = None
-    """All of them, or the worst mistakes, if either was asked for."""
+    """All the rows, or the worst mistakes, if either was asked for."""
     offered: int = 0
     """How many rows came, with those that were left out."""
     provenance: Provenance = field(default_factory=Provenance)
     positive: Label | None = None
     threshold: float | None = None
     form: tuple[str, ...] = ()
-    """What came with the labels, where that is kept and so must be alike in all batches."""
+    """The kept columns beside the labels, in words. All batches must have the same."""
     scores: ScoreTally | None = None
     unsorted: Rows | None = None
     """The rows whose scores are not yet in `scores`."""
@@ -54,7 +54,7 @@ class Seen:
 
     @classmethod
     def of(cls, checked: Checked, settings: Settings, clustered: bool) -> "Seen":
-        """One batch. Without `clustered`, the clusters that label maps imply are left out."""
+        """Reduce one batch. Without `clustered`, clusters implied by label maps are left out."""
         rows = checked.rows if clustered else replace(checked.rows, cluster=None)
         by_cell = clustered and settings.keep != "rows"
         if by_cell and (settings.keep == "scores" or rows.multilabel):
@@ -77,14 +77,14 @@ class Seen:
     def of_counts(
         cls, matrix: ConfusionMatrix, ignored: int, threshold: float | None = None
     ) -> "Seen":
-        """Batches that were counted without a stop on the host."""
+        """Batches that were counted straight into a matrix, by a kernel or on a device."""
         size = int(matrix.total)
         tally = Tally(matrix.labels, size, matrix) if size else None
         provenance, form = Provenance(ignored=ignored), UNWEIGHTED if size else ()
         return cls(tally, None, size + ignored, provenance, threshold=threshold, form=form)
 
     def dataset(self, settings: Settings, level: float) -> Dataset:
-        """What was kept, with the names and the positive class that all the batches settle."""
+        """The dataset of these batches, with the names and positive class that they settle."""
         tally, options = self.tally, settings.options
         if tally is None:
             ignored = f"all were left out by {option('ignore')}"
@@ -119,12 +119,12 @@ class Seen:
         return InMemory(self.rows, settings=judging, provenance=self.provenance)
 
     def noting(self, note: str) -> "Seen":
-        """With a remark for the report's first line."""
+        """The same batches with a remark for the report's first line."""
         notes = (*self.provenance.notes, note)
         return replace(self, provenance=replace(self.provenance, notes=notes))
 
     def renumbered(self, places: list[int], length: int) -> "Seen":
-        """With each row at its place in a data set of this length, given those of the samples."""
+        """The batches with each kept row at its sample's place in a data set of this length."""
         if self.rows is None or (places == list(range(length)) and length != self.offered):
             return self
         if len(places) != self.offered:  # As for label maps, where a sample is many rows.
@@ -159,7 +159,7 @@ class Seen:
         )._sorted(MOST_UNSORTED)
 
     def _sorted(self, most_waiting: int) -> "Seen":
-        """With the waiting scores in the tally, if there are more than so many."""
+        """Move the waiting scores into the tally, if there are more than `most_waiting`."""
         rows = self.unsorted
         if rows is None or rows.scores is None or rows.scores.columns.size <= most_waiting:
             return self
@@ -168,7 +168,7 @@ class Seen:
 
 
 def check_alike(first: tuple[str, ...], second: tuple[str, ...]) -> None:
-    """Refuse batches of two forms."""
+    """Refuse batches that came with different columns, as their `Seen.form` tells."""
     if first and second and first != second:
         raise InputError(
             f"Some batches have {' and '.join(first)}, but others {' and '.join(second)}. "
@@ -177,7 +177,7 @@ def check_alike(first: tuple[str, ...], second: tuple[str, ...]) -> None:
 
 
 def _form(rows: Rows, settings: Settings) -> tuple[str, ...]:
-    """In words, since a refusal quotes it."""
+    """The kept columns beside the labels, in words, since a refusal quotes them."""
     beside = {"weights": rows.weights, "clusters": rows.cluster, "ids": rows.ids}
     given = [name for name, column in beside.items() if column is not None]
     if settings.counts_only:
@@ -188,6 +188,7 @@ def _form(rows: Rows, settings: Settings) -> tuple[str, ...]:
 
 
 def _kept(rows: Rows, settings: Settings) -> Rows | None:
+    """The rows to keep: all, the worst mistakes, or none."""
     if settings.keep == "rows":
         return rows
     if not settings.worst:
@@ -196,6 +197,7 @@ def _kept(rows: Rows, settings: Settings) -> Rows | None:
 
 
 def _by_cluster(rows: Rows) -> Rows:
+    """The rows reduced to the cells of each cluster's matrix."""
     assert rows.cluster is not None
     cells, cluster = counted_cells(rows, rows.cluster)
     return replace(cells, cluster=Coded(cluster, rows.cluster.values))
