@@ -156,6 +156,7 @@ class Comparison(Illustrated):
             show: The names of columns to show with each row, or a value for each row.
             examples: How many rows of each cell to hold. With 0, the page holds none.
             title: The heading.
+            **others: Any other option is refused, with the names of these.
 
         >>> import offdiag as od
         >>> old, new = od.evaluate([0, 1, 1], [0, 0, 1]), od.evaluate([0, 1, 1], [0, 1, 1])

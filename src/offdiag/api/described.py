@@ -52,6 +52,7 @@ class Described(Illustrated):
             examples: How many rows of each cell to hold. With 0, the page holds none.
             title: The heading. By default, the name of the file that was read.
             history: An `od.History`, whose curves are added.
+            **others: Any other option is refused, with the names of these.
 
         >>> import offdiag as od
         >>> "<h1>Pets</h1>" in od.evaluate(["cat", "dog"], ["cat", "cat"]).to_html(title="Pets")
