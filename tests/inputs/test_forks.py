@@ -14,7 +14,8 @@ frame = pl.DataFrame({{"label": ["a", "b"] * 9000, "pred": ["a", "a"] * 9000}})
 
 def work(expression):
     import offdiag as od
-    from offdiag.validate import forks
+    import pkgutil
+    forks = pkgutil.resolve_name('offdiag.validate.forks')
     forks.PATIENCE = {patience}
     try:
         eval(expression)

@@ -182,7 +182,7 @@ def labelled_table(value: object, file_options: FileOptions | None = None) -> La
 
 def _read_file(path: str | os.PathLike[str], options: FileOptions) -> object:
     """A file of text as a labelled table; any other as the container that it holds."""
-    from offdiag.io.formats import json_files, numpy_files, readers, text_files, workbooks
+    from offdiag.io.formats import json_files, readers, text_files, workbooks
 
     origin, *more = origins(path, options)
     if more:
@@ -197,11 +197,11 @@ def _read_file(path: str | os.PathLike[str], options: FileOptions) -> object:
         return _from_records(records, origin.name)
     if reader is json_files.read_json:
         return json_files.parse(origin.whole_text(), origin.name)
-    if reader is not numpy_files.read_numpy:
+    if reader is not readers.read_numpy:
         check_not_forked()
         table = reader(origin)
         return table.read(table.columns)
-    if len(arrays := numpy_files.load_arrays(origin)) != 1:
+    if len(arrays := readers.load_arrays(origin)) != 1:
         raise InputError(f"{origin.name} must hold one array, not {len(arrays)}.")
     return next(iter(arrays.values()))
 

@@ -1,5 +1,7 @@
 """Run a plan's query, and check the groups that it gives as rows in memory are checked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -95,7 +97,7 @@ class Counted:
     bits: int | None = None
 
     @classmethod
-    def of(cls, plan: Plan) -> "Counted":
+    def of(cls, plan: Plan) -> Counted:
         """Run the plan's query."""
         if plan.has_lone_score:
             return cls(plan, *finest_groups(plan.scan, plan.query))
@@ -138,7 +140,7 @@ class Counted:
             return Spans(np.zeros(0), np.zeros(0))
         return spans_of(self.table.filter(self.kept), self.plan).mixed
 
-    def check_same_rows(self, other: "Counted") -> None:
+    def check_same_rows(self, other: Counted) -> None:
         """Refuse a later scan whose labels, weights or scores do not add up as they did."""
         shared = set(self.table.columns) & set(other.table.columns)
         keys = sorted(shared & {"actual", "predicted", "best", "flaw"})
@@ -157,7 +159,7 @@ class Counted:
         at = self.plan.in_precision(threshold)
         return not ((self.table["low"] < at) & (self.table["high"] >= at)).any()
 
-    def keyed_at(self, threshold: float | None) -> "Counted":
+    def keyed_at(self, threshold: float | None) -> Counted:
         """Add a threshold that cuts through no group to the keys, without a new query."""
         plan = self.plan.cut_at(threshold)
         if plan is self.plan:
