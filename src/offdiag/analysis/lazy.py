@@ -206,7 +206,7 @@ class Lazy(Dataset):
     @cached_property
     def _whole(self) -> InMemory | None:
         plan = self.counted.plan
-        checked = plan.scan.whole(plan.given, plan.choice, plan.options)
+        checked = plan.scan.whole(plan.choice, plan.options)
         if checked is None:
             return None
         return replace(self.over(self.replayed(checked.rows)), reduction=None)

@@ -11,8 +11,9 @@ from offdiag.api.result import keeps_files_read
 from offdiag.core.labels import evident_positive, find_label
 from offdiag.core.tally import Tally
 from offdiag.errors import InputError, option
+from offdiag.io.names import load_names
 from offdiag.types import ArrayLike, Column, Costs, Names, PathLike, Table
-from offdiag.validate.classes import as_list, attach_names, load_names
+from offdiag.validate.classes import as_list, attach_names
 from offdiag.validate.inputs import Options, Provenance
 
 

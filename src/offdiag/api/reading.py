@@ -12,8 +12,8 @@ from offdiag.core.rows import ScoreKind
 from offdiag.core.transforms import checked_threshold
 from offdiag.errors import InputError, option
 from offdiag.io.columns import Choice
+from offdiag.io.names import load_names
 from offdiag.validate.check import check
-from offdiag.validate.classes import load_names
 from offdiag.validate.containers import is_a
 from offdiag.validate.inputs import Checked, Inputs, Options
 from offdiag.wording import listing

@@ -12,7 +12,7 @@ from offdiag.wording import quoted, suggestion
 NO_ANSWER = "(no answer)"
 """The last column of the matrix when missing predictions count as wrong. It is not a class."""
 
-_NEGATIVE_POSITIVE = [
+NEGATIVE_POSITIVE = [
     ("0", "1"),
     ("-1", "1"),
     ("-1", "+1"),
@@ -70,7 +70,7 @@ def evident_positive(classes: Sequence[Label]) -> Label | None:
     if len(classes) > 2:
         return None
     spelled = {str(label).casefold(): label for label in classes}
-    for pair in _NEGATIVE_POSITIVE:
+    for pair in NEGATIVE_POSITIVE:
         if len(spelled) == len(classes) and set(spelled) <= set(pair) and pair[1] in spelled:
             return spelled[pair[1]]
     return None

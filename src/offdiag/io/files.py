@@ -86,7 +86,7 @@ class FileScan(Scan):
                 return plan
         return self._inputs(choice, options, _resumed(held, batches))
 
-    def whole(self, given: Choice, choice: Choice, options: Options) -> Checked:
+    def whole(self, choice: Choice, options: Options) -> Checked:
         inputs = self._inputs(choice, options, self._batches(choice.columns))
         return check_chosen(inputs, choice, options, self.name, self.notes)
 

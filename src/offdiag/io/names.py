@@ -1,14 +1,15 @@
-"""Class names from a file: one a line, a table of ids and names, or JSON."""
+"""Class names from a container or from a file: one a line, a table of ids and names, or JSON."""
 
 import re
+from collections.abc import Iterable, Mapping
+from enum import Enum, EnumType
 from os import PathLike
 from typing import Any
 
 from offdiag.errors import InputError
-from offdiag.io.formats.json_files import parse
-from offdiag.io.formats.text_files import MOST_TITLE_ROWS, first_lines, is_markup, small_table
-from offdiag.io.formats.workbooks import sheet_records
-from offdiag.io.origin import FileOptions, Origin, origins
+from offdiag.io.origin import MOST_TITLE_ROWS, FileOptions, Origin, origins
+from offdiag.validate.classes import Names, as_list
+from offdiag.validate.containers import is_a
 from offdiag.validate.spelling import tidy_cell
 from offdiag.validate.vocabulary import bare_name
 
@@ -18,11 +19,27 @@ _EITHER = re.compile(r"class|label|category")
 _NUMBERED = re.compile(r"\{?(-?\d{1,30})(?:\s{0,9}[:,;\t]\s*|\s+)(\S.*)")
 
 
-def read_names(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
+def load_names(names: Any) -> Names:
+    """Class names as a list or a mapping, from a file, an enum, a series or any iterable."""
+    if isinstance(names, str | PathLike):
+        return _read_file(names)
+    if isinstance(names, EnumType):
+        members: Iterable[Enum] = names
+        return {member.value: member.name for member in members}
+    if is_a(names, "pandas", "Series"):  # Its index says whose each name is.
+        return dict(names.items())
+    return names if names is None or isinstance(names, Mapping) else as_list(names)
+
+
+def _read_file(path: str | PathLike[str]) -> dict[Any, Any] | list[Any]:
     """Read class names from a file, as a list or as a mapping from label to name."""
+    from offdiag.io.formats.json_files import parse
+    from offdiag.io.formats.text_files import first_lines, is_markup, small_table
+    from offdiag.io.formats.workbooks import sheet_records
+
     origin = origins(path, FileOptions())[0]
     if origin.suffix == ".json":
-        return _from_json(origin)
+        return _from_json(origin, parse(origin.whole_text(), origin.name))
     if origin.suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _from_table(origin, sheet_records(origin))
     if origin.suffix in (".csv", ".tsv"):
@@ -96,8 +113,7 @@ def _mapping(origin: Origin, pairs: list[tuple[str, str]]) -> dict[str, str]:
     return named
 
 
-def _from_json(origin: Origin) -> dict[Any, Any] | list[Any]:
-    content = parse(origin.whole_text(), origin.name)
+def _from_json(origin: Origin, content: object) -> dict[Any, Any] | list[Any]:
     if isinstance(content, dict):  # As in a Hugging Face config, or a COCO annotation file.
         content = next((content[k] for k in ("id2label", "categories") if k in content), content)
     if isinstance(content, dict):

@@ -36,6 +36,7 @@ MOST_SWELLING = 50
 MOST_WHOLE_TEXT, MOST_STREAMED_TEXT = 1 << 25, 1 << 28  # Up to these, text may swell more.
 SMALL_BYTES = 1 << 24  # A smaller file is read once, and all its columns are kept.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_TITLE_ROWS = 30  # A report's preamble is shorter than a page.
 LONGEST_PATH = 4096  # Linux's PATH_MAX.
 
 

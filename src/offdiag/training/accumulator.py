@@ -12,13 +12,14 @@ from offdiag.core.rows import Scores
 from offdiag.core.sketch import MOST_SCORES
 from offdiag.errors import InputError, option
 from offdiag.io.files_read import recording
+from offdiag.io.names import load_names
 from offdiag.kernels.runtime import SMALL, worth_compiling
 from offdiag.training.batches import Batch, BatchReader, Keep, Settings, is_tensor, size_of
 from offdiag.training.counters import DeviceCounts, QuickCounts
 from offdiag.training.distributed import Share, distributed_sampler, from_all_ranks, rank_count
 from offdiag.training.seen import MAPS, UNWEIGHTED, Seen, check_alike
 from offdiag.types import ArrayLike, Names
-from offdiag.validate.classes import as_list, load_names
+from offdiag.validate.classes import as_list
 from offdiag.validate.containers import to_numbers
 from offdiag.validate.counting import on_accelerator
 from offdiag.validate.inputs import Options, Provenance

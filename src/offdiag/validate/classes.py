@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum, EnumType
-from os import PathLike
 from typing import Any
 
 from offdiag.core.labels import (
+    NEGATIVE_POSITIVE,
     NO_ANSWER,
     as_number,
     classes_among,
@@ -18,7 +17,6 @@ from offdiag.core.labels import (
 from offdiag.errors import InputError, option
 from offdiag.types import Label
 from offdiag.validate.coding import plain
-from offdiag.validate.containers import is_a
 from offdiag.validate.inputs import Inputs, Options
 from offdiag.validate.spelling import trim
 from offdiag.validate.vocabulary import bare_name, split_name
@@ -27,8 +25,6 @@ from offdiag.wording import listing, quoted
 Names = Mapping[Any, Any] | list[Any] | None
 
 _MANY_CLASSES = 1000  # Beyond this, matching each key loosely against each label is too slow.
-
-_OPPOSITES: list[tuple[Label, Label]] = [(0, 1), (-1, 1), ("no", "yes"), ("negative", "positive")]
 
 
 def as_list(value: object) -> list[Any]:
@@ -84,20 +80,6 @@ def order_labels(
     if bool in kinds and {int, bool} <= set(map(type, labels)):  # True beside 0 is written 1.
         return tuple(int(label) if isinstance(label, bool) else label for label in labels)
     return labels
-
-
-def load_names(names: Any) -> Names:
-    """Class names as a list or a mapping, from a file, an enum, a series or any iterable."""
-    if isinstance(names, str | PathLike):
-        from offdiag.io.names import read_names
-
-        return read_names(names)
-    if isinstance(names, EnumType):
-        members: Iterable[Enum] = names
-        return {member.value: member.name for member in members}
-    if is_a(names, "pandas", "Series"):  # Its index says whose each name is.
-        return dict(names.items())
-    return names if names is None or isinstance(names, Mapping) else as_list(names)
 
 
 def attach_names(names: Names, labels: Sequence[Label], classes_given: bool) -> dict[Label, str]:
@@ -259,12 +241,11 @@ def _both_classes(only: Label, positive: Label | None) -> tuple[Label, ...]:
     """The pair of classes of which the data has only one."""
     if positive is not None and positive != only:
         return tuple(natural_order([only, positive]))
-    if isinstance(only, bool):
-        return (False, True)
-    for pair in _OPPOSITES:
-        if isinstance(only, str) and only.casefold() in pair:
-            style = str.upper if only.isupper() else str.title if only.istitle() else str
-            return tuple(only if word == only.casefold() else style(str(word)) for word in pair)
-        if only in pair:
-            return pair
+    word = str(only).casefold()
+    pair = next((pair for pair in NEGATIVE_POSITIVE if word in pair), None)
+    if pair and not isinstance(only, str):
+        return (False, True) if isinstance(only, bool) else tuple(map(int, pair))
+    if pair and isinstance(only, str):
+        style = str.upper if only.isupper() else str.title if only.istitle() else str
+        return tuple(only if other == word else style(other) for other in pair)
     return (only,) if positive is None else (f"not {only}", only)

@@ -24,12 +24,11 @@ from offdiag.io.formats.stored import (
     numbered_names,
     select_columns,
 )
-from offdiag.io.origin import SMALL_BYTES, Origin
+from offdiag.io.origin import MOST_TITLE_ROWS, SMALL_BYTES, Origin
 from offdiag.validate.spelling import tidy_cell
 from offdiag.validate.vocabulary import bare_name, roles_of
 from offdiag.wording import counted, shortened
 
-MOST_TITLE_ROWS = 30  # A report's preamble is shorter than a page.
 _ALSO_LABELS = {"", "true", "y", "real"}
 
 SEPARATORS = "\t;,|"

@@ -152,11 +152,6 @@ class Plan:
         return self.width == 1 or self.focus is not None
 
     @property
-    def given(self) -> Choice:
-        """The same as `choice`."""
-        return self.choice
-
-    @property
     def label_columns(self) -> dict[str, str]:
         """The name of the actual column, and of the predicted one if there is one."""
         roles = {"actual": self.choice.actual, "predicted": self.choice.predicted}

@@ -167,7 +167,7 @@ class Scan(ABC):
         """Where a person finds a row."""
         return f"row {row:,}"
 
-    def whole(self, given: Choice, choice: Choice, options: Options) -> Checked | None:
+    def whole(self, choice: Choice, options: Options) -> Checked | None:
         """Read and check every row in memory, or give None if the source does not allow that."""
         return None
 
