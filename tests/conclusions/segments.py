@@ -107,3 +107,48 @@ def scores_too_low(rng):
     odds, actual = risks(rng, 3000, middle=0, spread=2)
     site = np.arange(3000) % 3
     return weak(od.evaluate(actual, logits=odds - 2 * (site == 1)).by(site=site))[:1] == [1]
+
+
+@SITUATIONS.right_in(0.95)
+def rare_risks_too_low(rng):
+    """Also for a rare outcome, of which it flags none at 0.5"""
+    odds, actual = risks(rng, 12000, middle=-4, spread=1)
+    site = np.arange(12000) % 2
+    return weak(od.evaluate(actual, logits=odds - 1.6 * site).by(site=site)) == [1]
+
+
+@SITUATIONS.right_in(0.95)
+def too_low_everywhere(rng):
+    """But no site is weak for probabilities that are too low at all of them"""
+    odds, actual = np.hstack([risks(rng, 2000, middle, spread=1) for middle in (-2.5, -1)])
+    return not weak(od.evaluate(actual, logits=1.5 * odds - 1).by(site=np.arange(2).repeat(2000)))
+
+
+def among_classes(rng, priors, separations):
+    site = np.arange(3000) % 2
+    prior, apart = np.array(priors)[site], np.array(separations)[site, None]
+    actual = (rng.random((3000, 1)) > prior.cumsum(axis=1)).sum(axis=1)
+    logits = np.log(prior) + apart * rng.normal(apart * np.eye(3)[actual])
+    return od.evaluate(actual, logits=logits).by(site=site)
+
+
+@SITUATIONS.right_in(0.93)
+def knows_the_priors(rng):
+    """The best possible model of three classes is not weak where it knows a class to be rare"""
+    return not weak(among_classes(rng, [[0.8, 0.15, 0.05], [0.34, 0.33, 0.33]], [1.2, 1.2]))
+
+
+@SITUATIONS.right_in(0.95)
+def tells_classes_apart_less(rng):
+    """It is where it tells the classes apart less well"""
+    return weak(among_classes(rng, [[0.34, 0.33, 0.33]] * 2, [1.5, 1.1])) == [1]
+
+
+@SITUATIONS.right_in(0.95)
+def lacks_the_easy_label(rng):
+    """Multi-label scores are not weak where the easiest label never occurs"""
+    site, apart = np.arange(2000) % 2, np.array([1, 1, 3.5])
+    rates = np.array([[0.3, 0.3, 1e-9], [0.3, 0.3, 0.3]])[site]
+    actual = rng.random((2000, 3)) < rates
+    logits = apart * rng.normal(apart * actual) - apart**2 / 2 + np.log(rates / (1 - rates))
+    return not weak(od.evaluate(actual, logits=logits, multilabel=True).by(site=site))

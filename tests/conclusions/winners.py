@@ -111,6 +111,55 @@ def gate_fails_miscalibrated(rng):
     return not od.evaluate(actual, logits=odds + 2).check(against=od.evaluate(actual, logits=odds))
 
 
+@SITUATIONS.right_in(0.95)
+def gate_fails_a_bad_threshold(rng):
+    """So does the same ranking at a threshold of the user's that ruins its decisions"""
+    odds, actual = risks(rng, 1000, middle=0, spread=2)
+    old = od.evaluate(actual, logits=odds)
+    return not old.at_threshold(6).check(against=old)
+
+
+@SITUATIONS.right_in(0.95)
+def gate_follows_the_costs(rng):
+    """With costs, the cheaper model passes against the more accurate, and not the reverse"""
+    odds, actual = risks(rng, 1500, middle=0, spread=2)
+    cheap, accurate = (od.evaluate(actual, odds > at, costs={"fp": 1, "fn": 20}) for at in (-3, 0))
+    return cheap.check(against=accurate) and not accurate.check(against=cheap)
+
+
+@SITUATIONS.right_in(0.95)
+def probabilities_fall(rng):
+    """`calibration_regressed` where a slightly better ranking has far worse probabilities"""
+    odds, actual = risks(rng, 2000, middle=0, spread=2)
+    old, new = (od.evaluate(actual, logits=each) for each in (rng.normal(odds, 0.4), odds - 6))
+    return "calibration_regressed" in codes(od.compare(old, new)) and not new.check(against=old)
+
+
+@SITUATIONS.right_in(0.93)
+def no_probabilities_fall(rng):
+    """No `calibration_regressed` between equal models"""
+    odds, actual = risks(rng, 1000, middle=-1)
+    models = (od.evaluate(actual, logits=rng.normal(odds, 0.5)) for _ in "ab")
+    return "calibration_regressed" not in codes(od.compare(*models))
+
+
+@SITUATIONS.right_in(0.95)
+def segment_falls(rng):
+    """`segment_regressed` where one site of five falls while the others gain"""
+    site, actual = np.arange(3000) % 5, np.arange(3000) % 3
+    rates = 0.8, np.where(site, 0.85, 0.62)
+    old, new = (od.evaluate(actual, (actual + (rng.random(3000) > at)) % 3) for at in rates)
+    return "segment_regressed" in codes(od.compare(old, new.by(site=site)))
+
+
+@SITUATIONS.right_in(0.95)
+def no_segment_falls(rng):
+    """No `segment_regressed` between equal models, even in segments of 6 rows"""
+    old, new = rivals(rng, 180, 0.8, 0.8)
+    result = od.compare(old, new.by(site_id=np.arange(180) // 6), metric="macro_f1")
+    return "segment_regressed" not in codes(result)
+
+
 @SITUATIONS.right_in(0.99)
 def gate_fails_in_a_segment(rng):
     """A limit that holds overall and breaks in a small segment fails"""

@@ -31,7 +31,7 @@ def at_threshold(dataset: Dataset, threshold: object, positive: object = None) -
         decide = partial(decided_at, threshold=np.array([*thresholds.values()])[:, None])
         changed = dataset.transformed(Transform(decide, reads_scores=True))
         changed = changed.with_settings(threshold=None, label_thresholds=thresholds)
-    elif dataset.multilabel:
+    elif dataset.multilabel and positive is None:
         decide = partial(decided_at, threshold=checked(threshold))
         changed = dataset.transformed(Transform(decide, reads_scores=True))
         changed = changed.with_settings(

@@ -1,6 +1,6 @@
 """Whether an evaluation meets conditions, and whether it has fallen behind an earlier one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Literal, NamedTuple
@@ -27,8 +27,10 @@ from offdiag.types import Label
 
 Status = Literal["passed", "failed", "undecided"]
 SEVERITY = ("failed", "undecided", "passed")  # The worst first.
-WATCHED = ("accuracy", "subset_accuracy", "macro_f1", "roc_auc")  # Checked if no metric is named.
-WATCHED_UNCUT = ("roc_auc", "brier")  # Ranking and calibration, which need no threshold.
+WATCHED_DECISIONS = ["accuracy", "subset_accuracy", "macro_f1"]  # If there are no costs.
+FAR_BETTER = 0.02  # A gain in ROC AUC that is worth calibrating a model anew for.
+# A count has no interval, so its rate tells whether it moved by chance.
+RATES = {"tp": "recall", "fn": "recall", "fp": "fpr", "tn": "fpr"}
 UNPAIRED = "Newcombe, unpaired"
 NAMES = ("the earlier result", "this one")  # What a refusal calls the two results.
 
@@ -200,9 +202,12 @@ def _regressions(
     def outcome(condition: Condition, sides: ResultPair) -> Outcome:
         change = _change(sides, condition.metric, condition.label)
         judged = _judge(condition, change, confident, sides.segment)
-        # A segment in which neither model can be measured shows no fall.
-        unseen = sides.segment and not _measured(sides.old, condition).defined
-        by_chance = margin is None and change.p is not None and change.p >= risk
+        # A segment in which a model cannot be measured shows no clear fall.
+        seen = change if margin is None else _measured(sides.old, condition)
+        unseen = sides.segment and not seen.defined
+        rate = RATES.get(condition.metric.name)
+        p = _change(sides, find_metric(rate), condition.label).p if rate else change.p
+        by_chance = margin is None and p is not None and p >= risk
         return judged._replace(status="passed", straddles=False) if by_chance or unseen else judged
 
     return _select_outcomes([[outcome(watch, sides) for watch in watched] for sides in results])
@@ -214,14 +219,15 @@ def _measured(dataset: Dataset, condition: Condition) -> Estimate:
 
 def _default_conditions(pair: ResultPair, margin: float | None) -> list[Condition]:
     """What to watch if no metric is named. A default threshold counts for less than the ranking."""
-    models = pair.old, pair.new
-    names: Iterable[str] = WATCHED
-    if ranking_comes_first(models):
-        change = _change(pair, find_metric("roc_auc"), None)
-        if change.low > 0:
+    decisions = ["cost"] if pair.new.costs is not None else WATCHED_DECISIONS
+    names = [*decisions, "roc_auc"]
+    if ranking_comes_first([pair.old, pair.new]) and ranking_comes_first([pair.new]):
+        gain = _change(pair, find_metric("roc_auc"), None).low
+        if gain > FAR_BETTER:
             names = ["roc_auc"]
-        elif margin is None and any(map(is_uncut, models)):
-            names = WATCHED_UNCUT
+        elif margin is None:
+            says_little = gain > 0 or (is_uncut(pair.new) and pair.new.costs is None)
+            names = ["roc_auc", "brier", *([] if says_little else decisions)]
     earlier = {metric.name for metric in default_metrics(pair.old)}
     shared = [m for m in default_metrics(pair.new) if m.name in names and m.name in earlier]
     if not shared:
@@ -247,7 +253,7 @@ def _as_changes(
         test, limit = (">=", -allowed) if metric.better == "higher" else ("<=", allowed)
         subject = metric.name + (f"[{condition.label}]" if condition.label else "")
         text = f"change in {subject} {test} {limit + 0:g}"  # Adding 0 turns -0 into 0.
-        if margin is None and not metric.exact:
+        if margin is None and (metric.name in RATES or not metric.exact):
             text = f"{subject} not clearly worse"
         changes[text] = Condition(text, metric, condition.label, test, limit)
     return list(changes.values())

@@ -164,6 +164,20 @@ class Pair:
             return inf
         return -change.value if self.deciding.metric.better == "lower" else change.value
 
+    def _calibration_findings(self) -> list[Finding]:
+        """A warning if the verdict is on the ranking, and hides clearly worse probabilities."""
+        if self.deciding.name != "roc_auc" or "brier" not in self.differences:
+            return []
+        better = self._favoured(Subject(find_metric("brier")), tried=1)
+        if better is None or better == self.winner:
+            return []
+        worse, gap = self.names[better == self.names[0]], abs(self.differences["brier"].value)
+        message = (
+            f"{worse} has clearly worse probabilities than {better} (Brier score {signed(gap)}). "
+            "Calibrate them before relying on them."
+        )
+        return [Finding("calibration_regressed", "warning", message)]
+
     def _segment_findings(self) -> list[Finding]:
         fallen = [
             f"{segment.column} = {'(missing)' if segment.value is None else segment.value} "
@@ -178,7 +192,7 @@ class Pair:
         """The verdict, and the segments and classes for which the new model is clearly worse."""
         code = {None: "cannot_tell", self.names[0]: "worse", self.names[1]: "better"}[self.winner]
         findings = [Finding(code, "warning" if code == "worse" else "note", self.verdict)]
-        findings += self._segment_findings()
+        findings += self._calibration_findings() + self._segment_findings()
         if self.new.sample and self.old.sample and any(map(is_risk_model, (self.old, self.new))):
             note = "No threshold was chosen, so accuracy and the counts rest on default decisions."
             return [*findings, Finding("no_threshold", "note", note)]
@@ -280,7 +294,7 @@ def _candidates(
         )
     if not ranking_comes_first(models) or "roc_auc" not in available or usual[0].name == "roc_auc":
         return usual
-    ranking_only = any(map(is_uncut, models)) and usual[0].name != "cost"
+    ranking_only = all(map(is_uncut, models)) and usual[0].name != "cost"
     return [available["roc_auc"]] if ranking_only else [available["roc_auc"], *usual]
 
 

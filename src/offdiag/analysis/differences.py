@@ -59,6 +59,10 @@ def difference(old: Dataset, new: Dataset, metric: Metric, label: Label | None =
         fixed, broken = (int(rows.mass[mask].sum()) for mask in fixed_and_broken(old, new))
         method = f"{result.method}, with p from mid-p McNemar"
         return revised(result, p=mid_p_mcnemar(fixed, broken), method=method)
+    if metric.scope in ("class", "overall") and rows.squares is None:
+        # However far a few changed rows move a metric, they prove no more than in a sign test.
+        changed = np.atleast_2d(_rows(old).predicted != rows.predicted).any(axis=0)
+        result = revised(result, p=max(p, 0.5 ** max(float(rows.mass[changed].sum()) - 1, 0)))
     return revised(result, note=after.note or before.note)
 
 

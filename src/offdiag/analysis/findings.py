@@ -12,7 +12,7 @@ from offdiag.analysis.costs import constant_costs
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.estimates import estimate
 from offdiag.analysis.miscalibration import CLEAR_GAP, miscalibration
-from offdiag.analysis.risk_models import FLATTERY, is_risk_model, is_uncut
+from offdiag.analysis.risk_models import FLATTERY, is_risk_model, is_uncut, ranking_comes_first
 from offdiag.analysis.score_intervals import effective_clusters
 from offdiag.analysis.segments import segmentations
 from offdiag.analysis.weak_segments import Weakness, assessments
@@ -91,6 +91,12 @@ def _has_chosen_decisions(dataset: Dataset) -> bool:
     return _has_two_classes(dataset) and not is_risk_model(dataset)
 
 
+def _has_a_baseline(dataset: Dataset) -> bool:
+    """Whether to judge the model against guessing: by its decisions, or else by its ranking."""
+    judged = not is_risk_model(dataset) or ranking_comes_first([dataset])
+    return _has_two_classes(dataset) and dataset.costs is None and judged
+
+
 def _has_decisions(dataset: Dataset) -> bool:
     return dataset.sample is not None
 
@@ -147,7 +153,7 @@ def labels_shifted(dataset: Dataset) -> str | None:
     return None
 
 
-@finding("warning", lambda dataset: _has_two_classes(dataset) and dataset.costs is None)
+@finding("warning", _has_a_baseline)
 def no_better_than_baseline(dataset: Dataset) -> str | None:
     if is_risk_model(dataset):
         area = estimate(dataset, "roc_auc")
@@ -162,7 +168,7 @@ def no_better_than_baseline(dataset: Dataset) -> str | None:
     return message
 
 
-@finding("note", lambda dataset: _has_two_classes(dataset) and dataset.costs is None)
+@finding("note", _has_a_baseline)
 def near_baseline(dataset: Dataset) -> str | None:
     if is_risk_model(dataset):
         area = estimate(dataset, "roc_auc")
@@ -297,6 +303,12 @@ def no_threshold(dataset: Dataset) -> str:
             f"threshold for the class that matters, with {option('positive')}."
         )
     cut = "a probability of 0.5" if dataset.threshold is not None else "the higher score"
+    if not ranking_comes_first([dataset]):
+        return (
+            f"No threshold was chosen, so the counts below go by {cut}. Pass "
+            f"{option('threshold')}, or keep the scores with {option('keep', 'scores')} to judge "
+            "their ranking."
+        )
     choose = "`offdiag threshold`" if on_command_line.get() else "choose_threshold"
     return (
         f"No threshold was chosen, so the counts below go by {cut}. Pass {option('threshold')}, "
@@ -429,7 +441,7 @@ def weak_segment(dataset: Dataset) -> str | None:
     return f"Clearly worse for {'; '.join(named)}{more}. This allows for {_tried(dataset)}."
 
 
-@finding("note", lambda dataset: dataset.groupings)
+@finding("note", lambda dataset: any(len(by.values) > 1 for by in dataset.groupings.values()))
 def segments_alike(dataset: Dataset) -> str | None:
     if any(column.weak for column in assessments(dataset).values()):
         return None
@@ -446,11 +458,16 @@ def _tried(dataset: Dataset) -> str:
 def _describe_weakness(dataset: Dataset, weakness: Weakness) -> str:
     """The segment's figure beside that of the other rows, in words."""
     _, metric, label, value, rest = weakness
+    of = "" if label in (None, dataset.positive) else f" of {dataset.name(label)}"
     if metric == "roc_auc":
-        return f"ROC AUC {figure(value)}, against {figure(rest)} elsewhere"
+        return f"ROC AUC{of} {figure(value)}, against {figure(rest)} elsewhere"
+    if metric == "calibration":
+        return (
+            f"probabilities{of} too {'low' if value > rest else 'high'}: {percent(value)} come "
+            f"true, against {percent(rest)} of the same ones elsewhere"
+        )
     if label is None:
         title = metric.replace("_", " ")
         return f"{title} {percent(value)}, against {percent(rest)} for the same classes elsewhere"
     title = {"recall": "recall", "fpr": "false positive rate"}[metric]
-    of = "" if label == dataset.positive else f" of {dataset.name(label)}"
     return f"{title}{of} {percent(value)}, against {percent(rest)} elsewhere"

@@ -87,7 +87,7 @@ def miscalibration(
     slope, fitted = _recalibrated(bands)
     explained = float((bands.deviances(bands.stated) - bands.deviances(fitted)).sum())
     strength = max(deviances.sum() / _critical(len(deviances), z), explained / _critical(2, z))
-    if strength <= 1 or not _matters(groups, np.add.reduceat(shares, _starts(bands))):
+    if strength <= 1 or not _matters(groups, np.add.reduceat(shares[shares > 0], _starts(bands))):
         return None
     is_slope = deviances.sum() - explained < _critical(len(deviances), z) and slope > 0
     worst = deviances.argmax()
@@ -95,11 +95,12 @@ def miscalibration(
     return Miscalibration(slope if is_slope and abs(slope - 1) > 0.1 else None, *gap, strength)
 
 
-def excess_events(ranking: Ranking, kind: ScoreKind) -> float:
-    """How many more events there are than the probabilities foresee, as a normal score."""
-    total = Bands(*np.sum(_bands(ranking, kind, 1)[1], axis=1, keepdims=True))
-    deviance = max(total.deviances(total.stated)[0], 0)
-    return float(np.sign(total.events - total.expected)[0] * deviance**0.5)
+def every_band(ranking: Ranking, kind: ScoreKind, design_effect: float) -> Array:
+    """The fields of `Bands` with the empty bands left in, so that several rankings line up."""
+    shares, bands = _bands(ranking, kind, design_effect)
+    table = np.zeros((len(bands), len(shares)))
+    table[:, shares > 0] = bands
+    return table
 
 
 def _critical(freedom: int, z: float) -> float:
@@ -108,18 +109,18 @@ def _critical(freedom: int, z: float) -> float:
 
 
 def _bands(ranking: Ranking, kind: ScoreKind, design_effect: float) -> tuple[Array, Bands]:
-    """Each band's share of the rows, and the bands in units of independent rows."""
+    """Each band's share of the rows, and those with rows in units of independent rows."""
     edges = LOG_ODDS if kind == "logits" else as_probability(LOG_ODDS, "logits")
     sides = [_sums(side, edges, kind) for side in (ranking.positives, ranking.negatives)]
-    used = sides[0].weight + sides[1].weight > 0
-    hits, misses = (_Sums(*(part[used] for part in sums)) for sums in sides)
+    weight = sides[0].weight + sides[1].weight
+    hits, misses = (_Sums(*(part[weight > 0] for part in sums)) for sums in sides)
     bands = Bands(hits.weight + misses.weight, hits.weight, hits.expected + misses.expected)
     of_hit, of_miss = hits.row_weight, misses.row_weight
     # An outcome that never occurs is taken to have rows as heavy as the other's.
     heavy_hit = np.where(of_hit > 0, of_hit, of_miss)
     heavy_miss = np.where(of_miss > 0, of_miss, of_hit)
     unit = design_effect * ((1 - bands.stated) * heavy_hit + bands.stated * heavy_miss)
-    return bands.weight / bands.weight.sum(), Bands(*(part / unit for part in bands))
+    return weight / weight.sum(), Bands(*(part / unit for part in bands))
 
 
 def _sums(side: Sorted, edges: Array, kind: ScoreKind) -> _Sums:

@@ -22,6 +22,7 @@ from offdiag.validate.containers import check_alignment
 from offdiag.wording import counted, listing, percent, quoted
 
 FALSE_REFUSALS = 0.001  # How often two samples of one population may be taken for different ones.
+ABSENT_BY_CHANCE = 20  # A class with more rows expected than this is never simply missed.
 
 
 def judged_alike(models: Sequence[Dataset], names: Sequence[str]) -> list[Dataset]:
@@ -83,7 +84,10 @@ def check_same_population(old: Dataset, new: Dataset) -> None:
     """Refuse two unpaired results unless their rows have the same classes in a similar mix."""
     way_out = "Evaluate the earlier model on these rows."
     before, after = _class_shares(old), _class_shares(new)
-    if lone := before.keys() ^ after.keys():
+    # A rare class may be absent by chance. The test of the mix below allows for that.
+    before, after = (dict.fromkeys([*after, *before], 0.0) | side for side in (before, after))
+    expected = {c: max(before[c] * new.size, after[c] * old.size) for c in after}
+    if lone := [c for c in after if not before[c] * after[c] and expected[c] > ABSENT_BY_CHANCE]:
         raise InputError(
             f"The earlier result has other classes: only one of the two has rows of "
             f"{quoted(sorted(lone, key=str))}. {way_out}"

@@ -16,14 +16,17 @@ FLATTERY = 0.1  # Accuracy misleads once it exceeds balanced accuracy by this mu
 
 def is_uncut(dataset: Dataset) -> bool:
     """Whether binary or multi-label scores still await a threshold of the user's choice."""
-    return _is_undecided(dataset) and (len(dataset.classes) <= 2 or dataset.multilabel)
+    undecided = dataset.provenance.default_decisions or ranking_comes_first([dataset])
+    return undecided and (len(dataset.classes) <= 2 or dataset.multilabel)
 
 
 def is_risk_model(dataset: Dataset) -> bool:
     """Whether the default decisions say little: no threshold was chosen, or the argmax misleads."""
-    if not _is_undecided(dataset):
+    if is_uncut(dataset):
+        return True
+    if not ranking_comes_first([dataset]):
         return False
-    if is_uncut(dataset) or dataset.sample is None:
+    if dataset.sample is None:
         return True
     counts = dataset.sample.counts.classes
     accuracy, baseline, balanced = (
@@ -39,8 +42,3 @@ def ranking_comes_first(models: Sequence[Dataset]) -> bool:
     return ranked and any(
         model.provenance.default_decisions or not model.sample for model in models
     )
-
-
-def _is_undecided(dataset: Dataset) -> bool:
-    """Whether there are scores, and any decisions were made from them by default."""
-    return ranking_comes_first([dataset])

@@ -171,6 +171,8 @@ class Tallied(Dataset):
             raise self.refusal("A threshold for every label", "rows")
         if "scores of each fold" in self.lost:
             raise self.refusal("A threshold", "scores of each fold")
+        if self.spread_is_estimated:  # How far intervals were widened holds at one threshold only.
+            raise self.refusal("Another threshold for clustered or held-out results", "rows")
 
         def decided(tally: Tally) -> Tally:
             assert tally.scores is not None

@@ -85,7 +85,7 @@ def segment_metrics(report: Report, segment: Segment) -> Metrics:
         rest = ["recall", "fpr" if "fpr" in of_positive else "specificity", "precision"]
     else:
         rest = ["macro_f1", "roc_auc"]
-    if report.has_finding("no_threshold") and "roc_auc" in metrics:
+    if report.leads_with_ranking and "roc_auc" in metrics:
         lead = ["roc_auc"] if "recall" in of_positive else ["roc_auc", *lead]
     known = of_positive | metrics
     return {name: known[name] for name in (*lead, *rest) if name in known}

@@ -37,7 +37,7 @@ _LEADING = (
 def verdict(report: Report) -> Text:
     """An evaluation's result in a sentence or two."""
     metrics, level = report.metrics, cells.level(report.level)
-    if report.has_finding("no_threshold"):
+    if report.leads_with_ranking:
         return _on_risks(report)
     if "subset_accuracy" in metrics:
         exact, f1 = metrics["subset_accuracy"], cells.number(metrics["macro_f1"])
@@ -145,7 +145,7 @@ def headline_tiles(report: Report) -> Tiles:
         else {}
         for side in (report, report.held_out)
     )
-    leading = _LEADING_SCORES if report.has_finding("no_threshold") else _LEADING
+    leading = _LEADING_SCORES if report.leads_with_ranking else _LEADING
     tiles = []
     for name in [name for name in leading if name in measured][:4]:
         title = cells.title(name)

@@ -291,11 +291,16 @@ class Report(Part, frozen=True, kw_only=True):
         if broken := [rule for rule, holds in rules.items() if not holds]:
             raise ValueError(broken[0])
 
+    @property
+    def leads_with_ranking(self) -> bool:
+        """Whether nobody chose a threshold, and there is a ranking to judge the scores by."""
+        return self.has_finding("no_threshold") and "roc_auc" in self.metrics
+
     def _stated_in_words(self, decided: bool) -> list[str]:
         """The metrics that the report's sentences quote."""
         names = ["cost"] if self.costs else []
-        if self.has_finding("no_threshold"):
-            names += ["roc_auc", "average_precision"]
+        if self.leads_with_ranking:
+            names.append("average_precision")
         if decided:
             single = ["accuracy", "baseline_accuracy"]
             names += ["subset_accuracy", "macro_f1"] if self.multilabel else single

@@ -371,7 +371,9 @@ def _fingerprint(dataset: Dataset, counts: StoredTally) -> Fingerprint:
     beside: list[object]
     if rows is not None and rows.repeats is None:
         scores = rows.scores.columns if rows.scores else None
-        arrays = [array for array in (rows.actual, rows.predicted, scores) if array is not None]
+        # The same rows and scores at another threshold are still the same rows.
+        predicted = None if rows.scores and rows.scores.classes else rows.predicted
+        arrays = [array for array in (rows.actual, predicted, scores) if array is not None]
         # As many values in all, however many columns there are.
         kept = [array[..., : FINGERPRINTED_ROWS * len(rows) // array.size + 1] for array in arrays]
         ids = None if rows.ids is None else repr(rows.ids[first].tolist())

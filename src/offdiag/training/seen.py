@@ -57,7 +57,7 @@ class Seen:
         """Reduce one batch. Without `clustered`, clusters implied by label maps are left out."""
         rows = checked.rows if clustered else replace(checked.rows, cluster=None)
         by_cell = clustered and settings.keep != "rows"
-        if by_cell and (settings.keep == "scores" or rows.multilabel):
+        if by_cell and ((settings.keep == "scores" and rows.scores) or rows.multilabel):
             raise InputError(
                 f"With scores or sets of labels, clusters need {option('keep', 'rows')}."
             )
