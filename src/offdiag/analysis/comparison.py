@@ -106,22 +106,33 @@ class Pair:
 
     @property
     def verdict(self) -> str:
-        """Which model is better, in words and with the figures."""
-        change, (old, new) = self.differences[self.deciding.name], self.names
+        """The conclusion and its evidence, as a sentence."""
+        return f"{self.conclusion}: {self.evidence}"
+
+    @property
+    def conclusion(self) -> str:
+        """Which model is better, in words."""
+        old, new = self.names
+        if not self.differences[self.deciding.name].defined:
+            return "Cannot tell which is better"
+        if self.winner:
+            return f"{new} is {'better' if self.winner == new else 'worse'} than {old}"
+        return f"Cannot tell whether {new} is better than {old}"
+
+    @property
+    def evidence(self) -> str:
+        """The deciding metric's change with its interval and p-value, in words."""
+        change = self.differences[self.deciding.name]
         if not change.defined:
-            return f"Cannot tell which is better: {self.deciding.title} is {change!r}."
+            return f"{self.deciding.title} is {change!r}."
         span = f"{signed(change.low)} to {signed(change.high)}"
         p = p_value(min((change.p or 0) * len(self.candidates), 1))
         if len(self.candidates) > 1:
             p += f" allowing for {listing(subject.title for subject in self.candidates)}"
-        numbers = f"{self.deciding.title} {signed(change.value)} ({span}, {p})"
-        if self.winner:
-            return f"{new} is {'better' if self.winner == new else 'worse'} than {old}: {numbers}."
-        rows = self.rows_to_settle
-        outlook = (
-            f" If the difference is real, about {rows:,} rows would settle it." if rows else ""
-        )
-        return f"Cannot tell whether {new} is better than {old}: {numbers}.{outlook}"
+        text = f"{self.deciding.title} {signed(change.value)} ({span}, {p})."
+        if rows := self.rows_to_settle:
+            text += f" If the difference is real, about {rows:,} rows would settle it."
+        return text
 
     def class_changes(self) -> dict[Label, dict[str, Estimate]]:
         """The change in each class's precision and recall, if both models make decisions."""

@@ -503,7 +503,7 @@ class Evaluation(Described):
         """
         from offdiag.analysis.checks import check
         from offdiag.api.check_result import CheckResult
-        from offdiag.render.evaluation import what_was_read
+        from offdiag.report.description import what_was_read
 
         if not isinstance(against, Evaluation | None):
             raise InputError("against is an evaluation, such as od.load('old.json') gives.")
@@ -512,7 +512,7 @@ class Evaluation(Described):
         earlier = None if against is None else against._dataset
         outcomes = check(self._dataset, texts, confident, earlier, margin)
         outline = self._as_saved.report if self._as_saved else build.outline(self._dataset)
-        return CheckResult(outcomes, self._dataset.level, what_was_read(to_plain(outline)))
+        return CheckResult(outcomes, self._dataset.level, what_was_read(outline))
 
     # After a cross-validation.
 

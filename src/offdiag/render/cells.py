@@ -1,6 +1,6 @@
 """The pieces that every document writes alike: a metric's name, an estimate, the findings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import isfinite
 from typing import Protocol
 
@@ -135,10 +135,3 @@ def findings_list(findings: Sequence[_Finding]) -> list[Block]:
     marks = [Styled("!", "warning") if f.level == "warning" else quiet("-") for f in findings]
     items: list[Text] = [[finding.message, quiet(f" [{finding.code}]")] for finding in findings]
     return [Bullets(items, marks)] if findings else []
-
-
-def finding_blocks(findings: Sequence[Mapping[str, object]]) -> list[Block]:
-    """`findings_list` for findings as dicts."""
-    from offdiag.report.model import Note, from_plain
-
-    return findings_list(from_plain(findings, list[Note]))

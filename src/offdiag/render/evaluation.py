@@ -24,8 +24,7 @@ from offdiag.render.blocks import (
 )
 from offdiag.render.cells import with_interval
 from offdiag.render.verdict import glossary, headline_tiles, methods, value_and_interval, verdict
-from offdiag.report import description
-from offdiag.report.description import Names, input_facts
+from offdiag.report.description import Names, input_facts, what_was_read
 from offdiag.report.model import (
     Choice,
     ClassReport,
@@ -35,7 +34,6 @@ from offdiag.report.model import (
     Metrics,
     Report,
     Segment,
-    from_plain,
 )
 from offdiag.stats.estimate import Estimate
 from offdiag.wording import amount, counted, figure, listing, percent, shortened, times
@@ -87,12 +85,6 @@ def evaluation_heading(report: Report) -> tuple[str, str]:
     read = report.input
     notes = [] if read.columns else read.notes  # Notes on columns stand with those, in Methods.
     return read.source or "Evaluation", "; ".join([input_facts(report), *notes])
-
-
-def what_was_read(outline: object) -> str:
-    """`description.what_was_read`, for a report or its dict."""
-    report = outline if isinstance(outline, Report) else from_plain(outline, Report)
-    return description.what_was_read(report)
 
 
 def _opening(report: Report, figures: "EvaluationFigures | None") -> Contents:

@@ -148,12 +148,11 @@ def _pair_report(pair: Pair) -> PairReport:
     if changes and new.rows is not None:
         repeats = np.ones(len(new.rows), int) if new.rows.repeats is None else new.rows.repeats
         fixed, broken = (int(repeats[mask].sum()) for mask in fixed_and_broken(old, new))
-    conclusion, _, evidence = pair.verdict.rpartition(": ")
     return PairReport(
         old=pair.names[0],
         new=pair.names[1],
-        conclusion=conclusion,
-        evidence=evidence,
+        conclusion=pair.conclusion,
+        evidence=pair.evidence,
         winner=pair.winner,
         decided_by=pair.deciding.name,
         rows_to_settle=pair.rows_to_settle,

@@ -16,7 +16,7 @@ from offdiag.core.labels import natural_order
 from offdiag.core.rows import Coded
 from offdiag.errors import InputError, option
 from offdiag.render.blocks import Block, Paragraph, strong
-from offdiag.render.cells import finding_blocks
+from offdiag.render.cells import findings_list
 from offdiag.report.build import FORMAT
 from offdiag.training.estimators import check_seed, one_a_row, optional, shared_index
 from offdiag.types import Array, ArrayLike
@@ -171,7 +171,7 @@ class HeldOut(Result):
 
     def _document(self) -> list[Block]:
         verdict = f"The {counted(self._rows, 'test row')} are {'' if self else 'not all '}held out."
-        return [Paragraph(strong(verdict)), *finding_blocks(self._records())]
+        return [Paragraph(strong(verdict)), *findings_list(self.findings)]
 
 
 @keeps_files_read

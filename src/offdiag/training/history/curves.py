@@ -6,13 +6,6 @@ from math import isfinite
 Points = dict[float, float]
 """A value for each epoch or step."""
 
-TITLES = {
-    "loss": "training loss",
-    "val_loss": "validation loss",
-    "accuracy": "training accuracy",
-    "val_accuracy": "validation accuracy",
-}
-
 
 @dataclass
 class Curves:
@@ -86,8 +79,3 @@ class Curves:
 def tidy(epoch: float) -> float:
     """Convert an epoch to an integer if it is a whole number."""
     return int(epoch) if epoch == int(epoch) else float(epoch)
-
-
-def numbered(epoch: float) -> str:
-    """Format an epoch or a step for a sentence, with at most three decimals."""
-    return f"{epoch:,}" if isinstance(epoch, int) else f"{epoch:,.3f}".rstrip("0").rstrip(".")

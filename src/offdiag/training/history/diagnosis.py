@@ -14,7 +14,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from offdiag.analysis.findings import Finding
-from offdiag.training.history.curves import TITLES, Curves, Points, numbered
+from offdiag.report.history import TITLES, numbered
+from offdiag.training.history.curves import Curves, Points
 from offdiag.types import Array
 from offdiag.wording import counted, figure, listing, percent
 

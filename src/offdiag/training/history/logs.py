@@ -17,8 +17,9 @@ from typing import Any, Literal, NamedTuple
 from offdiag.api.result import keeps_files_read
 from offdiag.errors import InputError
 from offdiag.io.files_read import record
+from offdiag.report.history import TITLES
 from offdiag.training.estimators import optional
-from offdiag.training.history.curves import TITLES, Curves, Points, tidy
+from offdiag.training.history.curves import Curves, Points, tidy
 from offdiag.training.history.history import History
 from offdiag.validate.containers import is_a
 from offdiag.wording import counted, listing, quoted, shortened
