@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     from offdiag.api.quick import confusion_matrix as confusion_matrix
     from offdiag.core.matrix import ConfusionMatrix as ConfusionMatrix
     from offdiag.errors import InputError as InputError
-    from offdiag.metrics.custom import register_metric as register_metric
+    from offdiag.metrics.registry import register_metric as register_metric
     from offdiag.stats.estimate import Estimate as Estimate
     from offdiag.training.accumulator import Accumulator as Accumulator
     from offdiag.training.cross_validation import cross_validate as cross_validate
+    from offdiag.training.estimators import scorer as scorer
     from offdiag.training.frameworks.hugging_face import compute_metrics as compute_metrics
     from offdiag.training.frameworks.keras import keras_callback as keras_callback
     from offdiag.training.frameworks.lightning import lightning_callback as lightning_callback
     from offdiag.training.frameworks.pytorch import evaluate_model as evaluate_model
     from offdiag.training.history.history import History as History
     from offdiag.training.history.logs import read_history as read_history
-    from offdiag.training.scorers import scorer as scorer
     from offdiag.training.splits import Split as Split
     from offdiag.training.splits import check_held_out as check_held_out
     from offdiag.training.splits import split as split
@@ -58,8 +58,8 @@ _HOMES = {
     "lightning_callback": "training.frameworks.lightning",
     "load": "api.evaluate",
     "read_history": "training.history.logs",
-    "register_metric": "metrics.custom",
-    "scorer": "training.scorers",
+    "register_metric": "metrics.registry",
+    "scorer": "training.estimators",
     "split": "training.splits",
 }
 __all__ = list(_HOMES)

@@ -95,6 +95,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {near[0]!r}?" if near else ""
 
 
-def file_names(source: str) -> str:
+def without_folders(source: str) -> str:
     """Drop the folders from a path or from "path and 2 more": a report must not reveal them."""
     return os.path.basename(source.rstrip("/"))

@@ -15,7 +15,7 @@ frame = pl.DataFrame({{"label": ["a", "b"] * 9000, "pred": ["a", "a"] * 9000}})
 def work(expression):
     import offdiag as od
     import pkgutil
-    forks = pkgutil.resolve_name('offdiag.validate.forks')
+    forks = pkgutil.resolve_name('offdiag.validate.containers')
     forks.PATIENCE = {patience}
     try:
         eval(expression)

@@ -15,7 +15,7 @@ import pytest
 from scale.tables import CLASSES, P, make_table
 
 import offdiag as od
-from offdiag.metrics.names import match_metric
+from offdiag.metrics.registry import match_metric
 
 TABLE = make_table(240)
 COPIES = make_table(40)[np.repeat(np.arange(40), 6)]

@@ -14,7 +14,7 @@ from offdiag.core.sketch import Sketch
 from offdiag.core.transforms import at_threshold as decided_at
 from offdiag.core.transforms import checked_threshold, one_vs_rest, reweighted
 from offdiag.errors import InputError, any_of, option
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import find_metric
 from offdiag.types import Array, Label
 from offdiag.wording import listing, quoted
 

@@ -18,9 +18,7 @@ from offdiag.analysis.pairing import (
 )
 from offdiag.analysis.risk_models import is_uncut, ranking_comes_first
 from offdiag.errors import InputError, option
-from offdiag.metrics.averages import over_actual_classes
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric, over_actual_classes
 from offdiag.stats.estimate import Estimate, newcombe, revised
 from offdiag.stats.intervals import quantile, two_sided_p
 from offdiag.types import Label

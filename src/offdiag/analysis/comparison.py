@@ -18,9 +18,7 @@ from offdiag.analysis.findings import Finding
 from offdiag.analysis.pairing import paired_segments
 from offdiag.analysis.risk_models import is_risk_model, is_uncut, ranking_comes_first
 from offdiag.errors import InputError, option
-from offdiag.metrics.averages import over_actual_classes
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric, over_actual_classes
 from offdiag.stats.estimate import Estimate, revised
 from offdiag.stats.intervals import holm, quantile
 from offdiag.types import Label

@@ -12,9 +12,8 @@ from offdiag.core.ranking import BLOCK, Ranking
 from offdiag.errors import InputError, any_of, option
 from offdiag.kernels.runtime import in_threads
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import find_metric
 from offdiag.metrics.probabilities import as_probability
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.types import Array, Label
 from offdiag.wording import listing
 

@@ -27,9 +27,8 @@ from offdiag.core.sketch import Sketch
 from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError, option
 from offdiag.kernels.runtime import in_threads
-from offdiag.metrics.names import find_metric
 from offdiag.metrics.probabilities import top_label_scores
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.stats.estimate import Estimate
 from offdiag.stats.resampling import Sample
 from offdiag.types import Array, Label

@@ -143,8 +143,8 @@ def _joint_draws(old: Rows, new: Rows) -> tuple[Counts, Counts]:
     assert new.predicted is not None and old.matrix is not None
     size = len(new.labels)
     actual, before, after, pairs = resampling.cells_by_group(old, new.predicted, size)
-    values = resampling.redrawn(
-        pairs.totals, pairs.squares, resampling.draws_for(len(actual) + size)
+    values = resampling.redraw(
+        pairs.totals, pairs.squares, resampling.draw_count(len(actual) + size)
     )
     unanswered = Counts.of(old.matrix).unanswered
     first, second = (

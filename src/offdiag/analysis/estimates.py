@@ -12,8 +12,7 @@ from offdiag.core.rows import Rows
 from offdiag.core.tally import Moments, row_outcomes
 from offdiag.errors import InputError, any_of, option
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.stats import count_intervals
 from offdiag.stats.estimate import Estimate, Estimates, revised, widened
 from offdiag.stats.resampling import Sample

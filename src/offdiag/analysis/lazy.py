@@ -26,15 +26,19 @@ from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError
 from offdiag.io.columns import resolve
 from offdiag.io.lazy import class_scores
-from offdiag.io.lazy.groups import Counted, counted_together, mean_scores, segments_of
+from offdiag.io.lazy.groups import (
+    Counted,
+    counted_together,
+    mean_scores,
+    sample,
+    segmented,
+    segments_of,
+)
 from offdiag.io.lazy.plan import Plan
-from offdiag.io.lazy.reading import segmented
-from offdiag.io.lazy.sample import sample
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.stats.estimate import Estimate
 from offdiag.types import Array, Label
-from offdiag.validate.forks import check_not_forked
+from offdiag.validate.containers import check_not_forked
 from offdiag.validate.side_columns import Bins
 
 

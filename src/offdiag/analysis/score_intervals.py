@@ -13,9 +13,15 @@ from offdiag.core.tally import Moments
 from offdiag.core.transforms import reweighted
 from offdiag.metrics.areas import Area, error_bound, fragility, influence
 from offdiag.metrics.registry import Metric
-from offdiag.stats.count_intervals import TOO_FEW, unknown_share
+from offdiag.stats.count_intervals import TOO_FEW, rare_class_margin
 from offdiag.stats.estimate import Estimate, revised, widened
-from offdiag.stats.intervals import freedom_of, gamma_quantile, on_logit_scale, quantile, wilson
+from offdiag.stats.intervals import (
+    degrees_of_freedom,
+    gamma_quantile,
+    logit_interval,
+    quantile,
+    wilson,
+)
 from offdiag.types import Array, Label
 
 MOST_INFLUENCES = 2_000_000  # Rows times classes. Beyond it, `SHARED_ROWS` is the quicker bound.
@@ -38,7 +44,9 @@ def variance_of_sum(influences: Array, rows: Rows) -> tuple[float, float]:
     if clusters < 1.5:  # Nothing shows the spread, so take the rows to move all together.
         return float(np.abs(influences * rows.mass).sum() ** 2), 1
     variance = float(np.einsum("i,i", sums, sums)) * clusters / (clusters - 1)
-    return variance, min(float(freedom_of(sums)), round(clusters) - 1) if variance else clusters - 1
+    return variance, min(
+        float(degrees_of_freedom(sums)), round(clusters) - 1
+    ) if variance else clusters - 1
 
 
 def effective_clusters(rows: Rows, weights: Array | None = None) -> float:
@@ -180,13 +188,13 @@ def _area_estimate(
     value, se, z = min(area.value, 1.0), sqrt(area.variance), quantile(level, freedom)
     method = f"{'DeLong' if metric.name == 'roc_auc' else 'influence function'} on the logit scale"
     method += ", with the variance doubled for rows that the classes share" if doubled else ""
-    plain = Estimate(value, *on_logit_scale(value, se, z), method, se)
+    plain = Estimate(value, *logit_interval(value, se, z), method, se)
     # A class's own rows understate its variance, and a lone row shows none.
     understated = 0.0
     if len(rows) > 1:
         understated = value * (1 - value) * float(weights**2 @ (rows + 1) ** -2.0)
         understated *= 0.5 if metric.name == "roc_auc" else 2
-    low, high = on_logit_scale(value, sqrt(area.variance + understated), z)
+    low, high = logit_interval(value, sqrt(area.variance + understated), z)
     # The variance sees only the rows that came. Allow for a rare kind that ranks at random.
     unseen = 1 - (1 - level) ** float(weights**2 @ (1 / rows))
     if metric.name == "roc_auc":
@@ -195,7 +203,7 @@ def _area_estimate(
         optimism = float(weights @ (1 / (rows + 1))) * min(value, 1 - value)
         low = min(low - optimism, value * (1 - unseen))
     high = max(high, value + (1 - value) * unseen / 2)
-    unknown = unknown_share(weights, rows)
+    unknown = rare_class_margin(weights, rows)
     low, high = max(low - unknown, 0), min(high + unknown, 1)
     stretched = widened(plain, low, high, "rare rows that the sample may lack")
     return revised(stretched, note=TOO_FEW if unknown else None)

@@ -13,7 +13,7 @@ from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.grouping import Grouping
 from offdiag.errors import InputError
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import find_metric
+from offdiag.metrics.registry import find_metric
 from offdiag.stats.count_intervals import effective_rows
 from offdiag.stats.estimate import Estimate, Estimates, newcombe
 from offdiag.stats.intervals import quantile, wilson

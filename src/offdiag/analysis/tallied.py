@@ -15,8 +15,7 @@ from offdiag.core.rows import Rows, ScoreKind, Scores
 from offdiag.core.sketch import Sketch
 from offdiag.core.tally import LabelSetTally, Moments, ScoreTally, Tally
 from offdiag.errors import InputError, option
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.types import Array, Label
 from offdiag.validate.side_columns import Bins
 from offdiag.wording import listing

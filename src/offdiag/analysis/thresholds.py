@@ -17,8 +17,7 @@ from offdiag.core.ranking import Ranking
 from offdiag.core.rows import Rows, dealt
 from offdiag.core.transforms import at_threshold
 from offdiag.errors import InputError, option
-from offdiag.metrics.names import find_metric
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, find_metric
 from offdiag.stats.estimate import Estimate
 from offdiag.stats.intervals import quantile
 from offdiag.types import Array

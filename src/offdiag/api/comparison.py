@@ -25,7 +25,7 @@ from offdiag.render.blocks import Block, printed
 from offdiag.render.comparison import comparison_sections, comparison_subtitle
 from offdiag.report.comparison import ComparisonReport, build_comparison
 from offdiag.stats.estimate import Estimate
-from offdiag.wording import file_names
+from offdiag.wording import without_folders
 
 if TYPE_CHECKING:
     from offdiag.api.plots import ComparisonPlots
@@ -260,7 +260,7 @@ def compare(
         )
     datasets = [ev._dataset for ev in given]
     if names is None:
-        names = [file_names(dataset.provenance.source or "") for dataset in datasets]
+        names = [without_folders(dataset.provenance.source or "") for dataset in datasets]
         if "" in names or len(set(names)) < len(names):
             names = (
                 ["old", "new"] if len(given) == 2 else [f"model {i + 1}" for i in range(len(given))]

@@ -15,8 +15,7 @@ from offdiag.api.described import Described
 from offdiag.api.result import checked_suffix, keeps_files_read
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
-from offdiag.metrics.names import find_metric, match_metric
-from offdiag.metrics.registry import by_alias
+from offdiag.metrics.registry import find_metric, match_metric, metrics_by_alias
 from offdiag.render import files
 from offdiag.report import build
 from offdiag.report.model import Report, to_plain
@@ -209,7 +208,7 @@ class Evaluation(Described):
                 return object.__getattribute__(self, name)
             if match_metric(name) is None:
                 members = [member for member in dir(type(self)) if not member.startswith("_")]
-                near = suggestion(_GUESSES.get(name, name), [*members, *by_alias()])
+                near = suggestion(_GUESSES.get(name, name), [*members, *metrics_by_alias()])
                 raise AttributeError(f"An evaluation has no attribute or metric {name!r}.{near}")
             return self._by_name(name)
 

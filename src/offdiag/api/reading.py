@@ -124,7 +124,7 @@ def _dataset(source: "Checked | Plan", threshold: float | None, level: float | N
         settings = Settings.of(source, level)
         return InMemory(source.rows, settings=settings, provenance=source.provenance)
     from offdiag.analysis.lazy import Lazy
-    from offdiag.io.lazy.reading import completed
+    from offdiag.io.lazy.groups import completed
 
     cut = None if threshold is None else checked_threshold(threshold, source.choice.kind)
     return Lazy.of(completed(source, cut), level)

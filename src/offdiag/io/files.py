@@ -32,7 +32,7 @@ from offdiag.io.origin import SMALL_BYTES
 from offdiag.io.reader import check_chosen
 from offdiag.types import Array, Label
 from offdiag.validate.coding import code
-from offdiag.validate.forks import check_not_forked
+from offdiag.validate.containers import check_not_forked
 from offdiag.validate.inputs import Checked, Inputs, Options
 from offdiag.validate.spelling import read_labels
 from offdiag.validate.totals import FEWEST_SUMMED, MOST_FOOTERS, check_not_footer, footer_refusal

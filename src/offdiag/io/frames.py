@@ -15,6 +15,7 @@ from offdiag.types import Array, Label
 from offdiag.validate.coding import code, plain
 from offdiag.validate.containers import (
     check_alignment,
+    check_not_forked,
     check_polars_runs,
     column_names,
     is_a,
@@ -22,7 +23,6 @@ from offdiag.validate.containers import (
     shape_of,
     to_array,
 )
-from offdiag.validate.forks import check_not_forked
 from offdiag.validate.inputs import Inputs, Options, row_number
 from offdiag.validate.labels import labels_of
 from offdiag.validate.shapes import holds_lists, settle_actual

@@ -20,7 +20,7 @@ from offdiag.types import Array, Label
 from offdiag.validate.inputs import Checked, Options
 from offdiag.validate.scores import SLACK
 from offdiag.validate.vocabulary import KINDS, bare_name, has_role, roles_of, split_name, words
-from offdiag.wording import counted, file_names, quoted
+from offdiag.wording import counted, quoted, without_folders
 
 MOST_POSSIBLE_KEYS = 20  # Each column of one file is compared with each of the other.
 
@@ -83,7 +83,7 @@ def read_with_truth(
         details=details,
     )
     how = f"joined on {ids[0].strip() or 'the index'!r}" if joined else "paired by position"
-    notes = (*table.notes, f"truth from {file_names(truth.name)}, {how}", *truth.notes)
+    notes = (*table.notes, f"truth from {without_folders(truth.name)}, {how}", *truth.notes)
     return check_chosen(inputs, choice, options, table.name, notes)
 
 

@@ -14,8 +14,7 @@ from offdiag.errors import InputError, option
 from offdiag.io.origin import FileOptions, origins
 from offdiag.types import Array, Label
 from offdiag.validate.classes import as_labels, as_list, order_labels
-from offdiag.validate.containers import column_names, is_a, to_array, to_numbers
-from offdiag.validate.forks import check_not_forked
+from offdiag.validate.containers import check_not_forked, column_names, is_a, to_array, to_numbers
 from offdiag.validate.side_columns import MOST_ROWS
 from offdiag.validate.spelling import read_labels, trim
 from offdiag.validate.totals import SUMMARIES, TOTALS, is_summary

@@ -10,7 +10,7 @@ import numpy as np
 
 from offdiag.core.ranking import Corners, Ranking, Sorted
 from offdiag.core.sketch import Sketch
-from offdiag.metrics.registry import by_alias, metric, register
+from offdiag.metrics.registry import metric, metrics_by_alias, register
 from offdiag.types import Array
 
 
@@ -111,13 +111,13 @@ def roc_auc(ranking: Ranking) -> Area:
 
 register(
     replace(
-        by_alias()["roc_auc"],
+        metrics_by_alias()["roc_auc"],
         name="roc_auc_ovo",
         title="one-vs-one ROC AUC",
         about="Hand and Till's AUC: the mean over all pairs of classes, whatever their sizes.",
         aliases=("hand_till",),
         # Hand and Till (2001). It is the one-vs-rest mean once every class weighs the same.
-        average=("balanced", by_alias()["roc_auc"]),
+        average=("balanced", metrics_by_alias()["roc_auc"]),
     )
 )
 

@@ -246,7 +246,7 @@ def find_metric(name: str) -> Metric:
     entry = match_metric(name)
     if entry is None:
         averages = [f"{how}_{base}" for how in AVERAGES for base in ("precision", "recall", "f1")]
-        near = suggestion(_normalize(str(name)), [*by_alias(), *averages])
+        near = suggestion(_normalize(str(name)), [*metrics_by_alias(), *averages])
         raise InputError(f"There is no metric {name!r}.{near} `offdiag metrics` lists them all.")
     return entry
 
@@ -274,7 +274,7 @@ def _normalize(name: str) -> str:
     return re.sub(r"[\s_]+|-(?=.)", "_", name.strip().lower())
 
 
-def by_alias() -> Mapping[str, Metric]:
+def metrics_by_alias() -> Mapping[str, Metric]:
     """The metrics that have loaded so far, under each of their names and aliases."""
     return _by_alias
 
@@ -290,7 +290,7 @@ def _load(modules: tuple[str, ...]) -> None:
 
 
 def _match(name: str) -> Metric | None:
-    known, name = by_alias(), _SHORTHAND.get(name, name)
+    known, name = metrics_by_alias(), _SHORTHAND.get(name, name)
     if name in known:
         return known[name]
     if beta := re.fullmatch(r"f_?(\d{1,3}(\.\d{1,3})?)", name):

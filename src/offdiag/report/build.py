@@ -22,17 +22,15 @@ from offdiag.analysis.thresholds import ThresholdChoice
 from offdiag.analysis.weak_segments import assessments
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError
-from offdiag.metrics.averages import over_actual_classes
 from offdiag.metrics.counts import Counts
-from offdiag.metrics.names import all_metrics, find_metric
 from offdiag.metrics.probabilities import as_probability
-from offdiag.metrics.registry import Metric
+from offdiag.metrics.registry import Metric, all_metrics, find_metric, over_actual_classes
 from offdiag.report import model
 from offdiag.report.model import FORMAT as FORMAT
 from offdiag.report.model import ClassReport, Measurements, Metrics, Note, Report
 from offdiag.stats.estimate import Estimate
 from offdiag.types import Array
-from offdiag.wording import file_names, listing
+from offdiag.wording import listing, without_folders
 
 MOST_CONFUSIONS = 1000  # The matrix holds the rest.
 MOST_COSTLY = 10  # Enough to show where the cost lies. The matrix and the costs give the rest.
@@ -85,7 +83,7 @@ def outline(dataset: Dataset) -> Report:
         multilabel=dataset.multilabel,
         scores=dataset.kind,
         input=model.Input(
-            source=provenance.source and file_names(provenance.source),
+            source=provenance.source and without_folders(provenance.source),
             tuned=provenance.tuned,
             default_decisions=provenance.default_decisions,
             columns=dict(provenance.columns),

@@ -5,7 +5,7 @@ import numpy as np
 from offdiag.metrics.counts import Counts, covered_classes
 from offdiag.metrics.registry import Metric
 from offdiag.stats.estimate import Estimate, Estimates, revised, widened
-from offdiag.stats.intervals import freedom_of, quantile, wilson
+from offdiag.stats.intervals import degrees_of_freedom, quantile, wilson
 from offdiag.stats.resampling import Sample, deviations, jackknife_variance, outcomes
 from offdiag.types import Array
 
@@ -97,7 +97,7 @@ def _design_effect(
     worst = np.fmax(rows / groups, 1)
     seen = np.nan_to_num(jackknife_variance(left_out) / independent, posinf=1)
     effect = (1 - doubt) * np.fmax(seen, 1) + doubt * worst
-    freedom = np.fmin(freedom_of(deviations(left_out)), np.fmax(np.round(groups) - 1, 1))
+    freedom = np.fmin(degrees_of_freedom(deviations(left_out)), np.fmax(np.round(groups) - 1, 1))
     student = np.vectorize(quantile, [float])(level, freedom) / quantile(level)
     return np.asarray(np.fmin(effect * student**2, np.fmax(worst, effect)))
 
@@ -172,7 +172,7 @@ def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample
     by_class = macro or metric.name == "balanced_accuracy"
     shares = np.ones(len(rows)) if by_class or len(rows) <= 2 else rows
     shares = shares / shares.sum()
-    value, unknown = estimate.value, unknown_share(shares, rows)
+    value, unknown = estimate.value, rare_class_margin(shares, rows)
     stretch = np.sqrt(1 + 2 * np.average(1 / (rows + 1), weights=shares**2 / (rows + 1)))
     low, high = (value + (end - value) * stretch for end in (estimate.low, estimate.high))
     if np.isfinite(metric.range).all():
@@ -181,6 +181,6 @@ def _widened_for_rare_classes(estimate: Estimate, metric: Metric, sample: Sample
     return revised(widened(estimate, low, high, "small classes"), note=TOO_FEW if unknown else None)
 
 
-def unknown_share(shares: Array, rows: Array) -> float:
+def rare_class_margin(shares: Array, rows: Array) -> float:
     """How far to widen an interval for classes with almost no rows; 0 if they count for little."""
     return float(shares @ np.exp(-rows / 2) / 2) if shares @ (rows < FEW_ROWS) > 0.05 else 0.0

@@ -47,7 +47,7 @@ def wilson(share: Array | float, rows: Array | float, z: Array | float) -> tuple
     return np.where(share == 0, 0.0, low), np.where(share == 1, 1.0, high)
 
 
-def on_logit_scale(value: float, se: float, z: float) -> tuple[float, float]:
+def logit_interval(value: float, se: float, z: float) -> tuple[float, float]:
     """A normal interval taken on the log-odds, so that it stays between 0 and 1."""
     if not 0 < value < 1:
         return value, value
@@ -88,7 +88,7 @@ def holm(p_values: Array) -> Array:
     return adjusted.clip(0, 1)
 
 
-def freedom_of(deviations: Array) -> Array:
+def degrees_of_freedom(deviations: Array) -> Array:
     """The degrees of freedom of a variance summed along the last axis (Satterthwaite, 1946).
 
     They are fewer than the terms where a few large terms make up most of the sum.

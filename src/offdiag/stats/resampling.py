@@ -162,13 +162,13 @@ def outcomes(counts: Counts) -> Array:
     return np.stack([counts.tp, counts.fp, counts.fn, counts.tn])
 
 
-def draws_for(cells: int) -> int:
+def draw_count(cells: int) -> int:
     """How many draws to take of so many cells: as many as stay quick."""
     enough = 1000 if cells <= 16 else 400 if cells <= 1000 else 200
     return min(max(MOST_VALUES // cells, 16), enough)
 
 
-def redrawn(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> Array:
+def redraw(totals: Array, squares: Array | None, draws: int, seed: int = 0) -> Array:
     """Draw from a gamma distribution with each count's mean and variance."""
     size = totals.size * draws
     generator = np.random.default_rng(seed)
@@ -190,12 +190,12 @@ def _typical_weight(totals: Array, squares: Array, otherwise: Array | float) -> 
 def _matrix_draws(matrix: ConfusionMatrix, counts: Counts, row_weights: Array) -> Draws:
     """Redraw the cells of a matrix, keeping their total."""
     actual, predicted, totals = matrix.cells
-    size, draws = len(matrix.labels), draws_for(len(totals) + len(matrix.labels))
+    size, draws = len(matrix.labels), draw_count(len(totals) + len(matrix.labels))
     width = min(max(MOST_VALUES // (len(totals) + 10 * size), 1), draws)
     prior = _prior(counts, row_weights, draws)
 
     def cells(start: int) -> Cells:
-        values = redrawn(totals, matrix.squares, min(width, draws - start), seed=3 + start)
+        values = redraw(totals, matrix.squares, min(width, draws - start), seed=3 + start)
         values *= matrix.total / values.sum(axis=0, dtype=float)
         return Cells(actual, predicted, values)
 
@@ -244,15 +244,13 @@ def _add_cells(counts: Counts, more: Cells) -> Counts:
 
 @lru_cache(4)
 def _imagined(classes: int, draws: int) -> Array:
-    return redrawn(np.full((2, classes), PRIOR_ROWS / 2 / classes), None, draws, seed=1)
+    return redraw(np.full((2, classes), PRIOR_ROWS / 2 / classes), None, draws, seed=1)
 
 
 def _outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) -> Draws:
     """Redraw each label's four outcomes, as if labels were independent."""
-    draws = draws_for(4 * len(counts.tp))
-    plain = Counts(
-        *redrawn(outcomes(counts), None if squares is None else outcomes(squares), draws)
-    )
+    draws = draw_count(4 * len(counts.tp))
+    plain = Counts(*redraw(outcomes(counts), None if squares is None else outcomes(squares), draws))
     occurs = (counts.actual + counts.predicted > 0)[:, None]
     rows = PRIOR_ROWS / 4 / max(occurs.sum(), 1)
     smoothed = _with_imagined_rows(plain, row_weights.map(lambda w: w * occurs[:, 0]), rows)
@@ -262,7 +260,7 @@ def _outcome_draws(counts: Counts, squares: Counts | None, row_weights: Counts) 
 def _with_imagined_rows(draws: Counts, row_weights: Counts, rows: float, batch: int = 0) -> Counts:
     """Add about so many rows to each outcome of each class."""
     weights = outcomes(row_weights)
-    imagined = redrawn(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=1000 + batch)
+    imagined = redraw(np.full(weights.shape, rows), None, draws.tp.shape[-1], seed=1000 + batch)
     tp, fp, fn, tn = outcomes(draws) + imagined * weights[..., None]
     return replace(draws, tp=tp, fp=fp, fn=fn, tn=tn)
 

@@ -15,7 +15,7 @@ from offdiag.io.files_read import recording
 from offdiag.io.names import load_names
 from offdiag.kernels.runtime import SMALL, worth_compiling
 from offdiag.training.batches import Batch, BatchReader, Keep, Settings, is_tensor, size_of
-from offdiag.training.counters import DeviceCounts, QuickCounts
+from offdiag.training.counters import DeviceCounts, HostCounts
 from offdiag.training.distributed import Share, distributed_sampler, from_all_ranks, rank_count
 from offdiag.training.seen import MAPS, UNWEIGHTED, Seen, check_alike
 from offdiag.types import ArrayLike, Names
@@ -242,7 +242,7 @@ class Pile:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._reader = settings, BatchReader(settings)
         self._parts: list[Seen] = []
-        self._quick: QuickCounts | None = None
+        self._quick: HostCounts | None = None
         self._device = DeviceCounts(settings)
 
     def add(self, batch: Batch, number: int) -> None:
@@ -306,7 +306,7 @@ class Pile:
         tally = self._parts[-1].tally
         assert tally is not None
         labels = scores.classes if scores else tally.labels
-        if quick := QuickCounts.after(batch, labels, self._settings):
+        if quick := HostCounts.after(batch, labels, self._settings):
             if self._quick is not None:
                 self.push(self._quick.seen())
             self._quick = quick

@@ -30,7 +30,7 @@ _FLOATS = frozenset(map(np.dtype, ("float32", "float64")))
 _LOWEST = {"probabilities": 0.0, "scores": float(np.finfo(float).min), "logits": -np.inf}
 
 
-class QuickCounts:
+class HostCounts:
     """Counts for the labels 0 to K-1, which earlier batches have shown to be the classes."""
 
     def __init__(self, labels: tuple[Label, ...], ignore: int, kind: str | None) -> None:
@@ -44,7 +44,7 @@ class QuickCounts:
     @classmethod
     def after(
         cls, batch: Batch, labels: tuple[Label, ...], settings: Settings
-    ) -> "QuickCounts | None":
+    ) -> "HostCounts | None":
         """Start counting batches like this one, which passed every check; None if it is unusual."""
         ignore, options = settings.ignored_number, settings.options
         if ignore is None or options.threshold is not None or options.multilabel:

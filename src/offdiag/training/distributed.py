@@ -124,7 +124,7 @@ def in_known_order(loader: Any) -> bool:
     return type(source) in (data.SequentialSampler, data.DistributedSampler)
 
 
-def unknown_order() -> InputError:
+def unknown_order_error() -> InputError:
     """The error for keeping rows from a loader whose order cannot be traced."""
     return InputError(
         "The rows to keep cannot be traced to their places in the data set, so the mistakes would "

@@ -17,7 +17,7 @@ from offdiag.core.tally import ScoreTally, Tally, bounded
 from offdiag.core.transforms import joined
 from offdiag.errors import InputError, option
 from offdiag.training.batches import Settings
-from offdiag.training.distributed import unknown_order
+from offdiag.training.distributed import unknown_order_error
 from offdiag.types import Label
 from offdiag.validate.classes import attach_names
 from offdiag.validate.inputs import Checked, Provenance
@@ -128,7 +128,7 @@ class Seen:
         if self.rows is None or (places == list(range(length)) and length != self.offered):
             return self
         if len(places) != self.offered:  # As for label maps, where a sample is many rows.
-            raise unknown_order()
+            raise unknown_order_error()
         origin = np.array(places)[self.rows.positions]
         rows = replace(self.rows, origin=origin, input_length=length)
         return replace(self, rows=rows.take(origin.argsort()))

@@ -28,8 +28,7 @@ from offdiag.io.formats.workbooks import read_workbook
 from offdiag.io.origin import FileOptions, Origin, origins
 from offdiag.types import Array
 from offdiag.validate.coding import code
-from offdiag.validate.containers import to_array
-from offdiag.validate.forks import check_not_forked
+from offdiag.validate.containers import check_not_forked, to_array
 from offdiag.wording import quoted
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

@@ -16,7 +16,7 @@ import polars as pl
 from offdiag.errors import InputError
 from offdiag.io.columns import is_index
 from offdiag.io.origin import Origin, check_unpacked
-from offdiag.wording import file_names, quoted
+from offdiag.wording import quoted, without_folders
 
 BATCH_ROWS = 1 << 19  # Large enough for Polars' threads, and some tens of MiB.
 PEEKED_ROWS = 10_000  # Enough to meet every common class.
@@ -98,8 +98,8 @@ class Stacked(StoredTable):
         self._parts, first = parts, parts[0]
         # The name has at most one folder: that of every part, in which images are looked for.
         is_one_folder = len({os.path.dirname(part.name) for part in parts}) == 1
-        others = f"{len(parts) - 1:,} more" if len(parts) > 2 else file_names(parts[1].name)
-        self.name = f"{first.name if is_one_folder else file_names(first.name)} and {others}"
+        others = f"{len(parts) - 1:,} more" if len(parts) > 2 else without_folders(parts[1].name)
+        self.name = f"{first.name if is_one_folder else without_folders(first.name)} and {others}"
         self.origins = [origin for part in parts for origin in part.origins]
         self.notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         self.bare = all(part.bare for part in parts)

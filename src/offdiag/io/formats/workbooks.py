@@ -25,7 +25,7 @@ from offdiag.io.formats.stored import (
 )
 from offdiag.io.formats.text_files import find_header, named_header
 from offdiag.io.origin import Origin
-from offdiag.validate.forks import check_not_forked
+from offdiag.validate.containers import check_not_forked
 from offdiag.wording import quoted
 
 MOST_EMPTY_CELLS = 1 << 24  # The reader takes 32 bytes for each.

@@ -18,8 +18,7 @@ from offdiag.io.lazy.plan import MOST_SCORE_COLUMNS, Plan
 from offdiag.io.lazy.scan import ROWS, Field, Frame, Query, Scan, keeping, nw, row_where
 from offdiag.types import Label
 from offdiag.validate.coding import code
-from offdiag.validate.containers import is_a
-from offdiag.validate.forks import check_not_forked
+from offdiag.validate.containers import check_not_forked, is_a
 from offdiag.validate.inputs import Options
 from offdiag.validate.labels import labels_of
 from offdiag.validate.totals import SUMMARIES, check_not_footer, is_summary, numbers_in

@@ -1,4 +1,4 @@
-"""Run a plan's query, and check the groups that it gives as rows in memory are checked."""
+"""Run a plan's queries: check its groups as rows in memory are, and fetch a sample of rows."""
 
 from __future__ import annotations
 
@@ -15,13 +15,37 @@ import polars as pl
 from offdiag.core.rows import Coded, Rows
 from offdiag.core.sketch import EXACT, MOST_SCORES, Spans
 from offdiag.errors import InputError
+from offdiag.io.columns import Choice, is_index
 from offdiag.io.formats.stored import PEEKED_ROWS
-from offdiag.io.lazy.plan import FRACTION, MISSING, NO_WEIGHT, Plan
-from offdiag.io.lazy.scan import POSITION, ROWS, Field, Query, Scan, check_unchanged, row_where
+from offdiag.io.lazy.plan import (
+    FRACTION,
+    MISSING,
+    NO_WEIGHT,
+    Plan,
+    flag,
+    in_groups,
+    in_unequal_groups,
+)
+from offdiag.io.lazy.scan import (
+    POSITION,
+    ROWS,
+    Field,
+    Query,
+    Scan,
+    adding,
+    check_unchanged,
+    keeping,
+    nw,
+    row_where,
+)
 from offdiag.io.reader import check_chosen
 from offdiag.types import Array
+from offdiag.validate.check import DEFAULT_THRESHOLDS
+from offdiag.validate.containers import check_not_forked
 from offdiag.validate.inputs import Argmax, Checked, Groups, Inputs
-from offdiag.validate.side_columns import in_ranges, segment_column
+from offdiag.validate.scores import log_odds
+from offdiag.validate.side_columns import Bins, bin_edges, in_ranges, repeated_ids, segment_column
+from offdiag.wording import counted
 
 MOST_GROUPS = 1 << 22  # They take some hundreds of MiB.
 MOST_EXACT_GROUPS = 1 << 17
@@ -252,3 +276,135 @@ def counted_together(plans: Sequence[Plan], with_scores: bool) -> list[Counted]:
         untagged = {name: name.removeprefix(tag) for name in table.columns if name.startswith(tag)}
         counted.append(Counted(plan, table[[ROWS, *untagged]].rename(untagged), bits))
     return counted
+
+
+MOST_LISTED_VALUES = 200  # A measurement with more is cut into ranges inside the engine.
+
+
+def completed(plan: Plan, threshold: float | None) -> Plan:
+    """Check the plan's ids, and add its thresholds and the edges of its segments."""
+    rows, examples = plan.scan.repeats(plan.choice.ids[0]) if plan.choice.named_ids else (0, [])
+    if rows:
+        problem, way_out = repeated_ids(examples)
+        raise InputError(f"{problem} in {counted(rows, 'row')}. {way_out}")
+    plan = plan.cut_at(DEFAULT_THRESHOLDS.get(plan.choice.kind)).cut_at(threshold)
+    return segmented(plan, plan.choice.by, plan.options.bins)
+
+
+def segmented(plan: Plan, columns: Sequence[Any], bins: Bins) -> Plan:
+    """The plan with these segment columns, whose measurements are cut into ranges."""
+    edges_by_name = {name: _edges(plan, name, bins) for name in columns}
+    return replace(
+        plan,
+        choice=replace(plan.choice, by=columns),
+        options=replace(plan.options, bins=bins),
+        edges={
+            name: edges for name, edges in edges_by_name.items() if edges is not None and len(edges)
+        },
+    )
+
+
+def _edges(plan: Plan, name: str, bins: Bins) -> Array | None:
+    """Where a measurement is cut, or None to keep its values. Quantiles take another scan."""
+    scan, sample = plan.scan, plan.scan.first(name)
+    ranges = segment_column(str(name), sample, scan.name is not None, bins).values
+    if not len(ranges) <= MOST_LISTED_VALUES < sample.n_unique():
+        return None
+    if not (bins is None or isinstance(bins, int)):
+        return bin_edges(np.zeros(1), bins, None)
+    alone = replace(plan, choice=Choice())
+    measured = Query({"score": Field(name, True)})
+    table = finest_groups(scan, lambda bits: measured + alone.in_cells(bits))[0]
+    return bin_edges(table["low"].to_numpy(), bins, table[ROWS].to_numpy())
+
+
+MOST_SAMPLED = 1000  # More mistakes than anyone reads.
+
+
+class SampleDetails:
+    """The columns of the sampled rows, which are in the order of their positions."""
+
+    def __init__(self, frame: pl.DataFrame, positions: Array) -> None:
+        self._frame, self._positions = frame, positions
+        self.columns = [name for name in frame.columns if not is_index(name)]
+
+    def column(self, name: str) -> pl.Series:
+        return self._frame[name]
+
+    def records(self, rows: Array, names: list[str]) -> list[dict[str, Any]]:
+        return self._frame[names][self._positions.searchsorted(rows)].to_dicts()
+
+
+def sample(counted: Counted, rows: Rows, chosen: Array, threshold: float | None) -> Rows:
+    """Fetch the most confident rows behind some groups.
+
+    `rows` are the groups as they are now decided, and `select_columns` is a mask of them.
+    """
+    check_not_forked()
+    counted = counted.keyed_at(threshold)
+    plan, scan, keys = counted.plan, counted.plan.scan, counted.plan.label_keys
+    table = counted.table[keys]
+    wanted = np.bincount(rows.positions[chosen], minlength=len(table)) > 0
+    shown = {f"shown{at}": Field(name) for at, name in enumerate(scan.shown)}
+    ordered = {POSITION: Field(POSITION)} if scan.name else {}
+    steps = [keeping(in_unequal_groups(table, wanted, keys))]
+    steps.append(adding({"sureness": _confidence(counted, rows, threshold)}))
+    query = plan.each_row() + Query(shown | ordered, steps)
+    sampled = scan.top(query, "sureness", MOST_SAMPLED)
+    sampled = sampled.sort(POSITION) if ordered else sampled.with_row_index(POSITION)
+    entries = table[rows.positions].with_row_index("entry").unique(keys, keep="first")
+    sampled_keys = sampled[keys].cast(table.schema)
+    entry = sampled_keys.join(entries, keys, "left", nulls_equal=True, maintain_order="left")[
+        "entry"
+    ]
+    check_unchanged(not entry.has_nulls() and _could_be_among(sampled_keys, counted.table, wanted))
+    origin = sampled[POSITION].to_numpy().astype(np.int64)
+    columns = sampled[list(shown)].rename(dict(zip(shown, scan.shown, strict=True)))
+    return replace(
+        rows.take(entry.to_numpy()),
+        scores=_scores(counted, rows, sampled),
+        weights=sampled["weight"].to_numpy() if plan.choice.weights else None,
+        squares=None,
+        repeats=None,
+        ids=columns[plan.choice.ids[0]].to_numpy() if plan.choice.named_ids else None,
+        origin=origin,
+        details=SampleDetails(columns, origin),
+    )
+
+
+def _could_be_among(sampled: pl.DataFrame, groups: pl.DataFrame, wanted: Array) -> bool:
+    """Whether the sample is as large as the counts promised, and exceeds none of them."""
+    keys, groups = sampled.columns, groups.filter(wanted)
+    counts = groups.group_by(keys).agg(pl.col(ROWS).sum())
+    both = sampled.group_by(keys).len().join(counts, keys, "left", nulls_equal=True)
+    too_many = (both["len"] > both[ROWS].fill_null(0)).any()
+    return not too_many and len(sampled) == min(int(groups[ROWS].sum()), MOST_SAMPLED)
+
+
+def _confidence(counted: Counted, rows: Rows, threshold: float | None) -> nw.Expr:
+    plan, scores = counted.plan, counted.checked.rows.scores
+    if scores is None:
+        return 0 - nw.col(POSITION) if plan.scan.name else flag(nw.col("actual").is_null())
+    if rows.scores is None:
+        return nw.max_horizontal(*map(plan.of_class, range(plan.width)))
+    if scores.kind == "confidence":
+        return nw.col("score")
+    flagged = np.asarray(rows.predicted == rows.labels.index(rows.scores.classes[0]))
+    middle = DEFAULT_THRESHOLDS.get(scores.kind, threshold or 0.0)
+    if flagged.all() or not flagged.any():
+        return (nw.col("score") - middle) * (1 if flagged.any() else -1)
+    is_flagged = in_groups(counted.table[rows.positions], flagged, plan.label_keys)
+    assert is_flagged is not None
+    return (nw.col("score") - middle) * (2 * flag(is_flagged) - 1)
+
+
+def _scores(counted: Counted, rows: Rows, sampled: pl.DataFrame) -> Any:
+    plan, scores = counted.plan, counted.checked.rows.scores
+    if rows.scores is not None:
+        return replace(
+            rows.scores, columns=sampled["score"].to_numpy().astype(plan.precision)[None]
+        )
+    if scores is None:
+        return None
+    columns = sampled[[f"score{i}" for i in range(plan.width)]].to_numpy().T
+    return replace(scores, columns=log_odds(columns) if scores.kind == "logits" else columns)

@@ -4,7 +4,7 @@ from typing import Any
 
 from offdiag.training.accumulator import Accumulator
 from offdiag.training.batches import is_tensor
-from offdiag.training.scorers import NamedMetric
+from offdiag.training.estimators import NamedMetric
 from offdiag.validate.containers import to_array
 
 PADDING = -100  # The label that Transformers gives to tokens that do not count.

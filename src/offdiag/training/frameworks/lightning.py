@@ -16,7 +16,7 @@ from offdiag.training.distributed import (
     from_all_ranks,
     in_known_order,
     refuse_dropping,
-    unknown_order,
+    unknown_order_error,
 )
 from offdiag.training.history.history import History
 
@@ -90,7 +90,7 @@ class _Recorder:
         if stage != "train":
             refuse_dropping(loaders)
         if accumulator._settings.keeps_rows and not in_known_order(loaders):
-            raise unknown_order()
+            raise unknown_order_error()
         self._stages[stage] = accumulator
 
     def add_batch(

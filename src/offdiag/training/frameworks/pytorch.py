@@ -16,7 +16,7 @@ from offdiag.training.distributed import (
     draw_ahead,
     in_known_order,
     refuse_dropping,
-    unknown_order,
+    unknown_order_error,
 )
 
 Outputs = Literal["logits", "probabilities", "scores", "predicted"]
@@ -61,7 +61,7 @@ def evaluate_model(
         if draw := draw_ahead(loader):
             loader = draw.loader
         elif accumulator._settings.keeps_rows:
-            raise unknown_order()
+            raise unknown_order_error()
     if device is None:
         device = next(
             (tensor.device for tensor in chain(model.parameters(), model.buffers())), None

@@ -17,7 +17,7 @@ from offdiag.training.history.curves import Curves, Points, tidy
 from offdiag.training.history.diagnosis import diagnose
 from offdiag.training.history.summary import build_history, epoch_grids
 from offdiag.types import PathLike
-from offdiag.wording import counted, file_names
+from offdiag.wording import counted, without_folders
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -161,7 +161,7 @@ class History(Result):
             return self.test.to_html(history=self, **options)
         if options:
             raise InputError(f"{', '.join(options)} needs a test result. Set history.test first.")
-        return page.render(file_names(self._source or "") or "History", [self._page_section()])
+        return page.render(without_folders(self._source or "") or "History", [self._page_section()])
 
     def _report(self) -> HistoryReport:
         """It is built anew each time, since a history grows."""

@@ -22,7 +22,7 @@ from offdiag.report.model import FORMAT, Note
 from offdiag.training.history.curves import Curves
 from offdiag.training.history.diagnosis import diagnose
 from offdiag.types import Label
-from offdiag.wording import file_names
+from offdiag.wording import without_folders
 
 # A page holds a table for each epoch, so these two limit its size.
 MOST_GRIDS = 60
@@ -45,7 +45,7 @@ def build_history(
     }
     return HistoryReport(
         format=FORMAT,
-        input=Log(source and file_names(source), columns, list(dict.fromkeys(curves.notes))),
+        input=Log(source and without_folders(source), columns, list(dict.fromkeys(curves.notes))),
         unit=curves.unit,
         best_loss_epoch=curves.best("val_loss"),
         best_accuracy_epoch=curves.best("val_accuracy"),
