@@ -9,8 +9,8 @@ demo: .venv/.base
 test: .venv/.test
 	$(BIN)/pytest -q -n 2 -m "not heavy"
 
-# PyTorch, Keras, Lightning, Transformers, Spark (which needs Java), Dask and Chromium.
-test-heavy: .venv/.test .venv/.heavy
+# PyTorch, Keras, Lightning, Transformers, Spark (which needs Java), Dask, Chromium and mypy.
+test-heavy: .venv/.test .venv/.heavy .venv/.lint
 	$(BIN)/pytest -q -m heavy
 
 lint: .venv/.test .venv/.lint

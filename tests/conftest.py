@@ -1,5 +1,4 @@
 import json
-import sys
 from typing import NamedTuple
 
 import pytest
@@ -39,13 +38,6 @@ def cli(capsys, tmp_path, monkeypatch):
         return Run(status, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture(autouse=True)
-def closed_figures():
-    yield
-    if pyplot := sys.modules.get("matplotlib.pyplot"):
-        pyplot.close("all")
 
 
 def pytest_sessionfinish(session):

@@ -10,26 +10,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from offdiag.analysis.calibration import Calibration as Calibration
+    from offdiag.analysis.curves import Curve as Curve
+    from offdiag.analysis.findings import Finding as Finding
+    from offdiag.api.check_result import CheckResult as CheckResult
     from offdiag.api.comparison import Comparison as Comparison
     from offdiag.api.comparison import compare as compare
     from offdiag.api.evaluate import evaluate as evaluate
     from offdiag.api.evaluate import from_matrix as from_matrix
     from offdiag.api.evaluate import load as load
     from offdiag.api.evaluation import Evaluation as Evaluation
+    from offdiag.api.plots import ComparisonPlots as ComparisonPlots
+    from offdiag.api.plots import EvaluationPlots as EvaluationPlots
     from offdiag.api.quick import confusion_matrix as confusion_matrix
+    from offdiag.api.result import Page as Page
+    from offdiag.api.row_list import RowList as RowList
     from offdiag.core.matrix import ConfusionMatrix as ConfusionMatrix
     from offdiag.errors import InputError as InputError
     from offdiag.metrics.registry import register_metric as register_metric
+    from offdiag.stats.estimate import ByClass as ByClass
     from offdiag.stats.estimate import Estimate as Estimate
     from offdiag.training.accumulator import Accumulator as Accumulator
     from offdiag.training.cross_validation import cross_validate as cross_validate
+    from offdiag.training.estimators import Scorer as Scorer
     from offdiag.training.estimators import scorer as scorer
+    from offdiag.training.frameworks.hugging_face import ComputeMetrics as ComputeMetrics
     from offdiag.training.frameworks.hugging_face import compute_metrics as compute_metrics
     from offdiag.training.frameworks.keras import keras_callback as keras_callback
     from offdiag.training.frameworks.lightning import lightning_callback as lightning_callback
     from offdiag.training.frameworks.pytorch import evaluate_model as evaluate_model
     from offdiag.training.history.history import History as History
     from offdiag.training.history.logs import read_history as read_history
+    from offdiag.training.splits import HeldOut as HeldOut
     from offdiag.training.splits import Split as Split
     from offdiag.training.splits import check_held_out as check_held_out
     from offdiag.training.splits import split as split
@@ -39,12 +51,24 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that importing the package costs nothing.
 _HOMES = {
     "Accumulator": "training.accumulator",
+    "ByClass": "stats.estimate",
+    "Calibration": "analysis.calibration",
+    "CheckResult": "api.check_result",
     "Comparison": "api.comparison",
+    "ComparisonPlots": "api.plots",
+    "ComputeMetrics": "training.frameworks.hugging_face",
     "ConfusionMatrix": "core.matrix",
+    "Curve": "analysis.curves",
     "Estimate": "stats.estimate",
     "Evaluation": "api.evaluation",
+    "EvaluationPlots": "api.plots",
+    "Finding": "analysis.findings",
+    "HeldOut": "training.splits",
     "History": "training.history.history",
     "InputError": "errors",
+    "Page": "api.result",
+    "RowList": "api.row_list",
+    "Scorer": "training.estimators",
     "Split": "training.splits",
     "check_held_out": "training.splits",
     "compare": "api.comparison",

@@ -79,3 +79,24 @@ def test_the_argmax_leads_unless_it_misleads(offsets, lead, lazy):
 def test_noise_is_still_called_noise():
     ev = od.evaluate(ACTUAL, probabilities=np.full(len(ACTUAL), ACTUAL.mean()))
     assert codes(ev, "warning") == {"no_better_than_baseline"}
+
+
+def test_counts_of_a_default_cut_get_a_note_and_no_warning():
+    accumulator = od.Accumulator()
+    accumulator.update([0] * 90 + [1] * 10, probabilities=[0.05] * 90 + [0.4] * 10)
+    ev = accumulator.evaluate()
+    assert [finding.code for finding in ev.findings] == ["no_threshold"]
+    assert "keep='scores'" in ev.findings[0].message and "Accuracy 90.0%" in ev.to_html()
+
+
+def test_a_named_label_of_a_set_stands_against_the_rest():
+    actual, scores = [[1, 0], [1, 1], [0, 1]], [[0.9, 0.2], [0.4, 0.35], [0.1, 0.8]]
+    ev = od.evaluate(actual, probabilities=scores, multilabel=True)
+    assert ev.at_threshold(0.3, positive=1).matrix.tolist() == [[1, 0], [0, 2]]
+
+
+def test_past_a_hundred_segments_lower_risks_are_still_no_weakness():
+    rng, site = np.random.default_rng(0), np.arange(24000) % 120
+    odds = rng.normal(np.where(site < 20, -1.5, 1))
+    ev = od.evaluate(rng.logistic(size=len(site)) < odds, logits=odds).by(site_id=site)
+    assert not any(segment["weak"] for segment in ev.segments)

@@ -1,5 +1,7 @@
 """The docs' table of what each source can do, and the one refusal of what it cannot."""
 
+import json
+
 import numpy as np
 import pytest
 from scale.tables import CLASSES, make_table
@@ -55,3 +57,17 @@ def test_a_source_gives_what_the_rows_do_or_says_what_it_lacks(source, job, tmp_
             JOBS[job](ev)
     else:
         assert np.ravel(JOBS[job](ev)) == pytest.approx(np.ravel(JOBS[job](in_memory())))
+
+
+def test_saved_clusters_refuse_another_threshold(tmp_path):
+    at = np.arange(400)
+    ev = od.evaluate(at % 2, probabilities=(at // 20 + at % 2) / 21, cluster=at // 20)
+    with pytest.raises(od.InputError, match="threshold for clustered or held-out results needs"):
+        od.load(ev.save(tmp_path / "r.json")).at_threshold(0.2)
+
+
+def test_the_same_rows_keep_their_fingerprint_at_another_threshold(tmp_path):
+    ev = od.evaluate(TABLE["animal"] == "ant", probabilities=TABLE["p_ant"])
+    paths = [ev.at_threshold(at).save(tmp_path / f"{at}.json") for at in (0.3, 0.6)]
+    marks = [json.loads(path.read_text())["tally"]["fingerprint"] for path in paths]
+    assert marks[0] == marks[1]

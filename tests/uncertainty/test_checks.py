@@ -213,3 +213,18 @@ def test_a_saved_baseline_takes_the_new_costs_and_level(tmp_path):
     change = with_accuracy(0.4, costs={"fp": 1, "fn": 10}).check("cost", against=old).outcomes[0]
     assert (change.status, change.estimate.value) == ("failed", pytest.approx(3 - 1))
     assert with_accuracy(0.76).check(against=old)
+
+
+def test_a_count_may_move_by_chance_but_not_clearly():
+    at = np.arange(400)
+    old, near, far = (od.evaluate(at % 2, (at % 2) | (at < n)) for n in (20, 22, 120))
+    assert near.check("fp", against=old) and not far.check("fp", against=old)
+    assert not near.check("fp", against=old, margin=0)
+
+
+def test_a_saved_baseline_may_lack_a_rare_class_but_not_a_common_one(tmp_path):
+    usual = [0, 1] * 100
+    old = od.load(od.evaluate(usual, usual).save(tmp_path / "old.json"))
+    assert od.evaluate([*usual, 2], [*usual, 2]).check("accuracy", against=old)
+    with pytest.raises(od.InputError, match="other classes"):
+        od.evaluate(usual + [2] * 60, usual + [2] * 60).check("accuracy", against=old)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import stats
 
@@ -186,3 +187,42 @@ def test_clusters_must_hold_the_same_rows():
     assert od.compare(old, renamed).winner is None
     with pytest.raises(od.InputError, match="different clusters"):
         od.compare(old, other)
+
+
+def by_site():
+    """The new model breaks 12 rows at site a, and fixes 20 at site b."""
+    at = np.arange(200)
+    actual, site = at % 2, np.where(at < 100, "a", "b")
+    return {"actual": actual, "old": actual ^ (at >= 180), "new": actual ^ (at < 12), "site": site}
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_each_segment_has_its_own_paired_test(lazy):
+    table = pl.DataFrame(by_site())
+    table = table.lazy() if lazy else table
+    result = od.compare(*(od.evaluate("actual", c, data=table, by="site") for c in ("old", "new")))
+    worse, better = result.segments
+    assert (worse["value"], worse["rows"], better["value"]) == ("a", 100, "b")
+    assert [worse[key]["value"] for key in ("old", "new", "change")] == pytest.approx(
+        [1, 0.88, -0.12]
+    )
+    assert (worse["change"]["p"], better["change"]["p"]) == pytest.approx((0.5**12, 2 * 0.5**20))
+    assert "clearly worse for site = a (accuracy -0.120)" in result.findings[1].message
+    assert all("Change in accuracy by site" in view for view in (str(result), result.to_html()))
+
+
+def test_segments_on_the_command_line(cli):
+    pl.DataFrame(by_site()).write_csv("both.csv")
+    output = cli("compare", "both.csv", "--predicted", "old", "--versus", "new", "--by", "site")
+    assert "clearly worse for site = a" in output.out
+
+
+def test_too_many_segments_are_left_out_with_a_note():
+    ev = od.evaluate(np.arange(1001) % 2, np.arange(1001) % 2).by(shop_id=np.arange(1001))
+    result = od.compare(ev, ev)
+    assert not result.segments and result.findings[1].code == "segments_not_compared"
+
+
+def test_a_few_changed_rows_prove_no_more_than_a_sign_test():
+    old, new = od.evaluate([0, 1, 2], [0, 1, 2]), od.evaluate([0, 1, 2], [1, 2, 0])
+    assert od.compare(old, new).differences["macro_f1"].p >= stats.binomtest(0, 3).pvalue

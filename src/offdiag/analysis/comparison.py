@@ -148,15 +148,8 @@ class Pair:
     @cached_property
     def segment_changes(self) -> list[SegmentChange]:
         """The deciding metric in each segment, the worst change first, with Holm's correction."""
-        parts = paired_segments(self.old, self.new)
-        if len(parts) > MOST_COMPARED_SEGMENTS:
-            raise InputError(
-                f"A comparison takes at most {MOST_COMPARED_SEGMENTS:,} segments, and there are "
-                f"{len(parts):,}. Choose a coarser column."
-            )
+        parts = {} if self._why_no_segments() else paired_segments(self.old, self.new)
         metric, label = over_actual_classes(self.deciding.metric), self.deciding.label
-        if parts and not all(applicable(side, [metric]) for side in next(iter(parts.values()))):
-            raise self.new.refusal(f"Comparing {metric.name} by segment", "rows")
         changes = _with_holm([difference(*sides, metric, label) for sides in parts.values()])
         listed = []
         for ((column, value), sides), change in zip(parts.items(), changes, strict=True):
@@ -166,6 +159,17 @@ class Pair:
         return sorted(
             listed, key=lambda entry: (columns.index(entry.column), self._gain(entry.change))
         )
+
+    def _why_no_segments(self) -> str | None:
+        """The reason that segments cannot be compared, if there are any and they cannot."""
+        rows, columns = self.new.rows, self.new.groupings or self.old.groupings
+        segments = sum(len(column.values) for column in columns.values())
+        if segments > MOST_COMPARED_SEGMENTS:
+            return f"there are over {MOST_COMPARED_SEGMENTS:,}. Choose a coarser column"
+        of_counts = self.deciding.metric.scope in ("class", "overall", "label_sets")
+        if segments and rows and rows.scores is None and not of_counts:
+            return "the scores were too many to pair. Compare the rows in memory"
+        return None
 
     def _gain(self, change: Estimate) -> float:
         """How much better the new model is. An undefined change sorts last."""
@@ -188,6 +192,10 @@ class Pair:
         return [Finding("calibration_regressed", "warning", message)]
 
     def _segment_findings(self) -> list[Finding]:
+        if why := self._why_no_segments():
+            return [
+                Finding("segments_not_compared", "note", f"Segments are left out, since {why}.")
+            ]
         fallen = [
             f"{segment.column} = {'(missing)' if segment.value is None else segment.value} "
             f"({self.deciding.title} {signed(segment.change.value)})"

@@ -272,10 +272,10 @@ def _bias_test(dataset: Dataset, parts: list[Dataset], label: Label, tried: int)
     """
     assert dataset.kind is not None
     effect = design_effect(dataset, label)
-    tables = [every_band(part.ranking(label), dataset.kind, effect) for part in parts]
-    bands = Bands(*np.transpose(tables, (1, 2, 0)))  # Each field is (bands, segments).
-    total = Bands(*np.sum(bands, axis=1)[:, None])
     with np.errstate(all="ignore"):
+        tables = [every_band(part.ranking(label), dataset.kind, effect) for part in parts]
+        bands = Bands(*np.transpose(tables, (1, 2, 0)))  # Each field is (bands, segments).
+        total = Bands(*np.sum(bands, axis=1)[:, None])
         stated = np.sign(total.events - total.expected) * np.sqrt(total.deviances(total.stated))
         scores = np.array(
             [stated[0], _excess(bands.events, bands.weight), -_shift_in_scores(bands)]

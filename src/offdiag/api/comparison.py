@@ -119,8 +119,13 @@ class Comparison(Illustrated):
         return self._changed_rows(1, "broken row", show, limit)
 
     @property
+    def segments(self) -> list[dict[str, Any]]:
+        """The change in the deciding metric in each segment, as in the JSON, the worst first."""
+        return list(self._report.pairs[0].to_dict().get("segments", []))
+
+    @property
     def findings(self) -> list[Finding]:
-        """Each pair's verdict, and any warning that a class has fallen behind."""
+        """Each pair's verdict, and any warning that a class or a segment has fallen behind."""
         return [finding for pair in self._pairs for finding in pair.findings()]
 
     def to_dict(self) -> dict[str, Any]:

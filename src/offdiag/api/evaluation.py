@@ -1,6 +1,6 @@
 """The result of an evaluation."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
@@ -11,14 +11,23 @@ from offdiag.analysis import changes, estimates
 from offdiag.analysis.calibration import Calibration, calibration
 from offdiag.analysis.dataset import Dataset
 from offdiag.analysis.findings import Finding
-from offdiag.api.described import Described
-from offdiag.api.result import checked_suffix, keeps_files_read
+from offdiag.api.result import (
+    Illustrated,
+    Record,
+    checked_suffix,
+    estimate_record,
+    keeps_files_read,
+    refuse_for_page,
+)
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError, option
 from offdiag.metrics.registry import find_metric, match_metric, metrics_by_alias
 from offdiag.render import files
+from offdiag.render.blocks import Block, printed
+from offdiag.render.cells import outcome_counts
+from offdiag.render.evaluation import evaluation_heading, evaluation_sections
 from offdiag.report import build
-from offdiag.report.model import Report, to_plain
+from offdiag.report.model import Report, Segment, to_plain
 from offdiag.stats.estimate import ByClass, Estimate
 from offdiag.types import Array, Column, Costs, Label, PathLike
 from offdiag.validate.side_columns import Bins
@@ -29,6 +38,7 @@ if TYPE_CHECKING:  # These load when they are first used.
     from offdiag.analysis.folds import Folds
     from offdiag.analysis.thresholds import ThresholdChoice
     from offdiag.api.check_result import CheckResult
+    from offdiag.api.plots import EvaluationPlots
     from offdiag.api.row_list import RowList
     from offdiag.report.store import Reopened
 
@@ -58,7 +68,7 @@ class _Metric(Generic[Value]):
         return self if ev is None else ev._by_name(self._name)
 
 
-class Evaluation(Described):
+class Evaluation(Illustrated):
     """How a classifier did. It never changes: methods such as `at_threshold` give a new one.
 
     `od.evaluate`, `od.from_matrix`, `od.load`, `od.cross_validate` and `Accumulator.evaluate` make
@@ -566,6 +576,52 @@ class Evaluation(Described):
         """
         return to_plain(self._report)
 
+    @property
+    def plot(self) -> "EvaluationPlots":
+        """The plots, as in `ev.plot.roc(ax=ax)`. `ev.plot()` draws the usual one."""
+        from offdiag.api.plots import EvaluationPlots
+
+        return EvaluationPlots(self._dataset, self._report)
+
+    def to_html(
+        self,
+        *,
+        images: object = None,
+        show: object = None,
+        examples: int | None = None,
+        title: str | None = None,
+        history: object = None,
+        **others: object,
+    ) -> str:
+        """The report as one page, which needs no network and no server.
+
+        It holds the positions or ids of a few rows of each cell, and their content only if asked.
+
+        Args:
+            images: One for each row: an array, a list of paths, a column's name or a NumPy file.
+            show: The names of columns to show with each row, or a value for each row.
+            examples: How many rows of each cell to hold. With 0, the page holds none.
+            title: The heading. By default, the name of the file that was read.
+            history: An `od.History`, whose curves are added.
+            **others: Any other option is refused, with the names of these.
+
+        >>> import offdiag as od
+        >>> "<h1>Pets</h1>" in od.evaluate(["cat", "dog"], ["cat", "cat"]).to_html(title="Pets")
+        True
+        """
+        from offdiag.render.html import page
+        from offdiag.report.examples import Examples
+        from offdiag.report.pages import evaluation_figures
+
+        refuse_for_page(others)
+        training = getattr(history, "_page_section", None)  # History lies in a higher layer.
+        if history is not None and training is None:
+            raise InputError(f"history takes an od.History, not {type(history).__name__}.")
+        figures = evaluation_figures(self._report, Examples(self._dataset, images, show, examples))
+        sections = evaluation_sections(self._report, figures, training and training())
+        usual_title, subtitle = evaluation_heading(self._report)
+        return page.render(title or usual_title, sections, subtitle)
+
     def __repr__(self) -> str:
         classes = counted(len(self.labels), "label" if self._dataset.multilabel else "class")
         return f"<Evaluation of {counted(self.rows, 'row')}, {classes}; print it for the report>"
@@ -588,6 +644,12 @@ class Evaluation(Described):
         if self._folds:
             report = build.with_folds(report, dataset, self._folds)
         return self._reopened.carried_into(report) if self._reopened else report
+
+    def _document(self) -> list[Block]:
+        return printed(evaluation_sections(self._report))
+
+    def _records(self) -> Iterator[Record]:
+        return _evaluation_records(self._report)
 
     @property
     def _as_saved(self) -> "Reopened | None":
@@ -617,3 +679,17 @@ class Evaluation(Described):
         vars(changed).pop("_report", None)
         changed._dataset, changed._before, changed._choice = dataset, before, choice
         return changed
+
+
+def _evaluation_records(report: Report) -> Iterator[Record]:
+    """A record for each count and metric: overall, then of each class, then so in each segment."""
+    whole: Record = {"by": None, "segment": None} if report.segments else {}
+    parts: list[tuple[Record, Report | Segment]] = [(whole, report)]
+    parts += [({"by": part.by, "segment": part.value}, part) for part in report.segments]
+    for keys, part in parts:
+        for name, estimate in part.metrics.items():
+            yield keys | {"class": None} | estimate_record(name, estimate)
+        for entry in part.classes:
+            counts = {"support": entry.support, **outcome_counts(entry)}
+            for name, value in (counts | entry.metrics).items():
+                yield keys | {"class": entry.name} | estimate_record(name, value)

@@ -67,7 +67,7 @@ class NamedPlots:
         return drawn
 
     def __repr__(self) -> str:
-        return f"<Plots: {', '.join(self._names())}>"
+        return f"<EvaluationPlots: {', '.join(self._names())}>"
 
     def _names(self) -> list[str]:
         return [name for name in vars(type(self)) if not name.startswith("_")]
@@ -81,7 +81,7 @@ class NamedPlots:
         return to_bytes(self(str(plot or ""), ax=None, **options), kind)
 
 
-class Plots(NamedPlots):
+class EvaluationPlots(NamedPlots):
     """The plots of an evaluation, reached as `ev.plot`.
 
     Each draws on the axes `ax`, or else in a new figure, and returns the axes. Where one takes a

@@ -90,7 +90,16 @@ class Result(ABC):
         return files.as_csv(self._records())
 
     def to_html(self, **options: Any) -> str:
-        """The report as one page. Only evaluations, comparisons and histories have one."""
+        """The report as one page. Only evaluations, comparisons and histories have one.
+
+        Args:
+            **options: Those of the kind of result, such as `title`.
+
+        >>> import offdiag as od
+        >>> od.evaluate([0, 1], [0, 0]).errors().to_html()
+        Traceback (most recent call last):
+        offdiag.errors.InputError: This result has no page. Save it as .md, .json, .csv or .txt.
+        """
         raise InputError("This result has no page. Save it as .md, .json, .csv or .txt.")
 
     def show(self) -> None:

@@ -138,7 +138,9 @@ def _compare(parser: Parser) -> None:
     parser.add_argument(
         "--versus", action="append", metavar="COL", help="another model's column; may be repeated"
     )
-    for group in (_column_options, _judging_options, _output_options, _page_options):
+    _column_options(parser)
+    _judging_options(parser)
+    for group in (_segment_options, _output_options, _page_options):
         group(parser)
 
 

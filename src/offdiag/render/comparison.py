@@ -27,7 +27,7 @@ from offdiag.report.comparison import ComparisonReport, PairReport
 from offdiag.report.description import Names, brief_names, what_was_read
 from offdiag.report.model import Report
 from offdiag.stats.estimate import Estimate
-from offdiag.wording import amount, counted, listing, signed
+from offdiag.wording import amount, counted, listing, shortened, signed
 
 if TYPE_CHECKING:
     from offdiag.report.checks import Check, CheckReport
@@ -50,7 +50,7 @@ def comparison_sections(
         opening = [Tiles(_tiles(pair) if len(report.pairs) == 1 else [])]
     sections = [Section("", [*opening, *_verdict(report)]), _differences(report, figures)]
     if len(report.pairs) == 1:
-        sections += [_matrix(outline, pair, figures), _classes(outline, pair, figures)]
+        sections += [section(outline, pair, figures) for section in (_segments, _matrix, _classes)]
     if figures:
         changes = ((metric.title, metric.change) for metric in pair.differences.values())
         sections += [
@@ -147,6 +147,24 @@ def _change_cells(change: Estimate, better: str | None = "higher") -> list[Text]
         style = "good" if (change.value > 0) == (better == "higher") else "bad"
     span = f"{signed(change.low)} to {signed(change.high)}"
     return [Styled(signed(change.value), style), quiet(span)]
+
+
+def _segments(outline: Report, pair: PairReport, figures: "ComparisonFigures | None") -> Section:
+    most = MOST_CLASSES_ON_PAGE if figures else MOST_PRINTED_CLASSES
+    better, level = pair.differences[pair.decided_by].better, cells.level(outline.level)
+    contents: list[Block | Forest] = []
+    for by in dict.fromkeys(entry.by for entry in pair.segments):
+        forest = forests.segment_differences(outline, pair, by, most)
+        changes = [entry.change for entry in pair.segments if entry.by == by]
+        rows: list[list[Text]] = [
+            [shortened(name, 24), *facts, *_change_cells(change, better), p]
+            for name, change, *facts, p in zip(
+                forest.names, changes, *forest.facts.values(), strict=False
+            )
+        ]
+        table = Table([shortened(by, 24), "rows", "old", "new", "change", level, "p"], rows)
+        contents += [Heading(forest.title, forest.note), forest if figures else table]
+    return Section("Segments", contents)
 
 
 def _matrix(outline: Report, pair: PairReport, figures: "ComparisonFigures | None") -> Section:

@@ -166,6 +166,29 @@ def class_differences(outline: Report, pair: PairReport, most: int) -> Forest:
     )
 
 
+def segment_differences(outline: Report, pair: PairReport, by: str, most: int) -> Forest:
+    """The change in the deciding metric in each segment of a column, the worst first."""
+    entries = [entry for entry in pair.segments if entry.by == by]
+    shown = entries[:most]
+    facts = {
+        "rows": [amount(entry.rows) for entry in shown],
+        "old": [cells.number(entry.old) for entry in shown],
+        "new": [cells.number(entry.new) for entry in shown],
+        "p": [cells.p_cell(entry.change) for entry in shown],
+    }
+    order = f"The {most:,} worst of {len(entries):,}" if len(entries) > most else "Worst first"
+    return Forest(
+        f"Change in {pair.differences[pair.decided_by].title} by {shortened(by, 40)}",
+        by,
+        [cells.segment_name(entry.value) for entry in shown],
+        facts,
+        {"change": [entry.change for entry in shown]},
+        f"{order}. P-values have Holm's correction; the {cells.level(outline.level)}s do not.",
+        signed=True,
+        searchable=len(shown) > MOST_UNSEARCHED,
+    )
+
+
 def versus(pair: PairReport) -> str:
     """Which way the changes run, as in "new minus old"."""
     return " minus ".join(reversed(brief_names([pair.old, pair.new])))

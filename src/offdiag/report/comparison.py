@@ -37,6 +37,17 @@ class ClassChange(Part, frozen=True):
     differences: Metrics
 
 
+class SegmentChange(Part, frozen=True):
+    """The deciding metric of two models where the column `by` has `value`, and its change."""
+
+    by: str
+    value: Label | None
+    rows: int
+    old: Estimate
+    new: Estimate
+    change: Estimate
+
+
 class PairReport(Part, frozen=True, kw_only=True):
     """A later model against an earlier one."""
 
@@ -51,6 +62,7 @@ class PairReport(Part, frozen=True, kw_only=True):
     broken: int | None
     differences: dict[str, Difference]
     classes: list[ClassChange]
+    segments: list[SegmentChange]
     cells: list[tuple[int, int, float]] | None
     """The change in each cell of the matrix, after the positions of its two labels."""
     findings: list[Note]
@@ -85,6 +97,7 @@ class PairReport(Part, frozen=True, kw_only=True):
                 for name, metric in self.differences.items()
             },
             "classes": list(map(to_plain, self.classes)),
+            **({"segments": list(map(to_plain, self.segments))} if self.segments else {}),
             "matrix": None if cells is None else {"rows": "actual", "cells": [*map(list, cells)]},
             "findings": list(map(to_plain, self.findings)),
         }
@@ -173,6 +186,7 @@ def _pair_report(pair: Pair) -> PairReport:
             ClassChange(label, new.name(label), support, changes.get(label, {}))
             for label, support in zip(new.classes, plain_counts(new.supports), strict=False)
         ],
+        segments=[SegmentChange(*change) for change in pair.segment_changes],
         cells=_changed_cells(old.matrix, new.matrix),
         findings=list(map(Note.of, pair.findings())),
     )

@@ -158,6 +158,13 @@ class HeldOut(Result):
         self._rows, self.findings = rows, findings
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, as in the JSON.
+
+        >>> import offdiag as od
+        >>> ev = od.evaluate([0, 1], [0, 1], ids=["c", "d"])
+        >>> od.check_held_out(ev, trained_on=["a", "b"]).to_dict()["passed"]
+        True
+        """
         return {"format": FORMAT, "passed": bool(self), "findings": self._records()}
 
     def __bool__(self) -> bool:

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
-from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from offdiag.core.labels import NO_ANSWER, classes_among
 from offdiag.core.rows import Coded, Rows, ScoreKind, Scores
-from offdiag.core.transforms import at_threshold, one_vs_rest
+from offdiag.core.transforms import at_threshold, checked_threshold, one_vs_rest
 from offdiag.errors import InputError, option
 from offdiag.kernels.codes import recode
 from offdiag.types import Array, Label
@@ -97,16 +96,8 @@ def _check_confidence(inputs: Inputs) -> None:
 
 def thresholded(rows: Rows, positive: Label | None, threshold: Any) -> tuple[Rows, Label | None]:
     """Predict the positive class where `score >= threshold`. Gives the rows and that class."""
-    threshold = threshold.item() if getattr(threshold, "shape", None) in ((), (1,)) else threshold
-    if not isinstance(threshold, int | float) or not isfinite(threshold):
-        or_dict = ", or a dict with one for each label" if rows.multilabel else ""
-        raise InputError(f"The threshold must be a finite number{or_dict}, not {threshold!r}.")
+    threshold = checked_threshold(threshold, rows.scores and rows.scores.kind, rows.multilabel)
     rows, positive = ready_for_threshold(rows, positive, each_label=rows.multilabel)
-    assert rows.scores is not None
-    if rows.scores.kind == "probabilities" and not 0 <= threshold <= 1.01:
-        raise InputError(
-            f"A threshold on probabilities lies between 0 and 1, not at {threshold:g}."
-        )
     return at_threshold(rows, threshold), positive
 
 

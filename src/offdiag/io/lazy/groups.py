@@ -262,7 +262,6 @@ def segments_of(plan: Plan, table: pl.DataFrame) -> dict[str, Coded]:
 
 def counted_together(plans: Sequence[Plan], with_scores: bool) -> list[Counted]:
     """Count several models in one query. If their scores are too many to pair, `bits` is None."""
-    plans = [replace(plan, choice=replace(plan.choice, by=())) for plan in plans]
     tagged = [replace(plan, tag=f"model{at}_") for at, plan in enumerate(plans)]
     scan, table, bits = plans[0].scan, None, None
     if with_scores:
