@@ -96,7 +96,8 @@ def _check_confidence(inputs: Inputs) -> None:
 
 def thresholded(rows: Rows, positive: Label | None, threshold: Any) -> tuple[Rows, Label | None]:
     """Predict the positive class where `score >= threshold`. Gives the rows and that class."""
-    threshold = checked_threshold(threshold, rows.scores and rows.scores.kind, rows.multilabel)
+    kind = rows.scores.kind if rows.scores else None
+    threshold = checked_threshold(threshold, kind, rows.multilabel)
     rows, positive = ready_for_threshold(rows, positive, each_label=rows.multilabel)
     return at_threshold(rows, threshold), positive
 
