@@ -154,7 +154,7 @@ def _segments(outline: Report, pair: PairReport, figures: "ComparisonFigures | N
     better, level = pair.differences[pair.decided_by].better, cells.level(outline.level)
     contents: list[Block | Forest] = []
     for by in dict.fromkeys(entry.by for entry in pair.segments):
-        forest = forests.segment_differences(outline, pair, by, most)
+        forest = forests.segment_differences(pair, by, most)
         changes = [entry.change for entry in pair.segments if entry.by == by]
         rows: list[list[Text]] = [
             [shortened(name, 24), *facts, *_change_cells(change, better), p]

@@ -166,7 +166,7 @@ def class_differences(outline: Report, pair: PairReport, most: int) -> Forest:
     )
 
 
-def segment_differences(outline: Report, pair: PairReport, by: str, most: int) -> Forest:
+def segment_differences(pair: PairReport, by: str, most: int) -> Forest:
     """The change in the deciding metric in each segment of a column, the worst first."""
     entries = [entry for entry in pair.segments if entry.by == by]
     shown = entries[:most]
@@ -176,14 +176,14 @@ def segment_differences(outline: Report, pair: PairReport, by: str, most: int) -
         "new": [cells.number(entry.new) for entry in shown],
         "p": [cells.p_cell(entry.change) for entry in shown],
     }
-    order = f"The {most:,} worst of {len(entries):,}" if len(entries) > most else "Worst first"
+    order = f"the {most:,} worst of {len(entries):,}" if len(entries) > most else "worst first"
     return Forest(
         f"Change in {pair.differences[pair.decided_by].title} by {shortened(by, 40)}",
         by,
         [cells.segment_name(entry.value) for entry in shown],
         facts,
         {"change": [entry.change for entry in shown]},
-        f"{order}. P-values have Holm's correction; the {cells.level(outline.level)}s do not.",
+        f"{order}; only p allows for the number of segments",
         signed=True,
         searchable=len(shown) > MOST_UNSEARCHED,
     )
