@@ -16,8 +16,9 @@ from offdiag.wording import amount, figure, listing, shortened
 
 MOST_IN_ORDER = 40  # Of more classes, people look for the worst and not for one by its place.
 MOST_UNSEARCHED = 20  # More rows scroll on the page, and so get a search box.
-MOST_ASKED_BY_SEGMENT = 3
-_OVERALL = ["accuracy", "micro_f1"]
+MOST_ASKED_BY_SEGMENT = 3  # More columns would not fit beside the usual four.
+_OVERALL = ["accuracy", "micro_f1"]  # A segment is led by the first of these that it has.
+# The JSON has these for every class, but a table has no room for them.
 _ONLY_IF_ASKED = {"specificity", "npv", "roc_auc", "average_precision"}
 
 
@@ -38,11 +39,14 @@ def of_classes(
 ) -> Forest:
     """These classes with their sizes and these metrics. Labels have their four counts too."""
     facts = {cells.unit(report.input.weighted): [amount(entry.support) for entry in entries]}
-    for entry in entries if report.multilabel else ():
-        for outcome, count in cells.outcome_counts(entry).items():
-            facts.setdefault(outcome.upper(), []).append(amount(count))
+    title, stub = ("Labels", "label") if report.multilabel else ("Classes", "class")
+    if report.multilabel:
+        for entry in entries:
+            for outcome, count in cells.outcome_counts(entry).items():
+                facts.setdefault(outcome.upper(), []).append(amount(count))
     return Forest(
-        *(("Labels", "label") if report.multilabel else ("Classes", "class")),
+        title,
+        stub,
         [entry.name for entry in entries],
         facts,
         {cells.title(name): [entry.metrics.get(name) for entry in entries] for name in metrics},
@@ -197,7 +201,10 @@ def versus(pair: PairReport) -> str:
 def as_text(
     forest: Forest, stub: str, names: Sequence[Text], intervals: Sequence[bool]
 ) -> tuple[list[Text], list[list[Text]]]:
-    """A forest's header and rows for a table. `intervals` says which columns show theirs."""
+    """A forest's header and rows for a table.
+
+    `stub` heads the column of `names`, and `intervals` says which columns of estimates show theirs.
+    """
     header: list[Text] = [stub, *forest.facts]
     columns: list[Sequence[Text]] = [names, *forest.facts.values()]
     for (title, column), shown in zip(forest.columns.items(), intervals, strict=True):

@@ -144,7 +144,9 @@ def comparison_figures(
     if sides:
         _refuse_two_orders(*sides)
         held = f"This page holds the {sides[0].describe()} of some rows whose prediction changed."
-        cards = [side.cards(rows, True) if len(rows.rows) else None for side, rows in changed]
+        cards = [
+            side.cards(rows, more_ids=True) if len(rows.rows) else None for side, rows in changed
+        ]
     fixed, broken = cards or (None, None)
     shown = dict(list(models.items())[:MOST_SERIES])
     curves: list[Traces | Reliabilities] = []
@@ -184,6 +186,7 @@ def _moves(
 
 
 def _counts_in(model: Dataset, keys: Array) -> list[float]:
+    """The model's count in each cell, whose key is its position in the flattened matrix."""
     assert model.matrix is not None
     actual, predicted, counts = model.matrix.cells
     filled = actual.astype(np.int64) * len(model.labels) + predicted
@@ -192,11 +195,13 @@ def _counts_in(model: Dataset, keys: Array) -> list[float]:
 
 
 def _moved(side: Examples, other: Examples, keys: Array) -> Moved:
+    """The rows that `side` has in the cells of these keys, and that `other` has elsewhere."""
     assert other.rows.predicted is not None
     in_view = np.isin(cell_keys(side.rows), keys)
     at = (in_view & (side.rows.predicted != other.rows.predicted)).nonzero()[0]
     moved = side.rows.take(at)
     selection = side.of_each_cell(moved, (PER_CELL[0], PER_CELL[0]), share=0.5)
+    # Find the rows that were selected among all the rows, to read the other model's predictions.
     order = moved.positions.argsort()
     kept = at[order[moved.positions.searchsorted(selection.rows.positions, sorter=order)]]
     codes, instead = np.unique(other.rows.predicted[kept], return_inverse=True)

@@ -12,7 +12,7 @@ from offdiag.metrics.counts import Counts, pooled
 from offdiag.metrics.overall import accuracy, balanced_accuracy, error_rate, mcc
 from offdiag.metrics.registry import Metric, find_metric
 from offdiag.sklearn.inputs import check_choice, check_number, read_label_list, warn, warn_undefined
-from offdiag.sklearn.tallies import Classes, Tally, count_classes, count_rows, number
+from offdiag.sklearn.tallies import Classes, LabelSets, count_classes, count_rows, number
 from offdiag.types import Array, ArrayLike
 from offdiag.wording import quoted
 
@@ -254,7 +254,7 @@ def _count_type(weights: Array | None) -> np.dtype[np.generic]:
     return np.dtype(np.int64) if weights is None else weights.dtype
 
 
-def _rows_that_are(right: bool, tally: Tally, normalize: bool) -> float:
+def _rows_that_are(right: bool, tally: Classes | LabelSets, normalize: bool) -> float:
     """The share, or the number, of the rows that are right, or of those that are wrong."""
     check_choice("normalize", normalize, True, False)
     if isinstance(tally, Classes):

@@ -21,7 +21,7 @@ from offdiag.sklearn.inputs import (
     warn,
     warn_undefined,
 )
-from offdiag.sklearn.tallies import Classes, LabelSets, Tally, count_rows, number
+from offdiag.sklearn.tallies import Classes, LabelSets, count_rows, number
 from offdiag.types import Array, ArrayLike, Label
 from offdiag.wording import quoted
 
@@ -307,7 +307,10 @@ class _Selection:
 
 
 def _select(
-    tally: Tally, labels: ArrayLike | None, pos_label: Label | None, average: str | None
+    tally: Classes | LabelSets,
+    labels: ArrayLike | None,
+    pos_label: Label | None,
+    average: str | None,
 ) -> _Selection:
     """Choose the counts that `labels`, `pos_label` and `average` ask for."""
     check_choice("average", average, "binary", "micro", "macro", "weighted", "samples", None)
@@ -327,7 +330,7 @@ def _select(
     return _Selection(counts, average, counts.actual if average == "weighted" else None)
 
 
-def _of_positive(tally: Tally, positive: Label) -> Counts:
+def _of_positive(tally: Classes | LabelSets, positive: Label) -> Counts:
     if isinstance(tally, LabelSets) or len(tally.labels) > 2:
         raise InputError(
             "average='binary' needs at most two classes, and one label for each row. "
@@ -365,7 +368,10 @@ def _scores(chosen: _Selection, zero_division: ZeroDivision) -> list[float]:
 
 
 def _names(
-    tally: Tally, labels: ArrayLike | None, target_names: ArrayLike | None, y_true: ArrayLike
+    tally: Classes | LabelSets,
+    labels: ArrayLike | None,
+    target_names: ArrayLike | None,
+    y_true: ArrayLike,
 ) -> Sequence[object]:
     shown = tally.labels if labels is None else np.asarray(labels).tolist()
     if target_names is not None:

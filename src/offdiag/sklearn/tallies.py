@@ -111,12 +111,9 @@ def _along_rows(actual: Indicators, predicted: Indicators, mass: Array) -> Count
     return Counts.from_errors(tp, (flagged - tp).clip(0), (present - tp).clip(0), mass.sum())
 
 
-Tally = Classes | LabelSets
-
-
 def count_rows(
     y_true: ArrayLike | Classes, y_pred: ArrayLike, sample_weight: ArrayLike | None
-) -> Tally:
+) -> Classes | LabelSets:
     """Check and count the rows. A sweep passes its counts as `y_true`, and they pass through."""
     if isinstance(y_true, Classes):
         return y_true

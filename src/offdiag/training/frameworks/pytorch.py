@@ -55,9 +55,10 @@ def evaluate_model(
     check_outputs(outputs)
     sampler = distributed_sampler(loader)
     accumulator = Accumulator(sampler=sampler, **options)
-    criterion, draw = None if loss is None else _Criterion(loss), None
+    criterion = None if loss is None else _Criterion(loss)
     refuse_dropping(loader)
-    if not in_known_order(loader):
+    draw = None
+    if not in_known_order(loader):  # A shuffled order is drawn first, to know each row's position.
         if draw := draw_ahead(loader):
             loader = draw.loader
         elif accumulator._settings.keeps_rows:
@@ -125,10 +126,8 @@ class _Criterion:
 
 def _run(model: Any, batch: Any) -> tuple[Any, Any]:
     """The model's output, and the true labels."""
-    if isinstance(batch, dict) and (
-        key := next((k for k in ("labels", "label") if k in batch), "")
-    ):
-        actual = batch.pop(key)
+    if isinstance(batch, dict) and batch.keys() & {"labels", "label"}:
+        actual = batch.pop("labels" if "labels" in batch else "label")
         output = model(**batch)
     elif isinstance(batch, list) and len(batch) > 1:
         *inputs, actual = batch
