@@ -61,8 +61,8 @@ def difference(old: Dataset, new: Dataset, metric: Metric, label: Label | None =
         return revised(result, p=mid_p_mcnemar(fixed, broken), method=method)
     if metric.scope in ("class", "overall") and rows.squares is None:
         # However far a few changed rows move a metric, they prove no more than in a sign test.
-        changed = np.atleast_2d(_rows(old).predicted != rows.predicted).any(axis=0)
-        result = revised(result, p=max(p, 0.5 ** max(float(rows.mass[changed].sum()) - 1, 0)))
+        changed = new.remembered(("changed", old), lambda: _rows_changed(_rows(old), rows))
+        result = revised(result, p=max(p, 0.5 ** max(changed - 1, 0)))
     return revised(result, note=after.note or before.note)
 
 
@@ -72,6 +72,11 @@ def fixed_and_broken(old: Dataset, new: Dataset) -> tuple[Array, Array]:
         np.atleast_2d(rows.actual == rows.predicted).all(axis=0) for rows in map(_rows, (old, new))
     )
     return np.asarray(after & ~before), np.asarray(before & ~after)
+
+
+def _rows_changed(old: Rows, new: Rows) -> float:
+    changed = np.atleast_2d(old.predicted != new.predicted).any(axis=0)
+    return float(np.count_nonzero(changed) if new.weights is None else new.weights @ changed)
 
 
 def _rows(dataset: Dataset) -> Rows:

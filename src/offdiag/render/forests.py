@@ -3,16 +3,21 @@
 The rows and columns are chosen here once, for the terminal's tables, the page and the plots.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from math import inf
+from typing import TYPE_CHECKING
 
 from offdiag.errors import InputError
 from offdiag.render import cells
 from offdiag.render.blocks import Forest, Text
-from offdiag.report.comparison import ClassChange, PairReport
 from offdiag.report.description import brief_names
 from offdiag.report.model import ClassReport, Metrics, Report, Segment
 from offdiag.wording import amount, figure, listing, shortened
+
+if TYPE_CHECKING:
+    from offdiag.report.comparison import ClassChange, PairReport
 
 MOST_IN_ORDER = 40  # Of more classes, people look for the worst and not for one by its place.
 MOST_UNSEARCHED = 20  # More rows scroll on the page, and so get a search box.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from math import isinf
 from statistics import fmean, stdev
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,9 +16,7 @@ from offdiag.analysis.class_groups import class_groups
 from offdiag.analysis.costs import constant_costs, minimum_expected_cost
 from offdiag.analysis.dataset import MOST_FULL_SEGMENTS, Dataset
 from offdiag.analysis.findings import findings
-from offdiag.analysis.folds import Folds
 from offdiag.analysis.segments import Segmentation, segmentations
-from offdiag.analysis.thresholds import ThresholdChoice
 from offdiag.analysis.weak_segments import assessments
 from offdiag.core.matrix import ConfusionMatrix
 from offdiag.errors import InputError
@@ -26,18 +24,19 @@ from offdiag.metrics.counts import Counts
 from offdiag.metrics.probabilities import as_probability
 from offdiag.metrics.registry import Metric, all_metrics, find_metric, over_actual_classes
 from offdiag.report import model
-from offdiag.report.model import FORMAT as FORMAT
-from offdiag.report.model import ClassReport, Measurements, Metrics, Note, Report
+from offdiag.report.model import FORMAT, ClassReport, Measurements, Metrics, Note, Report
 from offdiag.stats.estimate import Estimate
 from offdiag.types import Array
 from offdiag.wording import listing, without_folders
+
+if TYPE_CHECKING:  # A plain report loads neither.
+    from offdiag.analysis.folds import Folds
+    from offdiag.analysis.thresholds import ThresholdChoice
 
 MOST_CONFUSIONS = 1000  # The matrix holds the rest.
 MOST_COSTLY = 10  # Enough to show where the cost lies. The matrix and the costs give the rest.
 BY_FOLD = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc")
 OUTCOMES = ("tp", "fp", "fn", "tn")
-
-Plain = dict[str, Any]
 
 
 def build_report(dataset: Dataset, asked: Sequence[str] = ()) -> Report:
@@ -298,7 +297,7 @@ def errors_before(before: Dataset, after: Dataset) -> model.Before | None:
     return model.Before(before.threshold, float(counts.fp), float(counts.fn))
 
 
-def with_choice(report: Report, dataset: Dataset, choice: ThresholdChoice) -> Report:
+def with_choice(report: Report, dataset: Dataset, choice: "ThresholdChoice") -> Report:
     """The report with how its threshold was chosen, and what that does on held-out rows."""
     threshold, low, high = (shortest(dataset, at) for at in (choice.threshold, *choice.near_best))
     probability = float(as_probability(np.asarray(choice.threshold), "logits"))
@@ -332,7 +331,7 @@ def shortest(dataset: Dataset, threshold: float) -> float:
     return threshold
 
 
-def with_folds(report: Report, dataset: Dataset, folds: Folds) -> Report:
+def with_folds(report: Report, dataset: Dataset, folds: "Folds") -> Report:
     """The report with what each fold of a cross-validation shows."""
     parts = estimates.by_fold(dataset)
     values = {

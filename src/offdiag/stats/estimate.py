@@ -129,9 +129,15 @@ class Estimate:
         """
         if not isfinite(self.value):
             return {"value": None, "reason": self.reason or "it is infinite"}
-        ends = {end: at if isfinite(at := getattr(self, end)) else None for end in ("low", "high")}
-        given = {key: getattr(self, key) for key in ("se", "p", "bound", "method", "note")}
-        return {"value": self.value, **ends, **{k: v for k, v in given.items() if v or v == 0}}
+        plain = {
+            "value": self.value,
+            "low": self.low if isfinite(self.low) else None,
+            "high": self.high if isfinite(self.high) else None,
+        }
+        for key in ("se", "p", "bound", "method", "note"):
+            if (given := getattr(self, key)) is not None and given != "":
+                plain[key] = given
+        return plain
 
     def __float__(self) -> float:
         return float(self.value)

@@ -17,7 +17,7 @@ from offdiag.core.rows import Coded
 from offdiag.errors import InputError, option
 from offdiag.render.blocks import Block, Paragraph, strong
 from offdiag.render.cells import findings_list
-from offdiag.report.build import FORMAT
+from offdiag.report.model import FORMAT
 from offdiag.training.estimators import check_seed, one_a_row, optional, shared_index
 from offdiag.types import Array, ArrayLike
 from offdiag.validate.classes import as_list
