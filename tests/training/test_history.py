@@ -181,3 +181,10 @@ def test_refusals(values, words):
     with pytest.raises(od.InputError, match=words):
         history.add(**values)
     assert str(history) == "No epoch has been added yet."
+
+
+def test_the_loss_that_an_accumulator_was_given_beats_its_log_loss():
+    accumulator, history = od.Accumulator(keep="scores"), od.History()
+    accumulator.update([0, 1], probabilities=[0.2, 0.9], loss=3.5)
+    history.add(validation=accumulator.evaluate())
+    assert history.to_dict()["series"]["val_loss"]["values"] == [3.5]

@@ -214,7 +214,7 @@ def _measured(ev: Evaluation | None, role: str, prefix: str) -> dict[str, float]
             f"{role} must be an evaluation, such as an accumulator's evaluate(), not "
             f"{type(ev).__name__}. For a number, use {option(prefix + 'loss')}."
         )
-    loss = vars(ev).get("loss")
+    loss = ev.loss
     if loss is None and ev._dataset.kind in ("probabilities", "logits"):
         loss = ev.metric("log_loss").value
     values = {"loss": loss, "accuracy": ev.accuracy.value if ev._dataset.sample else None}
