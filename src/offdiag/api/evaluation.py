@@ -657,6 +657,10 @@ class Evaluation(Illustrated):
         reopened = self._reopened
         return reopened if reopened and reopened.dataset is self._dataset else None
 
+    def _for_json(self) -> Report:
+        """The typed report gives the same JSON as its dicts, in far less memory."""
+        return self._report
+
     def _saved_json(self) -> str:
         from offdiag.report.store import tally_section
 

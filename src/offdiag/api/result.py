@@ -77,7 +77,7 @@ class Result(ABC):
         >>> '"rows": 3' in ev.to_json()
         True
         """
-        return files.as_json(self.to_dict(), indent=True)
+        return files.as_json(self._for_json(), indent=True)
 
     def to_csv(self) -> str:
         """The result's figures as CSV, one to a line.
@@ -145,6 +145,9 @@ class Result(ABC):
     def _protected(self, path: PathLike) -> frozenset[str]:
         """The files that saving to this path must not replace."""
         return self._files_read
+
+    def _for_json(self) -> object:
+        return self.to_dict()
 
     def _saved_json(self) -> str:
         return self.to_json()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +32,7 @@ def natural_order(labels: Iterable[Label]) -> list[Label]:
     return sorted(labels, key=_natural_key)
 
 
+@lru_cache(1024, typed=True)
 def _natural_key(label: Label) -> tuple[object, ...]:
     if not isinstance(label, str):
         return (0, label)
