@@ -90,6 +90,14 @@ def gate_passes_equal_segments(rng):
     return new.by(site=rng.integers(0, 5, 1500)).check("accuracy", against=old)
 
 
+@SITUATIONS.right_in(0.93)
+def gate_passes_segments_with_few_events(rng):
+    """And one of a risk model in 16 segments with a handful of events each"""
+    odds, actual = risks(rng, 1600, middle=-3.5)
+    old, new = (od.evaluate(actual, logits=rng.normal(odds, 0.5)) for _ in "ab")
+    return new.by(site=np.arange(1600) % 16).check(against=old)
+
+
 @SITUATIONS.right_in(0.95)
 def gate_fails_worse(rng):
     """A check of a model at 80% against one at 86% fails"""

@@ -23,6 +23,10 @@ from offdiag.stats.estimate import Estimate, revised
 from offdiag.stats.intervals import mid_p_mcnemar, quantile, two_sided_p
 from offdiag.types import Array, Label
 
+# The variance of a change in an area rests on the rows of the rarer side.
+FEWEST_TO_PAIR = 8  # Fewer often show no spread at all.
+ENOUGH_FOR_NORMAL = 30  # Below the usual rule of thumb, Student's t allows for its own error.
+
 
 class Spread(NamedTuple):
     """The variance of a difference, its degrees of freedom, and the method that gave them."""
@@ -107,8 +111,13 @@ def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> 
         return None
     base = metric.average[1] if metric.average else metric
     sides = [(side, area_shares(metric, side, label)) for side in (old, new)]
+    rankings = map(new.ranking, sides[1][1])
+    rarer = sum(min(r.positives.effective_rows, r.negatives.effective_rows) for r in rankings)
+    if rarer < FEWEST_TO_PAIR:
+        return None
     influences = [area_influence(base, side, shares) for side, shares in sides]
     variance, freedom = variance_of_sum(influences[1] - influences[0], rows)
+    freedom = min(freedom, rarer - 1) if rarer < ENOUGH_FOR_NORMAL else freedom
     if base.name == "roc_auc":
         return Spread(variance, freedom, "paired DeLong")
     for side, shares in sides:
