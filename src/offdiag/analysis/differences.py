@@ -110,9 +110,9 @@ def _spread(old: Dataset, new: Dataset, metric: Metric, label: Label | None) -> 
     ):
         return None
     base = metric.average[1] if metric.average else metric
-    sides = [(side, area_shares(metric, side, label)) for side in (old, new)]
-    rankings = map(new.ranking, sides[1][1])
-    rarer = sum(min(r.positives.effective_rows, r.negatives.effective_rows) for r in rankings)
+    new_shares = area_shares(metric, new, label)
+    sides = [(old, area_shares(metric, old, label)), (new, new_shares)]
+    rarer = sum(new.ranking(c).rarer_rows for c in new_shares)
     if rarer < FEWEST_TO_PAIR:
         return None
     influences = [area_influence(base, side, shares) for side, shares in sides]

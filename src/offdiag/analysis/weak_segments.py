@@ -258,9 +258,8 @@ def _ranking_tests(parts: list[Dataset], labels: tuple[Label, ...]) -> list[_Tes
 
 def _area(part: Dataset, label: Label) -> tuple[float, float, float]:
     """A class's ROC AUC, its variance, and the rows of the rarer side, on which it rests."""
-    area, ranking = estimate(part, "roc_auc", label), part.ranking(label)
-    rows = min(ranking.positives.effective_rows, ranking.negatives.effective_rows)
-    return area.value, (area.se or 0) ** 2, rows
+    area = estimate(part, "roc_auc", label)
+    return area.value, (area.se or 0) ** 2, part.ranking(label).rarer_rows
 
 
 def _bias_test(dataset: Dataset, parts: list[Dataset], label: Label, tried: int) -> _Test:

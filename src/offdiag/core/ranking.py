@@ -147,6 +147,11 @@ class Ranking:
     def __add__(self, other: "Ranking") -> "Ranking":
         return Ranking.pooled([self, other])
 
+    @property
+    def rarer_rows(self) -> float:
+        """The effective rows of the positives or the negatives, whichever are fewer."""
+        return min(self.positives.effective_rows, self.negatives.effective_rows)
+
     def remembered(self, formula: Callable[["Ranking"], Result]) -> Result:
         """The formula's result, computed once, since a class and its averages all ask for it."""
         key = formula.__name__
